@@ -1,0 +1,97 @@
+"""Checks on users' arguments. Each returns the clean value or says what is allowed."""
+
+import inspect
+import math
+import reprlib
+from collections.abc import Callable, Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+MAX_DIM = 4096
+MAX_ARMS = 4096
+MAX_HORIZON = 10**12
+MAX_COPIES = 2**20
+MAX_TABLE = 2**25  # entries in any one table: cells × arms, copies × (dim + arms), ...
+MAX_REWARD = 1e100  # its square still sums safely
+
+
+def refusal(name: str, allowed: str, value: object) -> str:
+    return f"{name} must be {allowed}, got {reprlib.repr(value)}"
+
+
+def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    allowed = f"an integer from {low} " + ("up" if high == math.inf else f"to {high:,}")
+    is_whole_float = isinstance(value, float) and value.is_integer()  # horizon=1e6
+    if isinstance(value, bool) or not (isinstance(value, Integral) or is_whole_float):
+        raise TypeError(refusal(name, allowed, value))
+    if not low <= value <= high:
+        raise ValueError(refusal(name, allowed, value))
+    return int(value)
+
+
+def number(name: str, value: Any, low: float, high: float, *, above: bool = False) -> float:
+    """A real number in [low, high], or in (low, high] with `above`."""
+    allowed = f"a number in {'(' if above else '['}{low:g}, {high:g}]"
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(refusal(name, allowed, value))
+    if not low <= float(value) <= high or (above and value == low):
+        raise ValueError(refusal(name, allowed, value))
+    return float(value)
+
+
+def positive(name: str, value: Any, high: float = MAX_REWARD) -> float:
+    return number(name, value, 0, high, above=True)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(refusal(name, "True or False", value))
+    return bool(value)
+
+
+def one_of(name: str, value: Any, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(refusal(name, "one of " + ", ".join(options), value))
+    return value
+
+
+def numbers(name: str, value: Any) -> np.ndarray:
+    """A C-ordered float64 array of finite numbers."""
+    allowed = f"an array of finite numbers, at most {MAX_REWARD:g} in size"
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(refusal(name, f"{allowed}, with rows of one length", value)) from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(refusal(name, allowed, value))
+    array = np.asarray(array, np.float64, order="C")
+    if array.size and not -MAX_REWARD <= array.min() <= array.max() <= MAX_REWARD:
+        raise ValueError(refusal(name, allowed, float(array[~(abs(array) <= MAX_REWARD)][0])))
+    return array
+
+
+def table_fits(what: str, entries: int, remedy: str) -> None:
+    if entries > MAX_TABLE:
+        raise ValueError(
+            f"{what} would need about 10^{math.log10(entries):.1f} table entries; "
+            f"the limit is {MAX_TABLE:,}. {remedy}"
+        )
+
+
+def keywords(function: Callable[..., Any]) -> dict[str, Any]:
+    """The named parameters of a function or class, with their defaults."""
+    return {
+        name: parameter.default
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    }
+
+
+def known_keywords(owner: str, given: Iterable[str], valid: Collection[str]) -> None:
+    for name in given:
+        if name not in valid:
+            raise TypeError(
+                f"{owner} has no parameter {name!r}; valid names: {', '.join(valid) or 'none'}"
+            )

@@ -1,0 +1,58 @@
+"""Regular grids on the unit cube, and a problem's means averaged over them."""
+
+import numpy as np
+
+from . import arguments
+from .draws import seed_key
+from .jit import compiled, kernel
+from .problem import Problem
+from .stream import block_length, draw
+
+
+def count_cells(bins: int, dim: int, n_arms: int) -> int:
+    """The cells of a grid, if a table with a row for each fits."""
+    cells: int = arguments.integer("bins", bins, 1, arguments.MAX_TABLE) ** dim
+    arguments.table_fits(
+        f"bins={bins} in {dim} dimensions with {n_arms} arms",
+        cells * n_arms,
+        "Use fewer bins, or adaptive-partition, which stores only the cells it makes.",
+    )
+    return cells
+
+
+@kernel
+def cell_of(x: np.ndarray, bins: int) -> int:
+    """The cell's number, with the last axis running fastest; 1.0 belongs to the last bin."""
+    cell = 0
+    for axis in range(len(x)):
+        cell = cell * bins + min(int(np.float64(x[axis]) * bins), bins - 1)
+    return cell
+
+
+@compiled
+def cells_of(x: np.ndarray, bins: int) -> np.ndarray:
+    cells = np.empty(len(x), np.int64)
+    for row in range(len(x)):
+        cells[row] = cell_of(x[row], bins)
+    return cells
+
+
+def bin_averages(problem: Problem, bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's mean rewards and its probability, under the problem's own covariates.
+
+    By Monte Carlo with 256 draws a cell, within 2^17 to 2^24 in all. An empty cell gets the
+    overall means.
+    """
+    if problem.time_varying or problem.observation_space().shape == ():
+        raise ValueError("bin averages need continuous covariates and means fixed in time")
+    cells = count_cells(bins, problem.dim, problem.n_arms)
+    sums, counts = np.zeros((cells, problem.n_arms)), np.zeros(cells)
+    length = min(block_length(problem), problem.horizon)
+    for episode in range(-(-int(np.clip(256 * cells, 2**17, 2**24)) // length)):
+        block = draw(problem, seed_key(episode, "bin averages"), 0, length)
+        where = cells_of(block.obs, int(bins))
+        np.add.at(sums, where, block.means)
+        np.add.at(counts, where, 1)
+    overall = sums.sum(axis=0) / counts.sum()
+    averages = np.where(counts[:, None] > 0, sums / np.maximum(counts, 1)[:, None], overall)
+    return averages, counts / counts.sum()

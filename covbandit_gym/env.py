@@ -1,0 +1,134 @@
+"""The one Gymnasium environment class; an id picks the problem behind it."""
+
+from operator import index
+from typing import Any
+
+import cloudpickle
+import gymnasium as gym
+import numpy as np
+
+from . import arguments
+from .draws import next_episode, seed_key
+from .problem import Problem, build_problem
+from .stream import Block, block_length, draw
+
+METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 30}
+SHOWN_PULLS = 200
+FIRST_BLOCK = 128  # short, so that a reset is cheap
+
+
+def checked_render_mode(render_mode: str | None) -> str | None:
+    if render_mode is not None:
+        arguments.one_of("render_mode", render_mode, METADATA["render_modes"])
+    return render_mode
+
+
+def checked_action(action: Any, n_arms: int, first: int = 0) -> int:
+    """The action as a Python integer. Takes NumPy integers and 0-d arrays; refuses 0.9 and -1."""
+    try:
+        if first <= index(action) < first + n_arms:
+            return int(action)
+    except TypeError:
+        pass
+    allowed = f"an integer from {first} to {first + n_arms - 1}"
+    raise ValueError(arguments.refusal("action", allowed, action))
+
+
+class BanditEnv(gym.Env[Any, Any]):
+    """One episode is one bandit run: truncated after `horizon` pulls, never terminated.
+
+    `info["regret"]` is the round's pseudo-regret and `info["best_arm"]` the arm with the highest
+    mean, both for the covariate that was acted on.
+    """
+
+    metadata = METADATA
+
+    def __init__(
+        self, problem: Problem | str, render_mode: str | None = None, **parameters: Any
+    ) -> None:
+        self.problem = build_problem(problem, parameters)
+        self.render_mode = checked_render_mode(render_mode)
+        self.horizon = self.problem.horizon
+        self.observation_space = self.problem.observation_space()
+        self.action_space = gym.spaces.Discrete(self.problem.n_arms)
+        self.episode: int | None = None  # the key of the current episode
+        self._n_arms = self.problem.n_arms
+        self._actions: list[int] = []
+        self._start = self._row = self._rows = 0
+
+    @property
+    def round(self) -> int:
+        """Pulls made so far in this episode."""
+        return self._start + self._row
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        if seed is None and self.episode is not None:
+            return self.seek(next_episode(self.episode), 0), {}
+        episode = seed_key(seed)
+        super().reset(seed=None if seed is None else int(seed))
+        return self.seek(episode, 0), {}
+
+    def seek(self, episode: int, t: int) -> Any:
+        """Jump to round `t` of an episode, and return its observation."""
+        self._load(episode, t, FIRST_BLOCK)
+        self._actions = []
+        return self._obs[0]
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if type(action) is not int or not 0 <= action < self._n_arms:
+            action = checked_action(action, self._n_arms)
+        if self._row == self._rows:
+            self._load_next()
+        row = self._row
+        self._row = following = row + 1
+        self._actions.append(action)
+        best, means = self._best_arm[row], self._means
+        info = {"regret": means[row, best] - means[row, action], "best_arm": best}
+        return self._obs[following], self._rewards[row, action], False, following == self._end, info
+
+    def peek(self) -> Block:
+        """The round that is about to be played. For reference agents: it holds the answers."""
+        return draw(self.problem, self._running_episode(), self.round, 1)
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        from .render import frame
+
+        actions = np.array(self._actions[-SHOWN_PULLS:], np.int64)
+        return frame(self.problem, self._running_episode(), self.round, actions)
+
+    def _running_episode(self) -> int:
+        if self.episode is None:
+            raise gym.error.ResetNeeded("call reset() first")
+        return self.episode
+
+    def _load_next(self) -> None:
+        episode = self._running_episode()
+        if self.round == self.horizon:
+            raise gym.error.ResetNeeded(f"all {self.horizon} pulls are made; call reset()")
+        self._load(episode, self.round, 4 * self._rows)
+        del self._actions[:-SHOWN_PULLS]
+
+    def _load(self, episode: int, t: int, rows: int) -> None:
+        rows = min(rows, block_length(self.problem), self.horizon - t)
+        block = draw(self.problem, episode, t, rows + 1)
+        self.episode, self._start, self._row, self._rows = episode, t, 0, rows
+        self._end = self.horizon - t
+        self._obs = block.obs
+        # A memoryview hands out Python numbers, in a third of the time of an array.
+        self._means: Any = block.means.data
+        self._rewards: Any = block.rewards.data
+        self._best_arm: Any = block.best_arm.data
+
+    def __getstate__(self) -> bytes:
+        # cloudpickle, because a custom problem may hold a lambda. The block is drawn again.
+        block = ("_obs", "_means", "_rewards", "_best_arm")
+        return cloudpickle.dumps({k: v for k, v in vars(self).items() if k not in block})
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+        if self.episode is not None:
+            self._load(self.episode, self.round, FIRST_BLOCK)

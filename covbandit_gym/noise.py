@@ -1,0 +1,51 @@
+"""How rewards scatter around their means."""
+
+import numpy as np
+
+from .arguments import MAX_DIM, MAX_REWARD, number, one_of
+from .draws import normal, uniform
+from .jit import compiled
+
+FIRST_SLOT = 2 * MAX_DIM  # lower slots belong to the covariate
+
+
+class Noise:
+    """Bernoulli rewards, or Gaussian ones with standard deviation `sigma`, never clipped."""
+
+    def __init__(self, kind: str = "bernoulli", sigma: float = 0.25) -> None:
+        self.kind = one_of("noise", kind, ("bernoulli", "gaussian"))
+        sigma = number("sigma", sigma, 0, MAX_REWARD / 100)
+        self.sigma = sigma if kind == "gaussian" else None
+
+    def check(self, means: np.ndarray) -> np.ndarray:
+        """Return the means, if this noise can have them."""
+        if self.sigma is None and means.size and not 0 <= means.min() <= means.max() <= 1:
+            raise ValueError(
+                f"means must lie in [0, 1] under Bernoulli noise, got values from "
+                f'{means.min():g} to {means.max():g}; rescale them or pass noise="gaussian"'
+            )
+        return means
+
+    def rewards(self, keys: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """Every arm's reward, independent between arms and rounds."""
+        if self.sigma is None:
+            return _bernoulli(keys, means)
+        return _gaussian(keys, means, self.sigma)
+
+
+@compiled
+def _bernoulli(keys: np.ndarray, means: np.ndarray) -> np.ndarray:
+    rewards = np.empty_like(means)
+    for row in range(len(keys)):
+        for arm in range(means.shape[1]):
+            rewards[row, arm] = uniform(keys[row], FIRST_SLOT + arm) < means[row, arm]
+    return rewards
+
+
+@compiled
+def _gaussian(keys: np.ndarray, means: np.ndarray, sigma: float) -> np.ndarray:
+    rewards = np.empty_like(means)
+    for row in range(len(keys)):
+        for arm in range(means.shape[1]):
+            rewards[row, arm] = means[row, arm] + sigma * normal(keys[row], FIRST_SLOT + arm)
+    return rewards

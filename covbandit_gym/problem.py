@@ -1,0 +1,90 @@
+"""What a problem is: covariates, mean rewards, noise and a horizon."""
+
+from abc import ABC, abstractmethod
+from inspect import Parameter
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from . import arguments
+from .covariates import Covariates
+from .draws import Rounds
+from .noise import Noise
+
+
+class Problem(ABC):
+    """A family of problems subclasses this and defines `evaluate`.
+
+    Attributes:
+        beta, L: the means are (beta, L)-Hölder in the maximum norm; None where unknown.
+        alpha: the margin exponent; None where unknown.
+        oracle_is_constant: one arm is known to be best everywhere.
+        time_varying: the means depend on the round.
+        tabular: the means are defined only at the rows of a table.
+        known_arm: an arm whose mean is public, and zero.
+    """
+
+    beta: float | None = None
+    alpha: float | None = None
+    L: float | None = None
+    oracle_is_constant = False
+    time_varying = False
+    tabular = False
+    known_arm: int | None = None
+
+    def __init__(self, dim: int, n_arms: int, horizon: int, noise: Noise) -> None:
+        self.dim = arguments.integer("dim", dim, 1, arguments.MAX_DIM)
+        self.n_arms = arguments.integer("n_arms", n_arms, 2, arguments.MAX_ARMS)
+        self.horizon = arguments.integer("horizon", horizon, 1, arguments.MAX_HORIZON)
+        self.noise = noise
+        self.covariates = Covariates(self.dim)
+        self.arm_names = [f"arm {arm}" for arm in range(self.n_arms)]
+        self.feature_names = [f"x{axis + 1}" for axis in range(self.dim)]
+
+    @abstractmethod
+    def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
+        """The means at trusted covariates and rounds, as a new C-ordered float64 array."""
+
+    def means(self, x: Any, t: Any = 0) -> np.ndarray:
+        """Mean rewards, (n, dim) -> (n, n_arms), at round `t`: one integer, or one a row."""
+        x = self.checked_covariates(x)
+        t = np.asarray(t)
+        if t.dtype.kind not in "iu" or t.shape not in ((), (len(x),)) or (t < 0).any():
+            raise ValueError(arguments.refusal("t", "an integer from 0 up, or one a row", t))
+        return self.evaluate(x, np.full(len(x), t, np.int64))
+
+    def checked_covariates(self, x: Any) -> np.ndarray:
+        x = arguments.numbers("x", x)
+        if x.ndim != 2 or x.shape[1] != self.dim:
+            raise ValueError(f"x must have shape (n, {self.dim}), got {x.shape}")
+        return x
+
+    def observation_space(self) -> spaces.Space[Any]:
+        return spaces.Box(0.0, 1.0, (self.dim,), np.float32)
+
+    def draw(self, rounds: Rounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rounds' observations, and every arm's mean and reward."""
+        x = self.covariates.draw(rounds)
+        means = self.evaluate(x, rounds.t)
+        return x, means, self.noise.rewards(rounds.key, means)
+
+
+def instance_rng(instance: int) -> np.random.Generator:
+    """The generator that picks the mean functions; unrelated to `default_rng(instance)`."""
+    return np.random.default_rng([0xC0BA, arguments.integer("instance", instance, 0)])
+
+
+def build_problem(problem: Problem | str, parameters: dict[str, Any]) -> Problem:
+    """A ready problem as it is, or the family "module:Class" with the given parameters."""
+    if isinstance(problem, Problem):
+        arguments.known_keywords("an env with a ready problem", parameters, ())
+        return problem
+    family = resolve_name(problem)
+    valid = arguments.keywords(family)
+    arguments.known_keywords(f"{family.__name__}Bandit", parameters, valid)
+    for name, default in valid.items():
+        if default is Parameter.empty and name not in parameters:
+            raise TypeError(f"{family.__name__}Bandit needs the parameter {name!r}")
+    return family(**parameters)

@@ -1,0 +1,196 @@
+"""The main family: smoothness and margin are exactly those asked for."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import arguments
+from ..covariates import named_covariates
+from ..jit import compiled
+from ..noise import Noise
+from ..problem import Problem, instance_rng
+from .takagi import TERMS, Takagi, add_takagi, takagi, triangle
+
+
+class Shape(NamedTuple):
+    """The mean functions' coefficients; `Nonparam` explains the names."""
+
+    folds: np.ndarray  # (2, 2, dim - 1): slopes and phases of the warp, then of the ridge
+    warp: np.ndarray  # a Takagi sum, as are the next two
+    base: np.ndarray
+    ripple: np.ndarray  # amplitude = 1 + ripple
+    arm_of_sector: np.ndarray
+    levels: np.ndarray  # (arms,), in units of the amplitude
+    swing: float
+    power: float
+    turns: float
+    phase: float
+
+
+class Nonparam(Problem):
+    """Hölder-smooth means with a chosen margin.
+
+    A phase θ = turns · (x₁ + warp(x₂, …)) mod 1 is uniform whatever the warp. Each arm owns one
+    sector of that circle, and with s_k the signed distance into it (clipped at -1),
+
+        f_k = base(x) + amplitude(x) · sign(s_k) · |s_k|^(1/α).
+
+    So the gap is 2 · amplitude · s^(1/α) with s uniform, which gives the margin. Base, amplitude
+    and warp are Takagi sums, which give the roughness. If αβ > 1 no gap can vanish, and one arm
+    is ahead everywhere.
+
+    Args:
+        dim, n_arms: the covariate's dimension and the number of arms.
+        beta, L: |f(x) - f(x')| <= L · ‖x - x'‖∞^β. `holder_bound` is the constant reached.
+        alpha: P(0 < gap <= δ) is proportional to δ^α for small δ.
+        noise, sigma: "bernoulli", or "gaussian" with this standard deviation.
+        horizon: pulls in an episode.
+        instance: picks the mean functions.
+        covariates: "uniform", "centred", "skewed" or "clustered".
+    """
+
+    beta: float
+    alpha: float
+    L: float
+
+    def __init__(
+        self,
+        dim: int = 1,
+        n_arms: int = 2,
+        beta: float = 1.0,
+        alpha: float = 1.0,
+        L: float = 3.0,
+        noise: str = "bernoulli",
+        sigma: float = 0.25,
+        horizon: int = 10_000,
+        instance: int = 0,
+        covariates: str = "uniform",
+    ) -> None:
+        super().__init__(dim, n_arms, horizon, Noise(noise, sigma))
+        self.beta = arguments.positive("beta", beta, 1)
+        self.alpha = arguments.number("alpha", alpha, 0.05, 100)
+        self.L = arguments.positive("L", L)
+        self.oracle_is_constant = self.alpha * self.beta > 1 + 1e-9
+
+        # Means must stay in [0, 1], so a larger L is spent on more turns.
+        fewest_turns = 2 if self.n_arms < 4 else 1
+        for turns in range(fewest_turns, int(2 + 6 * self.beta**2) + 1):
+            rng = instance_rng(instance)
+            shape = self._shape(turns, rng)
+            bound = self._holder_bound(shape)
+            if bound >= self.L:
+                break
+        self._coefficients = tuple(shape)
+        self._scale = min(1.0, self.L / bound)
+        self.holder_bound = min(bound, self.L)
+        self.covariates = named_covariates(covariates, self.dim, rng)
+
+    def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return _means(x, self.rotation(t), self._scale, *self._coefficients)
+
+    def rotation(self, t: np.ndarray) -> np.ndarray:
+        """What time adds to the phase."""
+        return np.zeros(len(t))
+
+    def _shape(self, turns: int, rng: np.random.Generator) -> Shape:
+        phases = rng.random((4, TERMS))
+        folds = rng.random((2, 2, self.dim - 1))
+        # The warp's spread is the same in every dimension.
+        folds[:, 0] = (0.6 + 0.4 * folds[:, 0]) / math.sqrt(max(self.dim - 1, 1))
+        arm_of_sector = rng.permutation(self.n_arms)
+
+        height = 0.19 + 0.09 * self.beta**2
+        levels, swing, power = np.zeros(self.n_arms), height, 1 / self.alpha
+        if self.oracle_is_constant:
+            levels = np.where(np.arange(self.n_arms) == arm_of_sector[0], 0.6, -0.6) * height
+            swing, power = 0.4 * height, 1.0
+        # The rough terms must outweigh the sectors' slope, which grows with the turns.
+        frequency = turns * (0.45 + 2.5 * (1 - self.beta))
+        warp_exponent = min(1.0, self.beta / min(power, 1.0))
+        warp_height = 0.1 / self.n_arms if self.dim > 1 and warp_exponent < 1 else 0.0
+        return Shape(
+            folds=folds,
+            warp=takagi(warp_exponent if warp_height else 1, warp_height, frequency, phases[0]),
+            base=takagi(self.beta, 0.495 - 1.15 * height, frequency, phases[1]),
+            ripple=takagi(self.beta, 0.15, 0.7 * frequency, phases[2]),
+            arm_of_sector=arm_of_sector,
+            levels=levels,
+            swing=swing,
+            power=power,
+            turns=float(turns),
+            phase=phases[3, 0],
+        )
+
+    def _holder_bound(self, shape: Shape) -> float:
+        """An upper bound on the Hölder constant, from the parts' moduli of continuity."""
+        h = np.exp2(np.linspace(-32, 0, 1025))
+        warp_step, ridge_step = shape.folds[0, 0].sum() * h, (1 + shape.folds[1, 0].sum()) * h
+        phase_step = shape.turns * (h + warp_step) + Takagi(*shape.warp).modulus(warp_step)
+        half_depth_step = np.minimum(self.n_arms * phase_step, 1)
+        if shape.power <= 1:  # steepest where the sign changes
+            profile_step = 2 * half_depth_step**shape.power
+        else:  # steepest at the peak
+            profile_step = np.minimum(2 * shape.power * half_depth_step, 2)
+        ripple = Takagi(*shape.ripple)
+        modulus = (
+            Takagi(*shape.base).modulus(ridge_step)
+            + ripple.modulus(ridge_step) * (shape.swing + abs(shape.levels).max())
+            + (1 + ripple.weights.sum()) * shape.swing * profile_step
+        )
+        # The modulus is increasing, so pairing it with the step below covers the steps between.
+        return float((modulus[1:] / h[:-1] ** self.beta).max())
+
+
+@compiled
+def _means(
+    x: np.ndarray,
+    theta: np.ndarray,
+    scale: float,
+    folds: np.ndarray,
+    warp: np.ndarray,
+    base: np.ndarray,
+    ripple: np.ndarray,
+    arm_of_sector: np.ndarray,
+    levels: np.ndarray,
+    swing: float,
+    power: float,
+    turns: float,
+    phase: float,
+) -> np.ndarray:
+    """One pass over the rows for each ingredient, so that the passes are vectorised."""
+    n, n_arms = len(x), len(levels)
+    bend, ridge, centre, amplitude = np.zeros(n), np.empty(n), np.zeros(n), np.ones(n)
+    for row in range(n):
+        ridge[row] = x[row, 0]
+        theta[row] += phase + turns * x[row, 0]
+    for axis in range(1, x.shape[1]):
+        warp_slope, warp_phase = folds[0, 0, axis - 1], folds[0, 1, axis - 1]
+        ridge_slope, ridge_phase = folds[1, 0, axis - 1], folds[1, 1, axis - 1]
+        for row in range(n):
+            half = 0.5 * x[row, axis]
+            bend[row] += 0.5 * warp_slope * triangle(half + warp_phase)
+            ridge[row] += 0.5 * ridge_slope * triangle(half + ridge_phase)
+    add_takagi(theta, bend, warp)
+    add_takagi(centre, ridge, base)
+    add_takagi(amplitude, ridge, ripple)
+
+    means = np.empty((n, n_arms))
+    for row in range(n):
+        angle = theta[row] + turns * bend[row]
+        position = (angle - np.floor(angle)) * n_arms
+        sector = min(int(position), n_arms - 1)
+        offset = 2 * (position - sector) - 1
+        depth = 1 - abs(offset)
+        profile = swing * (depth if power == 1 else depth**power)
+        neighbour = sector + (1 if offset > 0 else -1)
+        neighbour += n_arms * ((neighbour < 0) - (neighbour == n_arms))
+
+        middle, size = 0.5 + scale * centre[row], scale * amplitude[row]
+        if n_arms > 2:
+            for arm in range(n_arms):
+                means[row, arm] = middle + size * (levels[arm] - swing)
+        owner, rival = arm_of_sector[sector], arm_of_sector[neighbour]
+        means[row, owner] = middle + size * (levels[owner] + profile)
+        means[row, rival] = middle + size * (levels[rival] - profile)
+    return means

@@ -1,0 +1,43 @@
+"""Takagi sums: functions of one variable with an exact Hölder exponent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import kernel
+
+RATIO = 3.3  # between frequencies; not a whole number, so no step size hides the finer terms
+TERMS = 13  # the last one is about as fine as a float32 covariate
+
+
+class Takagi(NamedTuple):
+    """Σ_j weight_j · triangle(frequency_j · u + phase_j)."""
+
+    weights: np.ndarray
+    frequencies: np.ndarray
+    phases: np.ndarray
+
+    def modulus(self, step: np.ndarray) -> np.ndarray:
+        """A bound on how much the sum changes when u moves by at most `step`."""
+        return np.minimum(2, 4 * step[:, None] * self.frequencies) @ self.weights
+
+
+def takagi(exponent: float, height: float, frequency: float, phases: np.ndarray) -> np.ndarray:
+    """The rows of a `Takagi` within ±height. Exponent 1 needs only one term."""
+    frequencies = frequency * RATIO ** np.arange(1 if exponent == 1 else TERMS)
+    weights = frequencies**-exponent
+    return np.stack([height * weights / weights.sum(), frequencies, phases[: len(weights)]])
+
+
+@kernel
+def triangle(u: float) -> float:
+    """The wave of period 1 between -1 and 1."""
+    return 1 - 4 * abs(u - np.floor(u) - 0.5)
+
+
+@kernel
+def add_takagi(total: np.ndarray, u: np.ndarray, terms: np.ndarray) -> None:
+    for j in range(terms.shape[1]):
+        weight, frequency, phase = terms[0, j], terms[1, j], terms[2, j]
+        for row in range(len(u)):
+            total[row] += weight * triangle(frequency * u[row] + phase)

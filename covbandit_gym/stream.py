@@ -1,0 +1,52 @@
+"""Blocks of rounds: the one source for the env, the vector envs and the runner."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .draws import Rounds, locate
+from .jit import compiled
+from .problem import Problem
+
+BLOCK_ENTRIES = 2**15  # numbers in a block: few enough to stay in the processor's cache
+
+
+class Block(NamedTuple):
+    """Consecutive rounds, one a row."""
+
+    obs: np.ndarray
+    means: np.ndarray  # (rounds, arms)
+    rewards: np.ndarray  # (rounds, arms)
+    best_arm: np.ndarray
+
+
+def block_length(problem: Problem, copies: int = 1) -> int:
+    """How many rounds of each copy are worth drawing at once."""
+    entries = copies * (problem.dim + problem.n_arms)
+    whole_grain = min(problem.covariates.grain, 2**8 * BLOCK_ENTRIES // entries)
+    return max(BLOCK_ENTRIES // entries, whole_grain, 1)
+
+
+def draw_copies(problem: Problem, episodes: np.ndarray, starts: np.ndarray, length: int) -> Block:
+    """`length` rounds of several episodes: row `step * copies + copy`."""
+    obs, means, rewards = problem.draw(Rounds(*locate(episodes, starts, length, problem.horizon)))
+    return Block(obs, means, rewards, _best_arms(means))
+
+
+def draw(problem: Problem, episode: int, start: int, length: int) -> Block:
+    """Rounds `start` to `start + length - 1` of the episode with this key."""
+    episodes, starts = np.array([episode], np.uint64), np.array([start], np.int64)
+    return draw_copies(problem, episodes, starts, length)
+
+
+@compiled
+def _best_arms(means: np.ndarray) -> np.ndarray:
+    """`argmax(axis=1)`, at several times NumPy's speed on short rows."""
+    best = np.empty(len(means), np.int64)
+    for row in range(len(means)):
+        leader, highest = 0, means[row, 0]
+        for arm in range(1, means.shape[1]):
+            leader = arm if means[row, arm] > highest else leader
+            highest = max(highest, means[row, arm])
+        best[row] = leader
+    return best
