@@ -1,16 +1,15 @@
 """A picture of a problem's means, as plain data and on Matplotlib axes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
-from matplotlib.lines import Line2D
 
 from .problem import Problem
 from .stream import draw
+
+if TYPE_CHECKING:  # Matplotlib is slow to import, and a portrait is often made without being drawn
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
@@ -19,6 +18,9 @@ MAX_CURVES = 32
 
 
 def arm_colours(n_arms: int) -> np.ndarray:
+    from matplotlib import colormaps
+    from matplotlib.colors import to_rgb
+
     if n_arms <= len(PALETTE):
         return np.array([to_rgb(colour) for colour in PALETTE[:n_arms]])
     return colormaps["turbo"](np.linspace(0.05, 0.95, n_arms))[:, :3]
@@ -67,7 +69,11 @@ class Portrait:
             values = values[:, :MAX_CURVES]
         return cls(kind, values, problem.feature_names[:2], problem.arm_names, note)
 
-    def draw(self, axes: Axes) -> list[Any]:
+    def fields(self) -> dict[str, Any]:
+        """The constructor's arguments, fit for JSON."""
+        return vars(self) | {"values": self.values.tolist()}
+
+    def draw(self, axes: "Axes") -> list[Any]:
         """Draw the picture, and return the artists that show the values."""
         values, colours = np.asarray(self.values), arm_colours(len(self.arm_names))
         axes.set(xlim=(0, 1), xlabel=literal(self.feature_names[0]))
@@ -96,7 +102,9 @@ class Portrait:
         self._legend(axes, colours)
         return artists
 
-    def _legend(self, axes: Axes, colours: np.ndarray) -> None:
+    def _legend(self, axes: "Axes", colours: np.ndarray) -> None:
+        from matplotlib.lines import Line2D
+
         if len(colours) > 12:
             return
         lines = self.kind in ("levels", "curves")

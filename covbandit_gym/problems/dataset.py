@@ -58,6 +58,9 @@ class Dataset(Problem):
 
         return KDTree(self._points)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_tree"}
+
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
         """Away from the rows, the means of the nearest row."""
         return self._shares[self._tree.query(x)[1]]

@@ -36,7 +36,10 @@ class DiscreteCovariate(Problem):
     ) -> None:
         rng = instance_rng(instance)
         if means is None:
-            rows, columns = 8 if n_covariates is None else n_covariates, 2 if n_arms is None else n_arms
+            rows, columns = (
+                8 if n_covariates is None else n_covariates,
+                2 if n_arms is None else n_arms,
+            )
             means = _random_table(rows, columns, rng)
         table = arguments.numbers("means", means).copy()
         if table.ndim != 2:

@@ -32,6 +32,15 @@ def refuse_empty_cells(column: pd.Series) -> None:
         )
 
 
+def refuse_missing_labels(column: pd.Series) -> None:
+    missing = _text(column).isin(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?"])
+    if missing.any():
+        raise ValueError(
+            f"{cell(column, missing.to_numpy())}, which marks a missing label; "
+            "remove the row, or rename the class if it is one"
+        )
+
+
 def readings(column: pd.Series) -> dict[str, np.ndarray]:
     """The column's values under each decimal mark that makes every cell a number."""
     if pd.api.types.is_datetime64_any_dtype(column):

@@ -40,6 +40,7 @@ def encode_table(
     for column in (frame[label], *features):
         columns.refuse_empty_cells(column)
 
+    columns.refuse_missing_labels(frame[label])
     labels, classes = columns.as_categories(frame[label])
     if not 2 <= len(classes) <= arguments.MAX_ARMS:
         raise ValueError(

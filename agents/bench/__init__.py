@@ -1,0 +1,1 @@
+"""Running agents against each other, and showing what came out."""

@@ -1,0 +1,72 @@
+"""What is kept of a run: its size does not grow with the horizon."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covbandit_gym.binning import cell_of
+from covbandit_gym.jit import compiled
+
+
+class Run(NamedTuple):
+    curve: np.ndarray  # cumulative regret at `checkpoints(horizon)`
+    wrong: int  # pulls with positive regret
+    seconds: float
+    where: np.ndarray  # regret on a grid over the first one or two coordinates
+    cells: list[Any] | None  # the agent's final partition
+
+
+@lru_cache(maxsize=32)
+def checkpoints(horizon: int) -> np.ndarray:
+    """The rounds at which regret is recorded, dense on both linear and logarithmic axes."""
+    rounds = np.r_[np.geomspace(1, horizon, 41).round(), np.arange(1, 101) * horizon // 100]
+    return np.unique(rounds.clip(1, horizon)).astype(np.int64)
+
+
+class Tally:
+    def __init__(self, horizon: int, dim: int) -> None:
+        self._checkpoints = checkpoints(horizon)
+        self._curve = np.zeros(len(self._checkpoints))
+        self._where = np.zeros((64,) if dim == 1 else (16, 16))
+        self._t, self._total, self._wrong = 0, 0.0, 0
+
+    def add(self, x: np.ndarray, regrets: np.ndarray) -> None:
+        self._total, wrong = _accumulate(
+            regrets, self._t, self._total, self._checkpoints, self._curve
+        )
+        _locate(x, regrets, len(self._where), self._where.reshape(-1))
+        self._t += len(regrets)
+        self._wrong += wrong
+
+    def finish(self, seconds: float, cells: list[Any] | None) -> Run:
+        return Run(self._curve, int(self._wrong), seconds, self._where.round(4), cells)
+
+
+@compiled
+def regrets_of(means: np.ndarray, best_arm: np.ndarray, arms: np.ndarray) -> np.ndarray:
+    regrets = np.empty(len(arms))
+    for row in range(len(arms)):
+        regrets[row] = means[row, best_arm[row]] - means[row, arms[row]]
+    return regrets
+
+
+@compiled
+def _accumulate(
+    regrets: np.ndarray, t: int, total: float, checkpoints: np.ndarray, curve: np.ndarray
+) -> tuple[float, int]:
+    """Sums in order, so that the total equals a hand-written loop's to the last bit."""
+    point, wrong = np.searchsorted(checkpoints, t + 1), 0
+    for row in range(len(regrets)):
+        total += regrets[row]
+        wrong += regrets[row] > 0
+        if t + row + 1 == checkpoints[point]:
+            curve[point] = total
+            point += 1
+    return total, wrong
+
+
+@compiled
+def _locate(x: np.ndarray, regrets: np.ndarray, bins: int, where: np.ndarray) -> None:
+    for row in range(len(regrets)):
+        where[cell_of(x[row, :2], bins)] += regrets[row]

@@ -1,0 +1,1 @@
+"""The model behind `adaptive-partition`: trees with a Gaussian prior down each."""

@@ -1,0 +1,9 @@
+"""The compiled path: an agent's two kernels serve both `act`/`update` and the block loop."""
+
+from covbandit_gym.jit import kernel
+
+from .agent import CompiledAgent
+from .entry import Kernels
+from .turn import Turn, best_arm, random
+
+__all__ = ["CompiledAgent", "Kernels", "Turn", "best_arm", "kernel", "random"]

@@ -1,0 +1,153 @@
+"""The Python side of a compiled agent: it checks all that goes to the machine code."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from covbandit_gym import arguments
+
+from ..base import Agent
+from .entry import BAD_ARM, BAD_OBS, BAD_REWARD, DEADLINE, DONE, UPDATES, Core, Kernels, layout
+
+FLOAT32 = np.dtype(np.float32)
+ENTRY_POINTS = ("_act_once", "_update_once")
+
+
+class CompiledAgent(Agent):
+    """Subclasses set `kernels` on the class and `self.state` in the constructor.
+
+    Kernels see observations as float32 points of the unit cube, and arms counted from 0.
+    """
+
+    kernels: ClassVar[Kernels]
+    unsaved = Agent.unsaved | {*ENTRY_POINTS, "_ready_strides"}
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        reward_range: tuple[float, float] = (-arguments.MAX_REWARD, arguments.MAX_REWARD),
+    ) -> None:
+        super().__init__(env, seed)
+        clock, rng = np.array([0, -1], np.int64), self.rng.integers(2**64, size=1, dtype=np.uint64)
+        self._core = tuple(Core(clock, rng, np.zeros(self.n_arms), self.dim, *reward_range))
+        self._fields: tuple[Any, ...] = ()
+        self._first_arm = self.task.first_arm
+        # Observations with these strides, in float32, need no conversion.
+        self._ready_strides = (4,) if self.task.is_unit_cube else None
+
+    @property
+    def state(self) -> Any:
+        return self.kernels.State(*self._fields)
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        if layout(state) != layout(self._fields):
+            for name in ENTRY_POINTS:
+                vars(self).pop(name, None)
+        self._fields = tuple(state)  # a plain tuple is cheaper to pass
+
+    @property
+    def updates(self) -> int:
+        return int(Core(*self._core).clock[UPDATES])
+
+    @property
+    def deadline(self) -> int:
+        return int(Core(*self._core).clock[DEADLINE])
+
+    @property
+    def plays_blocks(self) -> bool:
+        """Whether `play` gives what `act` and `update` would: not if a subclass changes those."""
+        return type(self).act is CompiledAgent.act and type(self).update is CompiledAgent.update
+
+    def set_clock(self, updates: int, deadline: int) -> None:
+        """Have `upkeep` called when the count of updates reaches `deadline`."""
+        Core(*self._core).clock[[UPDATES, DEADLINE]] = updates, deadline
+
+    def upkeep(self) -> None:
+        """Work that needs Python, such as growing arrays; it may replace `self.state`."""
+
+    def act(self, obs: Any) -> int:
+        x = obs
+        if not (type(x) is np.ndarray and x.dtype is FLOAT32 and x.strides == self._ready_strides):
+            x = self.task.point(obs)
+        arm: int = self._act_once(self._fields, self._core, x)
+        if arm < 0:
+            self._refuse(arm, obs)
+        return arm + self._first_arm
+
+    def update(self, obs: Any, action: int, reward: float) -> None:
+        x = obs
+        if not (type(x) is np.ndarray and x.dtype is FLOAT32 and x.strides == self._ready_strides):
+            x = self.task.point(obs)
+        plain = type(action) is int and type(reward) is float
+        if not (plain and 0 <= (arm := action - self._first_arm) < self.n_arms):
+            arm, reward = self.checked_feedback(action, reward)
+        status = self._update_once(self._fields, self._core, x, arm, reward)
+        if status > 0:
+            self.upkeep()
+        elif status < 0:
+            self._refuse(status, obs, reward)
+
+    def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
+        arms = np.empty(len(batch), np.int64)
+        call = self._core, self.task.unit_cube(batch), not deterministic, arms
+        self.kernels.entry("predict", self._fields, *call)(self._fields, *call)
+        return arms + self._first_arm
+
+    def play(
+        self,
+        obs: np.ndarray,
+        rewards: np.ndarray,
+        arms: np.ndarray,
+        arrived: np.ndarray,
+        acted: int,
+    ) -> None:
+        """The runner's block loop. Fills `arms[acted:]`; the earlier rows still await feedback.
+
+        `arrived[i]` is the number of rows whose feedback is known when row i is decided.
+        """
+        x, fed, status = self.task.unit_cube(obs), 0, None
+        while status != DONE:
+            call = self._core, x, rewards, arms, arrived, acted, fed
+            status, acted, fed = self.kernels.entry("play", self._fields, *call)(
+                self._fields, *call
+            )
+            if status == BAD_ARM:
+                self._refuse(status, obs[acted])
+            elif status != DONE:
+                self.upkeep()
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        for name in ("_fields", "_core"):
+            if layout(snapshot[name]) != layout(vars(self)[name]):
+                raise ValueError(f"the saved arrays do not fit a {type(self).__name__}")
+        super().restore(snapshot)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ENTRY_POINTS}
+
+    @cached_property
+    def _act_once(self) -> Any:
+        return self.kernels.entry("act_once", self._fields, self._core, np.zeros(1, FLOAT32))
+
+    @cached_property
+    def _update_once(self) -> Any:
+        examples = self._core, np.zeros(1, FLOAT32), 0, 0.0
+        return self.kernels.entry("update_once", self._fields, *examples)
+
+    def _refuse(self, status: int, obs: Any, reward: float = 0.0) -> None:
+        core = Core(*self._core)
+        if status == BAD_OBS:
+            raise self.task.refusal(obs)
+        if status == BAD_REWARD:
+            arguments.number("reward", reward, core.lowest_reward, core.highest_reward)
+        raise ValueError(f"the act kernel's action must be from 0 to {self.n_arms - 1}")
+
+
+def grown(array: np.ndarray, rows: int) -> np.ndarray:
+    """A longer copy; the new rows are zero, and take no memory until they are written."""
+    longer = np.zeros((rows, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

@@ -1,0 +1,169 @@
+"""Build an agent's compiled entry points from its kernels, so that they cannot disagree."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from covbandit_gym.draws import scramble
+from covbandit_gym.jit import compiled, kernel
+
+from .turn import Turn
+
+DONE, NEEDS_UPKEEP, BAD_OBS, BAD_ARM, BAD_REWARD = 0, 1, -1, -2, -3
+UPDATES, DEADLINE = 0, 1  # places in `Core.clock`
+
+
+class Core(NamedTuple):
+    """What every compiled agent has."""
+
+    clock: np.ndarray
+    rng: np.ndarray
+    scores: np.ndarray
+    dim: int
+    lowest_reward: float
+    highest_reward: float
+
+
+@kernel
+def never_full(state: Any) -> bool:
+    return False
+
+
+@kernel
+def in_unit_cube(x: np.ndarray, dim: int) -> bool:
+    inside = len(x) == dim
+    for axis in range(len(x)):
+        inside &= (x[axis] >= 0) & (x[axis] <= 1)
+    return inside
+
+
+class Kernels:
+    """An agent's logic, as plain functions in numba's subset of Python.
+
+    Args:
+        State: a `NamedTuple` of arrays and numbers.
+        act: `(state, x, turn) -> arm`. It may write only to scratch space.
+        update: `(state, x, arm, reward, t)`, for update number `t`, counted from 1.
+        is_full: `(state) -> bool`. When true after an update, the agent's `upkeep` is called.
+        every_arm: in a block, update with every arm's reward. For references only.
+    """
+
+    def __init__(
+        self,
+        State: Any,
+        act: Callable[..., int],
+        update: Callable[..., None],
+        is_full: Callable[..., bool] = never_full,
+        every_arm: bool = False,
+    ) -> None:
+        self.State = State
+        self._parts = State, act, update, is_full, every_arm
+        self._dispatchers: dict[str, Any] = {}
+        self._entries: dict[Any, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernels, self._parts
+
+    def entry(self, name: str, state: tuple[Any, ...], *examples: Any) -> Any:
+        """The machine code for these argument types.
+
+        Calling it skips numba's type checks, which would take longer than most kernels do. So
+        callers must pass exactly the types of the examples.
+        """
+        key = name, layout(state)
+        if key not in self._entries:
+            self._dispatchers = self._dispatchers or _entry_points(*self._parts)
+            dispatcher = self._dispatchers[name]
+            if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+                return dispatcher
+            self._entries[key] = dispatcher.compile(tuple(map(numba.typeof, (state, *examples))))
+        return self._entries[key]
+
+
+def layout(state: tuple[Any, ...]) -> tuple[Any, ...]:
+    """All that the machine code assumes about a state."""
+    return tuple(
+        (field.dtype, field.ndim, field.flags.c_contiguous)
+        if isinstance(field, np.ndarray)
+        else type(field)
+        for field in state
+    )
+
+
+def _entry_points(State: Any, act: Any, update: Any, is_full: Any, every_arm: bool) -> Any:
+    built_in = act.__module__.startswith(__name__.split(".")[0] + ".zoo.")
+    if not built_in:  # these may not be registered yet, having come by value to a worker
+        act, update, is_full = (numba.njit(f, boundscheck=True) for f in (act, update, is_full))
+
+    def act_once(fields: Any, shared: Any, x: np.ndarray) -> int:
+        core = Core(*shared)
+        if not in_unit_cube(x, core.dim):
+            return BAD_OBS
+        arm = act(State(*fields), x, Turn(core.clock[UPDATES] + 1, True, core.scores, core.rng))
+        return arm if 0 <= arm < len(core.scores) else BAD_ARM
+
+    def update_once(fields: Any, shared: Any, x: np.ndarray, arm: int, reward: float) -> int:
+        state, core = State(*fields), Core(*shared)
+        if not in_unit_cube(x, core.dim):
+            return BAD_OBS
+        if not core.lowest_reward <= reward <= core.highest_reward:
+            return BAD_REWARD
+        core.clock[UPDATES] += 1
+        update(state, x, arm, reward, core.clock[UPDATES])
+        return (
+            NEEDS_UPKEEP if is_full(state) or core.clock[UPDATES] == core.clock[DEADLINE] else DONE
+        )
+
+    def predict(fields: Any, shared: Any, x: np.ndarray, explore: bool, arms: np.ndarray) -> None:
+        state, core = State(*fields), Core(*shared)
+        kept = core.rng[0]
+        for row in range(len(x)):
+            # Without exploration, ties must break alike wherever the point stands in the batch.
+            core.rng[0] = (
+                scramble(kept, row) if explore else scramble(np.uint64(0), x[row, 0] * 1e9)
+            )
+            turn = Turn(core.clock[UPDATES] + 1, explore, core.scores, core.rng)
+            arms[row] = act(state, x[row], turn)
+        core.rng[0] = kept
+
+    def play(
+        fields: Any,
+        shared: Any,
+        x: np.ndarray,
+        rewards: np.ndarray,
+        arms: np.ndarray,
+        arrived: np.ndarray,
+        acted: int,
+        fed: int,
+    ) -> tuple[int, int, int]:
+        state, core = State(*fields), Core(*shared)
+        t, deadline, status = core.clock[UPDATES], core.clock[DEADLINE], DONE
+        while status == DONE:
+            if fed < arrived[acted]:
+                t += 1
+                if every_arm:
+                    for arm in range(len(core.scores)):
+                        update(state, x[fed], arm, rewards[fed, arm], t)
+                else:
+                    update(state, x[fed], arms[fed], rewards[fed, arms[fed]], t)
+                fed += 1
+                if is_full(state) or t == deadline:
+                    status = NEEDS_UPKEEP
+            elif acted < len(x):
+                arms[acted] = act(state, x[acted], Turn(t + 1, True, core.scores, core.rng))
+                if not 0 <= arms[acted] < len(core.scores):
+                    status = BAD_ARM
+                else:
+                    acted += 1
+            else:
+                break
+        core.clock[UPDATES] = t
+        return status, acted, fed
+
+    functions: list[Any] = [act_once, update_once, predict, play]
+    for function in functions:
+        function.__qualname__ = f"{act.__module__}.{function.__name__}"
+    options = {"_nrt": False} if built_in else {"cache": False}
+    return {function.__name__: compiled(function, **options) for function in functions}

@@ -1,0 +1,139 @@
+"""A growing k-d tree with exact k-nearest-neighbour search.
+
+The functions take any state with the fields that `empty_tree` makes. Points must be distinct.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from covbandit_gym.jit import kernel
+
+from .agent import grown
+
+PAGE = 48  # points in a leaf
+AXIS, CHILD, COUNT = range(3)  # a leaf has AXIS -1, and its page's number as CHILD
+
+
+def empty_tree(dim: int, k: int) -> dict[str, Any]:
+    links = np.zeros((16, 3), np.int64)
+    links[0, AXIS] = -1
+    return {
+        "links": links,
+        "cuts": np.zeros(16),
+        "pages": np.zeros((8, PAGE, dim + 2)),  # a point, then two numbers that go with it
+        "leaves": np.ones(1, np.int64),
+        "stack": np.zeros((16, 2)),  # nodes still to search, with a lower bound on their distance
+        "distances": np.zeros((2, 2 * k + PAGE)),  # squared; row 1 is for sorting, as below
+        "found": np.zeros((2, 2 * k + PAGE), np.int64),  # page · PAGE + slot
+        "buckets": np.zeros(2 * k + PAGE + 1, np.int64),
+        "k": k,
+    }
+
+
+@kernel
+def is_full(s: Any) -> bool:
+    return s.leaves[0] == len(s.pages)
+
+
+def with_more_pages(s: Any) -> Any:
+    names = ("links", "cuts", "pages", "stack")
+    return s._replace(**{n: grown(getattr(s, n), 2 * len(getattr(s, n))) for n in names})
+
+
+@kernel
+def insert(s: Any, row: np.ndarray) -> None:
+    node = 0
+    while s.links[node, AXIS] >= 0:
+        node = s.links[node, CHILD] + (row[s.links[node, AXIS]] > s.cuts[node])
+    _copy(row, s.pages[s.links[node, CHILD], s.links[node, COUNT]])
+    s.links[node, COUNT] += 1
+    if s.links[node, COUNT] == PAGE:
+        _split(s, node)
+
+
+@kernel
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for column in range(len(source)):
+        target[column] = source[column]
+
+
+@kernel
+def _split(s: Any, node: int) -> None:
+    """Halve the leaf's widest extent."""
+    page, widest = s.pages[s.links[node, CHILD]], -1.0
+    for axis in range(page.shape[1] - 2):
+        low, high = math.inf, -math.inf
+        for slot in range(PAGE):
+            low, high = min(low, page[slot, axis]), max(high, page[slot, axis])
+        if high - low > widest:
+            widest, s.links[node, AXIS], s.cuts[node] = high - low, axis, (low + high) / 2
+    left = 2 * s.leaves[0] - 1
+    s.links[left, CHILD], s.links[left + 1, CHILD] = s.links[node, CHILD], s.leaves[0]
+    s.links[left, AXIS] = s.links[left + 1, AXIS] = -1
+    s.links[node, CHILD] = left
+    s.leaves[0] += 1
+    for slot in range(PAGE):
+        child = left + (page[slot, s.links[node, AXIS]] > s.cuts[node])
+        _copy(page[slot], s.pages[s.links[child, CHILD], s.links[child, COUNT]])
+        s.links[child, COUNT] += 1
+
+
+@kernel
+def nearest(s: Any, x: np.ndarray) -> int:
+    """Put the k nearest points in `found[0]` and `distances[0]`, nearest first; say how many."""
+    distances, found = s.distances[0], s.found[0]
+    count, reach, pending = 0, math.inf, 1
+    s.stack[0, 0] = s.stack[0, 1] = 0
+    while pending:
+        pending -= 1
+        node, bound = int(s.stack[pending, 0]), s.stack[pending, 1]
+        if bound >= reach:
+            continue
+        while s.links[node, AXIS] >= 0:
+            offset = x[s.links[node, AXIS]] - s.cuts[node]
+            s.stack[pending, 0] = s.links[node, CHILD] + (offset <= 0)
+            s.stack[pending, 1] = max(bound, offset * offset)
+            pending += 1
+            node = s.links[node, CHILD] + (offset > 0)
+        page = s.links[node, CHILD]
+        for slot in range(s.links[node, COUNT]):
+            distance = 0.0
+            for axis in range(s.pages.shape[2] - 2):
+                distance += (s.pages[page, slot, axis] - x[axis]) ** 2
+            distances[count], found[count] = distance, page * PAGE + slot
+            count += distance < reach
+        if count >= 2 * s.k:
+            count = _keep_nearest(s, count)
+            reach = distances[count - 1]
+    return _keep_nearest(s, count)
+
+
+@kernel
+def _keep_nearest(s: Any, count: int) -> int:
+    """A bucket sort, finished by insertion: linear, as squared distances are spread evenly."""
+    distances, found, staged, staged_found = s.distances[0], s.found[0], s.distances[1], s.found[1]
+    low, high = math.inf, 0.0
+    for i in range(count):
+        low, high = min(low, distances[i]), max(high, distances[i])
+        s.buckets[i + 1] = 0
+    scale = (count - 1) / max(high - low, 1e-300)
+    s.buckets[0] = 0
+    for i in range(count):
+        s.buckets[int((distances[i] - low) * scale) + 1] += 1
+    for i in range(count):
+        s.buckets[i + 1] += s.buckets[i]
+    for i in range(count):
+        bucket = int((distances[i] - low) * scale)
+        staged[s.buckets[bucket]], staged_found[s.buckets[bucket]] = distances[i], found[i]
+        s.buckets[bucket] += 1
+    for i in range(count):
+        if i >= s.k and int((staged[i] - low) * scale) > int((distances[s.k - 1] - low) * scale):
+            break
+        j = i
+        while j > 0 and distances[j - 1] > staged[i]:
+            distances[j], found[j] = distances[j - 1], found[j - 1]
+            j -= 1
+        distances[j], found[j] = staged[i], staged_found[i]
+    return min(count, s.k)

@@ -1,0 +1,1 @@
+"""The model behind `auto`: a basis, a prior over its coefficients, and their posterior."""

@@ -1,0 +1,45 @@
+"""The policy that regret is measured against."""
+
+from typing import Any
+
+import numpy as np
+
+from ..base import Agent
+from ..privileged import alters_observations, bandit_inside
+
+
+class Oracle(Agent):
+    """The arm with the highest true mean. Its regret is exactly 0.
+
+    Where the means depend on time, it counts its own pulls to know the round. Where a wrapper
+    alters the observations, it reads the covariate from the env inside.
+    """
+
+    reference = True
+    unsaved = Agent.unsaved | {"_bandit", "_reads_env"}
+
+    def __init__(self, env: Any, seed: int | None = None) -> None:
+        super().__init__(env, seed)
+        self._bandit = bandit_inside(env, "oracle")
+        self._reads_env = alters_observations(env)
+        self.pulls = 0
+
+    def act(self, obs: Any) -> int:
+        arm = self.choose(np.asarray(obs)[None], True)[0]
+        self.pulls += 1
+        return int(arm)
+
+    def update(self, obs: Any, action: int, reward: float) -> None:
+        self.task.point(obs)
+        self.checked_feedback(action, reward)
+
+    def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
+        if batch.shape[1:] != self.task.shape:
+            raise ValueError(f"obs must have shape {self.task.shape}, got {batch.shape[1:]}")
+        self.task.unit_cube(batch)
+        if not self._reads_env:
+            t = self.pulls % (self.horizon or 1)
+            return self._bandit.problem.means(batch, t).argmax(axis=1)
+        if len(batch) != 1:
+            raise ValueError("under an observation wrapper the oracle knows only the current round")
+        return self._bandit.peek().best_arm

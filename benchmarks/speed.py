@@ -1,0 +1,124 @@
+"""Every interface beside its fastest alternative, on one core. Needs the sb3 and peers extras.
+
+    python benchmarks/speed.py [--gymnax-python PATH]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+import gymnasium as gym
+import numpy as np
+import rivals
+from peer_agents import VowpalWabbit
+from stable_baselines3.common.vec_env import DummyVecEnv
+from timing import comparing, deciding, seconds, stepping, vector_stepping
+
+import agents
+from agents.bench.suite_problems import REFERENCE_PROBLEMS
+from covbandit_gym.sb3 import BanditVecEnv
+
+ID = "NonparamBandit-v0"
+
+
+class Idle(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, 0.0, False, False, {}
+
+
+class Trivial(agents.Agent):
+    def act(self, obs):
+        return 0
+
+    def update(self, obs, action, reward):
+        pass
+
+
+def row(interface, ours, peer="", theirs=None):
+    """Rates are a second."""
+    against = f"{theirs:,.0f} | {ours / theirs:.2f}" if theirs else " | "
+    print(f"| {interface} | {ours:,.0f} | {peer} | {against} |", flush=True)
+
+
+def environments(gymnax_python):
+    gym.register("Idle-v0", Idle)
+    envs = [gym.make(name) for name in (ID, "CartPole-v1", "Idle-v0")]
+    ours, cartpole, idle = 50_000 / seconds(*(stepping(env, 50_000) for env in envs))
+    row("`gym.make(...).step`", ours, "CartPole-v1", cartpole)
+    row("", ours, "an env that does nothing", idle)
+
+    jobs = [vector_stepping(gym.make_vec(name, 1024), 2000) for name in (ID, "CartPole-v1")]
+    ours, cartpole = 1024 * 2000 / seconds(*jobs)
+    row("`gym.make_vec(..., 1024).step`", ours, "vector CartPole-v1", cartpole)
+    if gymnax_python:
+        script = Path(__file__).with_name("gymnax_speed.py")
+        row("", ours, "gymnax Bernoulli bandit", float(subprocess.check_output([gymnax_python, script])))
+
+    vec_envs = BanditVecEnv(ID, 64), DummyVecEnv([partial(gym.make, ID)] * 64)
+    ours, dummy = 64 * 1000 / seconds(*(vector_stepping(envs, 1000) for envs in vec_envs))
+    row("SB3 `VecEnv`, 64 copies", ours, "`DummyVecEnv`", dummy)
+
+
+def comparisons():
+    for seeds, horizon in ((64, 10**5), (1, 10**7)):
+        env = gym.make(ID, horizon=horizon)
+        c, bins = rivals.constants(env.problem), agents.make("binned-ucb", env).bins
+        x = np.random.default_rng(0).random((100, 1))
+        assert np.allclose(sum(rivals.middle_and_lead(x, c, np.floor)), env.problem.means(x)[:, :1])
+        bare = [partial(rivals.numba_regret, c, horizon, bins, seed) for seed in range(seeds)]
+        jobs = [comparing("binned-ucb", env, seeds), lambda bare=bare: [run() for run in bare]]
+        jobs += [rivals.jax_regrets(c, horizon, bins, seeds)] if seeds > 1 else []
+        ours, *theirs = seeds * horizon / seconds(*jobs)
+        row(f"`compare`, binned UCB, {seeds} × {horizon:,}", ours, "bare numba loop", theirs[0])
+        if seeds > 1:
+            row("", ours, "JAX scan + vmap", theirs[1])
+    row("`compare`, a plain agent that does nothing", 10**6 / seconds(comparing(Trivial, gym.make(ID, horizon=10**6)))[0])
+
+
+def decisions():
+    names = ["binned-ucb", "abse", "adaptive-partition", VowpalWabbit]
+    *ours, theirs = 10_000 / seconds(*(deciding(name, gym.make(ID), 10_000) for name in names))
+    for name, rate in zip(names, ours, strict=False):
+        row(f"`act` + `update`, `{name}`", rate, "Vowpal Wabbit", theirs)
+    for problem in ("sine", "five_arm"):
+        env = REFERENCE_PROBLEMS[problem].make()
+        ours, theirs = 20_000 / seconds(*(deciding(a, env, 20_000) for a in ("auto", VowpalWabbit)), repeats=2)
+        row(f"`act` + `update`, `auto` on `{problem}`", ours, "Vowpal Wabbit", theirs)
+
+
+def odds_and_ends():
+    codes = "import gymnasium", "import covbandit_gym", "from agents.bench.cli import main; main()"
+    jobs = [partial(subprocess.check_output, [sys.executable, "-c", code, "--help"]) for code in codes]
+    gymnasium, ours, usage = seconds(*jobs)
+    print(f"\n`import covbandit_gym`: {ours - gymnasium:.3f} s on top of Gymnasium")
+    print(f"`covbandit --help`: {usage:.2f} s")
+    short = gym.make(ID, horizon=100)
+    reset, step = seconds(lambda: [short.reset(seed=s) for s in range(500)], stepping(gym.make(ID), 50_000))
+    print(f"seeded `reset` at horizon 100: {100 * reset / step:.0f} steps' time")
+    for dim in (1, 2):
+        env = gym.make(ID, dim=dim, render_mode="rgb_array")
+        stepping(env, 500)()
+        print(f"`render`, d = {dim}: {1 / seconds(env.render)[0]:.0f} frames a second")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gymnax-python", help="an interpreter that has gymnax")
+    args = parser.parse_args()
+    print("| Interface | A second | Beside | A second | Ratio |\n|---|--:|---|--:|--:|")
+    environments(args.gymnax_python)
+    comparisons()
+    decisions()
+    odds_and_ends()

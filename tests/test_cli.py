@@ -1,0 +1,125 @@
+import shlex
+import sys
+
+import pytest
+from helpers import DATA, ROOT, compare, make, python
+
+import agents
+from agents.bench.cli import main
+from covbandit_gym import ENV_IDS
+
+
+@pytest.fixture
+def covbandit(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def call(arguments):
+        monkeypatch.setattr(sys, "argv", ["covbandit", *shlex.split(arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, capsys.readouterr().out
+
+    return call
+
+
+def test_the_default_comparison(covbandit, tmp_path):
+    code, printed = covbandit("compare --horizon 1.5e2 --seeds 2 --jobs 1")
+    [folder] = (tmp_path / "runs").iterdir()
+    results = agents.load_results(folder)
+    assert code == 0
+    assert str(results) in printed
+    assert {
+        "oracle",
+        "uniform",
+        "epsilon-greedy",
+        "binned-ucb",
+        "adaptive-partition",
+        "auto",
+        "ppo",
+        "dqn",
+    } == set(results.agents)
+    assert {"regret.png", "report.html", "table.csv"} < {path.name for path in folder.iterdir()}
+
+
+def test_settings_and_an_agent_file_reach_the_run(covbandit):
+    agent = f"{ROOT}/examples/my_agent.py:MyAgent"
+    code, printed = covbandit(
+        f"compare --set dim=2 --set alpha=2 --set noise=gaussian --agent {agent} "
+        "--agent binned-ucb:bins=3,width=0.5 --horizon 300 --delay 4 --seeds 2 --jobs 1 --out here"
+    )
+    env = make(dim=2, alpha=2, noise="gaussian", horizon=300)
+    expected = compare(env, [agent, "binned-ucb:bins=3,width=0.5"], delay=4)
+    assert code == 0
+    assert agents.load_results("here").table()["regret"].equals(expected.table()["regret"])
+    assert "One arm is best everywhere" in printed
+    assert "MyAgent" in covbandit("report here")[1]
+    assert "passes" in covbandit(f"check {agent}")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        ("rates --horizons 100,1e3 --agent uniform --seeds 2", "Theorem 3"),
+        (
+            "sweep --over noise=bernoulli,gaussian --over agent.width=1,2 --agent ucb --horizon 50",
+            "agent.width",
+        ),
+        ("suite --split tune --agent ucb:width=0.5 --seeds 1", "ucb:width=0.5"),
+        (
+            f"compare --env DatasetBandit-v0 --set data={DATA}/plants.csv --set label=kind --agent linucb",
+            "36 pulls",
+        ),
+    ],
+)
+def test_other_commands(covbandit, arguments, shown, tmp_path):
+    code, printed = covbandit(f"{arguments} --jobs 1 --out here")
+    assert code == 0
+    assert shown in printed
+    assert len(list((tmp_path / "here").glob("*.png"))) == 1
+
+
+def test_list_names_everything(covbandit):
+    printed = covbandit("list")[1]
+    assert all(f"  {name}" in printed for name in [*ENV_IDS, *agents.names()])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("compare --agent binned", "valid names: oracle"),
+        ("compare --agent ucb:32", "name=value"),
+        ("compare --set betta=1", "valid names: dim"),
+        ("compare --set beta=2", "beta must be a number in (0, 1]"),
+        ("compare --set dim", "name=value"),
+        ("compare --env Bandit", "valid ids"),
+        ("compare --env DatasetBandit-v0", "needs the parameter 'data'"),
+        ("compare --agent absent.py:Mine", "no file absent.py"),
+        ("compare --agent broken.py:Mine", "broken.py, line 2: NameError"),
+        ("compare --agent raising.py:Mien", "no class 'Mien'"),
+        ("compare --agent raising.py:Mine --seeds 1 --jobs 1", "Mine failed at seed 0, round 0"),
+        (
+            "compare --agent raising.py:Unbuilt",
+            "Unbuilt failed at seed 0, before round 0: KeyError",
+        ),
+        ("check raising.py:Mine", "Mine raised KeyError"),
+        ("rates --alpha 3", "alpha * beta must be at most 1"),
+        ("suite --split train", "split must be one of"),
+        ("sweep --over agent.bins=2,4 --agent auto", "auto has no parameter 'bins'"),
+        ("report nowhere", "holds no results"),
+    ],
+)
+def test_a_mistake_gets_one_line(covbandit, arguments, message, tmp_path):
+    (tmp_path / "broken.py").write_text("import agents\nundefined\n")
+    (tmp_path / "raising.py").write_text(
+        "import agents\nclass Mine(agents.Agent):\n    def act(self, obs): return {}[0]\n    update = act\n"
+        "class Unbuilt(Mine):\n    def __init__(self, env, seed): {}[0]\n"
+    )
+    line, _ = covbandit(arguments)
+    assert message in line
+    assert "\n" not in line
+
+
+def test_help_imports_nothing_heavy():
+    python(
+        "import sys, agents.bench.cli; assert not {'numba', 'pandas', 'torch'} & set(sys.modules)"
+    )

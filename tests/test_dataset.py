@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import DATA, by_hand, make
+from sklearn import datasets
+
+from covbandit_gym.stream import draw
+
+CLEAN = (DATA / "plants.csv").read_text()
+LINES = CLEAN.splitlines()
+
+
+def load(tmp_path, content, **options):
+    path = tmp_path / "table.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return make("DatasetBandit-v0", data=path, **options).problem
+
+
+def test_encoding_by_hand():
+    frame = pd.DataFrame({"n": [2, 4, 10], "c": ["b", "a", "b"], "same": 7, "y": ["10", "9", "10"]})
+    problem = make("DatasetBandit-v0", data=frame, label="y").problem
+    assert problem.features.tolist() == [[0, 0, 1, 0], [0.25, 1, 0, 0], [1, 0, 1, 0]]
+    assert problem.feature_names == ["n", "c = a", "c = b", "same"]
+    assert (problem.arm_names, problem.labels.tolist(), problem.horizon) == (
+        ["9", "10"],
+        [1, 0, 1],
+        3,
+    )
+    assert (
+        make("DatasetBandit-v0", data=frame, label="y", categorical="n", drop=["c"]).problem.dim
+        == 4
+    )
+
+
+def test_each_pass_is_a_fresh_uniform_shuffle():
+    frame = pd.DataFrame({"row": range(11), "kind": [0, 1] * 5 + [0]})
+    problem = make("DatasetBandit-v0", data=frame, horizon=11 * 3000).problem
+    passes = (10 * draw(problem, 1, 0, problem.horizon).obs).round().astype(int).reshape(-1, 11)
+    assert (np.sort(passes) == np.arange(11)).all()
+    assert all(np.bincount(place).min() > 0.75 * 3000 / 11 for place in passes.T)
+    assert not np.array_equal(draw(problem, 2, 0, 11).obs, draw(problem, 1, 0, 11).obs)
+
+
+@pytest.mark.parametrize(
+    "table", [datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer]
+)
+def test_regret_counts_mistakes_from_a_file_or_a_frame(table, tmp_path):
+    frame = table(as_frame=True).frame
+    env = make("DatasetBandit-v0", data=frame, label="target")
+    history = by_hand(env, "linucb")
+    assert [regret for *_, regret in history] == [1 - reward for _, _, reward, _ in history]
+    assert np.array_equal(
+        load(tmp_path, frame.to_csv(), label="target").features, env.problem.features
+    )
+
+
+def test_rows_that_disagree_share_their_means():
+    frame = pd.DataFrame({"x": [0, 0, 0, 0, 1], "kind": list("aaabb")})
+    assert make("DatasetBandit-v0", data=frame).problem.means([[0], [1]]).tolist() == [
+        [0.75, 0.25],
+        [0, 1],
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", "\n,,,\n\n"),
+        "\ufeff" + CLEAN,
+        "Plants, by kind\n\n" + CLEAN,
+        "kind,,,\n" + CLEAN,
+        "\n".join([LINES[0].upper(), *LINES[1:]]),
+        "\n".join([*LINES[:9], LINES[0], *LINES[9:]]),
+        '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+    ],
+    ids=lambda content: repr(content[:30]),
+)
+def test_files_as_people_save_them(content, tmp_path):
+    ours, clean = load(tmp_path, content), make("DatasetBandit-v0").problem
+    assert np.array_equal(ours.features, clean.features)
+    assert (ours.labels.tolist(), ours.arm_names) == (
+        clean.labels.tolist(),
+        ["fern", "moss", "reed"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("kind", "sort"), "no column 'kind'.*'sort'"),
+        (CLEAN + ",1.0,clay,fern\n", "'height', line 38.*empty cell"),
+        (CLEAN + "NA,1.0,clay,fern\n", "'height', line 38 holds 'NA'"),
+        (CLEAN + "12 cm,1.0,clay,fern\n", "'height', line 38 holds '12 cm'"),
+        (CLEAN + "1.0,1.0,clay,Fern\n", "letter case"),
+        (CLEAN + "1.0,1.0,clay,NA\n", "'kind', line 38 holds 'NA'"),
+        (CLEAN + "Total: 36\n", "line 38: found 1 cells"),
+        (CLEAN.replace("width", "height"), "more than one column named 'height'"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("x;kind\n1,234;a\n987;b\n", "decimal or a thousands"),
+        ("x,kind\n1,a\n2,a\n", "classes"),
+        ("name,kind\n" + "".join(f"n{i},{i % 2}\n" for i in range(30)), "identifier"),
+        (LINES[0], "no rows"),
+        ("", "empty"),
+    ],
+    ids=lambda value: repr(value[-14:]),
+)
+def test_doubtful_files_name_the_cause(content, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path, content)
+
+
+def test_decimal_settles_a_doubt(tmp_path):
+    content = "x;kind\n1,234;a\n987;b\n"
+    assert load(tmp_path, content, decimal=",").features.tolist() == [[0], [1]]
+    assert load(tmp_path, content, decimal=".").features.tolist() == [[1], [0]]

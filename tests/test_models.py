@@ -1,0 +1,187 @@
+"""`adaptive-partition` and `auto`: their inference against dense algebra, and their robustness."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import compare, make, play
+from scipy.stats import multivariate_normal
+from sklearn import datasets
+
+import agents
+from agents.bench.suite_problems import REFERENCE_PROBLEMS
+from agents.forest import beliefs
+from agents.kernels.entry import Core
+from agents.spectral.basis import BEND, Basis
+from agents.spectral.posterior import Sums, posterior
+
+both = pytest.mark.parametrize("name", ["adaptive-partition", "auto"])
+
+
+def path_of(forest, root, x):
+    path = [root]
+    while child := forest.links[path[-1], beliefs.CHILD]:
+        axis = forest.links[path[-1], beliefs.AXIS]
+        path.append(child + (x[axis] > forest.sizes[path[-1], beliefs.CUT]))
+    return path
+
+
+def dense_scores(forest, pulls, x):
+    """Each arm's index, from a Gaussian process whose covariance counts shared ancestors."""
+    prior = forest.sizes[:, beliefs.VARIANCE]
+    rewards = np.array([reward for _, _, reward, _ in pulls])
+    means, variances = np.full(3, rewards.mean()), np.zeros(3)
+    for root, arm in np.ndindex(4, 3):
+        mine = [pull for pull in pulls if pull[1] == arm]
+        # A pull belongs to the leaf that took it, and moves down once, when that leaf splits.
+        paths = [path_of(forest, root, point)[: depths[root] + 1] for point, _, _, depths in mine]
+        rows = np.array([np.isin(range(len(prior)), path) for path in paths])
+        here = np.isin(range(len(prior)), path_of(forest, root, x)) * prior
+        gain = np.linalg.solve(rows * prior @ rows.T + np.eye(len(rows)), rows @ here)
+        means[arm] += gain @ ([reward for _, _, reward, _ in mine] - rewards.mean()) / 4
+        variances[arm] += (here.sum() - gain @ rows @ here) / 4
+    noise = rewards.var() * len(pulls) / (len(pulls) + 1)
+    return means + np.sqrt((1.1 + 0.3 * np.log(variances / variances.min())) * noise * variances)
+
+
+def test_the_forest_equals_a_dense_gaussian_posterior():
+    env = make(dim=2, n_arms=3, noise="gaussian")
+    agent, (obs, _), pulls = agents.make("adaptive-partition", env, 0), env.reset(seed=0), []
+    for t in range(320):
+        if t >= 300:
+            expected = dense_scores(agent.state, pulls, obs)
+            assert agent.act(obs) == expected.argmax()
+            assert Core(*agent._core).scores == pytest.approx(expected, abs=1e-9)
+        depths = [len(path_of(agent.state, root, obs)) for root in range(4)]
+        [(x, arm, reward, _)], obs = play(env, agent, obs, 1)
+        pulls.append((x, arm, reward, depths))
+
+
+def test_the_partition_tiles_the_cube_and_is_fine_where_arms_are_close():
+    env = make("OneArmedBandit-v0", sigma=0.2, theta=0.3)
+    low, high = agents.make("adaptive-partition", env, 0).learn(10_000).partition()[:, :, 0].T
+    assert (high - low).sum() == pytest.approx(1)
+    assert np.median((high - low)[abs(low - 0.3) < 0.03]) < 0.7 * np.median((high - low)[low > 0.6])
+
+
+def test_the_basis_is_chebyshev_in_a_bent_coordinate():
+    terms = np.array([[0, 0, 0], [3, 0, 0], [0, 0, 7], [1, 0, 2]])
+    x = np.random.default_rng(0).random((20, 3), np.float32)
+    angles = np.arccos(np.sin(BEND * np.pi * (x - np.float64(0.5))) / np.sin(BEND * np.pi / 2))
+    expected = np.where(terms > 0, np.sqrt(2) * np.cos(terms * angles[:, None]), 1).prod(axis=2)
+    assert Basis.of(terms).at(x) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_spectral_posterior_equals_dense_algebra():
+    rng = np.random.default_rng(0)
+    features, arms, y = rng.normal(size=(30, 4)), rng.integers(3, size=30), rng.normal(size=30)
+    variances, loadings = rng.uniform(0.1, 1, (4, 4)), np.array([1.0, -0.5, 0.2])
+    parts = [(features[arms == a], y[arms == a]) for a in range(3)]
+    sums = Sums(*map(np.array, zip(*[(f.T @ f, r @ f, r @ r) for f, r in parts], strict=True)))
+    fit = posterior(sums, variances, loadings, 0.7)
+
+    mixing = np.kron(np.column_stack([np.eye(3), loadings]), np.eye(4))
+    rows = np.array([np.kron(np.eye(3)[a], f) for a, f in zip(arms, features, strict=True)])
+
+    def evidence(variances):
+        covariance = rows @ (mixing * variances.ravel()) @ mixing.T @ rows.T + 0.7 * np.eye(30)
+        return multivariate_normal.logpdf(y, cov=covariance)
+
+    prior = (mixing * variances.ravel()) @ mixing.T
+    covariance = np.linalg.inv(np.linalg.inv(prior) + rows.T @ rows / 0.7)
+    assert fit.means.ravel() == pytest.approx(covariance @ rows.T @ y / 0.7)
+    assert fit.residual == pytest.approx(((y - rows @ fit.means.ravel()) ** 2).sum())
+    for place in np.ndindex(4, 4):
+        nudged = variances.copy()
+        nudged[place] *= np.exp(1e-6)
+        assert fit.gradient[place] == pytest.approx(
+            (evidence(nudged) - evidence(variances)) / 1e-6, abs=1e-4
+        )
+    apart = posterior(sums, variances, np.zeros(3), 0.7)
+    expected = np.linalg.inv(np.diag(1 / variances[1]) + sums.gram[1] / 0.7)
+    assert apart.roots[1] @ apart.roots[1].T == pytest.approx(expected)
+
+
+def test_autos_packed_variances_equal_the_plain_ones():
+    agent = agents.make("auto", make(dim=2, n_arms=3), 0).learn(300)
+    x = np.array([[0.3, 0.8]], np.float32)
+    history = (
+        part[:300] for part in (agent.state.past_x, agent.state.past_arms, agent.state.past_rewards)
+    )
+    basis, fit = agent._model.fit(*history)
+    agent._adopt(basis, fit)
+    agent.act(x[0])
+    assert agent.state.variances == pytest.approx(
+        ((basis.at(x)[0] @ fit.roots) ** 2).sum(axis=1), rel=1e-4
+    )
+
+
+@both
+@pytest.mark.parametrize(("scale", "shift"), [(1000, 0), (1e-6, 0), (1, -1e4)])
+def test_the_units_of_reward_do_not_matter(name, scale, shift):
+    env = make(horizon=2000, noise="gaussian")
+    rescaled = gym.wrappers.TransformReward(env, lambda reward: scale * reward + shift)
+    ours, theirs = (compare(e, [name]).final_regret(name) for e in (env, rescaled))
+    assert ours == pytest.approx(theirs, rel=0.02)
+
+
+@both
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"sigma": 0.0},
+        {"sigma": 0.0, "means": lambda x: np.tile([3.0, 3.5], (len(x), 1))},
+        {"sampler": lambda rng, n: np.full((n, 1), 0.2)},
+        {"sampler": lambda rng, n: rng.choice([0, 0.2, 0.5, 1], (n, 1))},
+    ],
+)
+def test_noiseless_rewards_and_repeated_covariates(name, settings):
+    env = make("CustomBandit-v0", noise="gaussian", horizon=5000, **settings)
+    results = compare(env, [name, "uniform"])
+    assert (results.final_regret(name) < 0.12 * results.final_regret("uniform")).all()
+
+
+@both
+def test_constant_rewards_keep_every_arm_in_play(name):
+    env = make("ConstantBandit-v0", means=[2, 2], noise="gaussian", sigma=0)
+    history, _ = play(env, agents.make(name, env, 0), env.reset(seed=0)[0], 1000)
+    assert 0.3 < np.mean([arm for _, arm, _, _ in history]) < 0.7
+
+
+def test_a_numerical_failure_does_not_end_the_run(monkeypatch):
+    calls = []
+
+    def failing(*arguments):
+        calls.append(None)
+        if len(calls) % 25 == 0:
+            raise np.linalg.LinAlgError
+        return posterior(*arguments)
+
+    monkeypatch.setattr("agents.spectral.model.posterior", failing)
+    results = compare(make(horizon=4000), ["auto", "uniform"], seeds=1)
+    assert len(calls) > 50
+    assert results.final_regret("auto") < 0.2 * results.final_regret("uniform")
+
+
+def test_auto_finds_the_relevant_coordinates():
+    terms = (
+        agents.make("auto", REFERENCE_PROBLEMS["sparse8"].make(), 0)
+        .learn(8000)
+        ._model.spectrum.terms
+    )
+    assert set(np.argsort(terms.sum(axis=0))[-2:]) == {2, 5}
+
+
+@pytest.mark.parametrize("table", [datasets.load_breast_cancer, datasets.load_digits])
+def test_auto_keeps_up_with_linucb_in_many_dimensions(table):
+    env = make("DatasetBandit-v0", data=table(as_frame=True).frame, label="target")
+    regret = compare(env, ["auto", "linucb"], seeds=2).table()["regret"]
+    assert regret["auto"] <= 1.25 * regret["linucb"]
+
+
+@pytest.mark.parametrize(("name", "most"), [("adaptive-partition", 0.3), ("auto", 0.15)])
+def test_regret_on_the_reference_problems(name, most):
+    tables = [
+        compare(p.make(), [name, "binned-ucb"], 2).table() for p in REFERENCE_PROBLEMS.values()
+    ]
+    ratios = [table["regret"][name] / table["regret"]["binned-ucb"] for table in tables]
+    assert np.exp(np.log(ratios).mean()) < most

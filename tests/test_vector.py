@@ -1,0 +1,113 @@
+"""The native vector envs equal the looped ones."""
+
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from helpers import make, required
+from hypothesis import given
+from hypothesis import strategies as st
+
+from covbandit_gym import ENV_IDS
+from covbandit_gym.vector import BanditVectorEnv
+
+
+def pair(env_id, copies, mode=AutoresetMode.NEXT_STEP, **parameters):
+    native = gym.make_vec(env_id, copies, autoreset_mode=mode, **required(env_id), **parameters)
+    assert isinstance(native, BanditVectorEnv)
+    return native, SyncVectorEnv([lambda: make(env_id, **parameters)] * copies, autoreset_mode=mode)
+
+
+def assert_same(native, looped):
+    assert data_equivalence(native, looped, exact=True), (native, looped)
+
+
+@pytest.mark.parametrize("env_id", ENV_IDS)
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_equal_to_sync_across_resets(env_id, mode):
+    native, looped = pair(env_id, 3, mode, horizon=7)
+    assert native.metadata["autoreset_mode"] == mode
+    assert (native.observation_space, native.action_space) == (
+        looped.observation_space,
+        looped.action_space,
+    )
+    assert_same(native.reset(seed=5), looped.reset(seed=5))
+    for t, arms in enumerate(np.random.default_rng(0).integers(2, size=(40, 3))):
+        step = native.step(arms)
+        assert_same(step, looped.step(arms))
+        mask = step[3] if mode == AutoresetMode.DISABLED else np.zeros(3, bool)
+        mask = mask | (np.arange(3) == (1 if t == 10 else -1))
+        if mask.any():
+            assert_same(*(env.reset(options={"reset_mask": mask}) for env in (native, looped)))
+    assert_same(native.reset(seed=[9, None, 3]), looped.reset(seed=[9, None, 3]))
+
+
+@given(
+    copies=st.integers(1, 5),
+    seed=st.integers(0, 2**40),
+    dim=st.sampled_from([1, 3, 3000]),
+    n_arms=st.integers(2, 5),
+    beta=st.floats(0.2, 1),
+    horizon=st.integers(1, 30),
+    noise=st.sampled_from(["bernoulli", "gaussian"]),
+)
+def test_equal_for_any_parameters(copies, seed, **parameters):
+    native, looped = pair("NonparamBandit-v0", copies, **parameters)
+    assert_same(native.reset(seed=seed), looped.reset(seed=seed))
+    for arms in np.random.default_rng(0).integers(2, size=(35, copies)):
+        assert_same(native.step(arms), looped.step(arms))
+
+
+def test_a_sampler_and_a_pickle_keep_the_stream():
+    native, looped = pair("CustomBandit-v0", 2, sampler=lambda rng, n: rng.random((n, 1)) ** 2)
+    assert_same(native.reset(seed=0), looped.reset(seed=0))
+    for t in range(300):
+        native = pickle.loads(pickle.dumps(native)) if t == 100 else native
+        assert_same(native.step([0, 1]), looped.step([0, 1]))
+
+
+def test_refused_actions_cost_no_round():
+    native, looped = pair("NonparamBandit-v0", 2)
+    with pytest.raises(gym.error.ResetNeeded):
+        native.step([0, 1])
+    assert_same(native.reset(seed=0), looped.reset(seed=0))
+    for arms in ([0, 2], [-1, 0], [0.5, 1], [0], [[0, 1]], 0):
+        with pytest.raises(ValueError, match="actions must be 2 integers from 0 to 1"):
+            native.step(arms)
+    assert_same(native.step([1, 1]), looped.step([1, 1]))
+
+
+def test_frames_and_wrappers():
+    native, looped = pair("NonparamBandit-v0", 2, render_mode="rgb_array")
+    for env in (native, looped):
+        env.reset(seed=0)
+        env.step([0, 1])
+    assert_same(native.render(), looped.render())
+    wrappers = [gym.wrappers.RecordEpisodeStatistics]
+    with pytest.raises(gym.error.Error, match="wrappers"):
+        gym.make_vec("NonparamBandit-v0", 2, wrappers=wrappers)
+    wrapped = gym.make_vec("NonparamBandit-v0", 2, "sync", wrappers=wrappers, horizon=1)
+    wrapped.reset(seed=0)
+    assert wrapped.step([0, 0])[4]["episode"]["l"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("env_id", ENV_IDS)
+def test_the_sb3_vec_env_equals_dummy(env_id):
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    from covbandit_gym.sb3 import BanditVecEnv
+
+    native = BanditVecEnv(env_id, 3, seed=4, horizon=5, **required(env_id))
+    looped = DummyVecEnv([lambda: make(env_id, horizon=5)] * 3)
+    looped.seed(4)
+    for _ in range(2):  # the second reset must not use the seed again
+        assert_same(native.reset(), looped.reset())
+        for arms in np.random.default_rng(0).integers(2, size=(12, 3)):
+            ours, theirs = native.step(arms), looped.step(arms)
+            assert_same(ours[:3], theirs[:3])
+            assert_same(tuple(ours[3]), tuple(theirs[3]))
+    assert native.get_attr("horizon", [0, 2]) == [5, 5]
+    assert native.render().ndim == 3
