@@ -14,6 +14,7 @@ from covbandit_gym.env import BanditEnv, checked_action
 from .task import Task
 
 A = TypeVar("A", bound="Agent")
+PLAIN_REWARDS = (float, int, np.floating, np.integer, np.bool_)
 
 
 class Agent(ABC):
@@ -132,7 +133,8 @@ class Agent(ABC):
     def checked_feedback(self, action: Any, reward: Any) -> tuple[int, float]:
         """The arm's number, counted from 0, and the reward as a float."""
         first, limit = self.task.first_arm, arguments.MAX_REWARD
-        if isinstance(reward, bool | np.bool_ | np.ndarray) and np.ndim(reward) == 0:
-            reward = np.asarray(reward).item() * 1
-        reward = arguments.number("reward", reward, -limit, limit)
+        if isinstance(reward, PLAIN_REWARDS) or (type(reward) is np.ndarray and not reward.ndim):
+            reward = float(reward)
+        if type(reward) is not float or not -limit <= reward <= limit:
+            reward = arguments.number("reward", reward, -limit, limit)
         return checked_action(action, self.n_arms, first) - first, reward

@@ -117,6 +117,11 @@ class Task:
         array = np.asarray(obs)
         if array.shape != self.shape:
             raise ValueError(f"obs must have shape {self.shape}, got {array.shape}")
+        # Python's min and max are quicker on a few numbers; a NaN shows in the sum.
+        if self.is_unit_cube and array.dtype.kind == "f":
+            values = array.tolist()
+            if min(values) >= 0 and max(values) <= 1 and sum(values) >= 0:
+                return array.astype(np.float32)
         return self.unit_cube(array[None])[0]
 
     def refusal(self, obs: Any) -> ValueError:

@@ -11,8 +11,8 @@ env, params = gymnax.make("BernoulliBandit-misc")
 
 def rollout(key):
     def step(state, key):
-        _, state, reward, _, _ = env.step(key, state, 0, params)
-        return state, reward
+        obs, state, reward, *_ = env.step(key, state, (key[0] % 2).astype(int), params)
+        return state, reward + obs.sum()  # so that the compiler cannot skip the observation
 
     return jax.lax.scan(step, env.reset(key, params)[1], jax.random.split(key, STEPS))[1].sum()
 

@@ -22,6 +22,8 @@ def refusal(name: str, allowed: str, value: object) -> str:
 
 
 def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if type(value) is int and low <= value <= high:
+        return value
     allowed = f"an integer from {low} " + ("up" if high == math.inf else f"to {high:,}")
     is_whole_float = isinstance(value, float) and value.is_integer()  # horizon=1e6
     if isinstance(value, bool) or not (isinstance(value, Integral) or is_whole_float):

@@ -26,7 +26,7 @@ def cell_of(x: np.ndarray, bins: int) -> int:
     cell = 0
     for axis in range(len(x)):
         cell = cell * bins + min(int(np.float64(x[axis]) * bins), bins - 1)
-    return cell
+    return np.uint64(cell)  # type: ignore[return-value]  # unsigned indices are checked less
 
 
 @compiled

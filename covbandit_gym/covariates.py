@@ -7,7 +7,7 @@ import numpy as np
 
 from .arguments import MAX_DIM, numbers, one_of
 from .draws import Rounds, uniform
-from .jit import compiled
+from .jit import compiled, unrolled
 
 Sampler = Callable[[np.random.Generator, int], np.ndarray]
 
@@ -108,12 +108,17 @@ def pick(keys: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     return chosen
 
 
+@unrolled
+def _scatter(dim: int, keys: np.ndarray, points: np.ndarray) -> None:
+    for row in range(len(keys)):
+        for axis in range(dim):
+            points[np.uint64(row * dim + axis)] = uniform(keys[row], axis)
+
+
 @compiled
 def _uniform_points(keys: np.ndarray, dim: int) -> np.ndarray:
     points = np.empty((len(keys), dim), np.float32)
-    for row in range(len(keys)):
-        for axis in range(dim):
-            points[row, axis] = uniform(keys[row], axis)
+    _scatter(dim, keys, points.ravel())
     return points
 
 

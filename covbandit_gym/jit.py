@@ -35,6 +35,25 @@ def compiled(function: F, *, cache: bool = True, **options: Any) -> F:
     return njit(**options)(function)
 
 
+def unrolled(body: Callable[..., None]) -> Any:
+    """A kernel that calls `body(width, *arguments)`, with its own machine code for widths 1 and 2.
+
+    A loop over rows is vectorised only when the compiler knows how wide a row is.
+    """
+    kernel(body)
+
+    def dispatch(width: int, *arguments: Any) -> None:
+        if width == 1:
+            body(1, *arguments)
+        elif width == 2:
+            body(2, *arguments)
+        else:
+            body(width, *arguments)
+
+    dispatch.__qualname__ = f"{body.__module__}.{body.__qualname__}.unrolled"
+    return kernel(dispatch)
+
+
 def _source_files(function: Any, seen: set[Any]) -> set[Path]:
     seen.add(function)
     files = {Path(inspect.getfile(function)), Path(__file__)}

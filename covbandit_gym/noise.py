@@ -4,7 +4,7 @@ import numpy as np
 
 from .arguments import MAX_DIM, MAX_REWARD, number, one_of
 from .draws import normal, uniform
-from .jit import compiled
+from .jit import compiled, unrolled
 
 FIRST_SLOT = 2 * MAX_DIM  # lower slots belong to the covariate
 
@@ -33,12 +33,18 @@ class Noise:
         return _gaussian(keys, means, self.sigma)
 
 
+@unrolled
+def _toss(n_arms: int, keys: np.ndarray, means: np.ndarray, rewards: np.ndarray) -> None:
+    for row in range(len(keys)):
+        for arm in range(n_arms):
+            at = np.uint64(row * n_arms + arm)
+            rewards[at] = uniform(keys[row], FIRST_SLOT + arm) < means[at]
+
+
 @compiled
 def _bernoulli(keys: np.ndarray, means: np.ndarray) -> np.ndarray:
     rewards = np.empty_like(means)
-    for row in range(len(keys)):
-        for arm in range(means.shape[1]):
-            rewards[row, arm] = uniform(keys[row], FIRST_SLOT + arm) < means[row, arm]
+    _toss(means.shape[1], keys, means.ravel(), rewards.ravel())
     return rewards
 
 

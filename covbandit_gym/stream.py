@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .draws import Rounds, locate
-from .jit import compiled
+from .jit import compiled, unrolled
 from .problem import Problem
 
 BLOCK_ENTRIES = 2**15  # numbers in a block: few enough to stay in the processor's cache
+
+# Freeing one large buffer makes glibc keep smaller ones, instead of paging in every block afresh.
+np.empty(2**24, np.uint8)
 
 
 class Block(NamedTuple):
@@ -39,14 +42,19 @@ def draw(problem: Problem, episode: int, start: int, length: int) -> Block:
     return draw_copies(problem, episodes, starts, length)
 
 
+@unrolled
+def _find_best(n_arms: int, means: np.ndarray, best: np.ndarray) -> None:
+    for row in range(len(best)):
+        leader, highest = 0, -np.inf
+        for arm in range(n_arms):
+            mean = means[np.uint64(row * n_arms + arm)]
+            leader, highest = (arm, mean) if mean > highest else (leader, highest)
+        best[row] = leader
+
+
 @compiled
 def _best_arms(means: np.ndarray) -> np.ndarray:
     """`argmax(axis=1)`, at several times NumPy's speed on short rows."""
     best = np.empty(len(means), np.int64)
-    for row in range(len(means)):
-        leader, highest = 0, means[row, 0]
-        for arm in range(1, means.shape[1]):
-            leader = arm if means[row, arm] > highest else leader
-            highest = max(highest, means[row, arm])
-        best[row] = leader
+    _find_best(means.shape[1], means.ravel(), best)
     return best

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -74,12 +75,19 @@ class _Player:
     def play(self, agent: Any) -> None:
         if type(self.env) is not BanditEnv:
             self._step_env(agent)
-        elif type(agent) is Oracle or (isinstance(agent, CompiledAgent) and agent.plays_blocks):
+        elif type(agent) is Oracle or self._is_compiled(agent):
             self._play_blocks(agent, in_python=False)
         elif getattr(agent, "reference", False):  # it may look at the env as that moves
             self._step_env(agent)
         else:
             self._play_blocks(agent, in_python=True)
+
+    def _is_compiled(self, agent: Any) -> bool:
+        return (
+            isinstance(agent, CompiledAgent)
+            and agent.plays_blocks
+            and agent.task == self.task  # the loop trusts the sizes
+        )
 
     def _play_blocks(self, agent: Any, in_python: bool) -> None:
         """Straight from the stream, which gives what stepping the env would."""
@@ -90,25 +98,26 @@ class _Player:
             acted, first = len(waiting), start - len(waiting)
             length = acted + min(max(block_length(problem), acted), horizon - start)
             block = draw(problem, episode, first, length)
-            arrived = self.schedule.arrived(np.arange(first, first + length + 1)) - first
+            arrived = _arrivals(self.schedule, first % self.schedule.batch, length)
             arms = np.empty(length, np.int64)
             arms[:acted] = waiting
             self.t = start
+            x = block.obs if self.task.is_unit_cube else self.task.unit_cube(block.obs)
             if in_python:
                 self._play_in_python(agent, block.obs.copy(), block.rewards, arms, arrived, acted)
             elif type(agent) is Oracle:
                 arms = block.best_arm
             else:
-                self._play_compiled(agent, block.obs, block.rewards, arms, arrived, acted)
+                self._play_compiled(agent, x, block.rewards, arms, arrived, acted)
             regrets = regrets_of(block.means, block.best_arm, arms)
-            self.tally.add(self.task.unit_cube(block.obs[acted:]), regrets[acted:])
+            self.tally.add(x[acted:], regrets[acted:])
             start, waiting = first + length, arms[max(arrived[-1], 0) :]
 
     def _play_compiled(self, agent: CompiledAgent, *block: Any) -> None:
-        obs, rewards, arms, arrived, acted = block
+        x, rewards, arms, arrived, acted = block
         arms[acted:] = -1
         try:
-            agent.play(obs, rewards, arms, arrived, acted)
+            agent._play(x, rewards, arms, arrived, acted)
         except Exception:
             self.t += int(((arms[acted:] >= 0) & (arms[acted:] < self.task.n_arms)).sum())
             raise
@@ -153,6 +162,12 @@ class _Player:
             if len(seen) == 4096 or t + 1 == horizon:
                 self.tally.add(task.unit_cube(np.array(seen)), arguments.numbers("regret", regrets))
                 seen, regrets = [], []
+
+
+@lru_cache(maxsize=4)
+def _arrivals(schedule: Schedule, phase: int, length: int) -> np.ndarray:
+    """`Schedule.arrived` within a block that starts `phase` rounds into a batch."""
+    return np.asarray(schedule.arrived(np.arange(phase, phase + length + 1)) - phase)
 
 
 def _cross_section(cells: np.ndarray) -> list[Any] | None:

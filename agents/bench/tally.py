@@ -47,7 +47,7 @@ class Tally:
 def regrets_of(means: np.ndarray, best_arm: np.ndarray, arms: np.ndarray) -> np.ndarray:
     regrets = np.empty(len(arms))
     for row in range(len(arms)):
-        regrets[row] = means[row, best_arm[row]] - means[row, arms[row]]
+        regrets[row] = means[row, np.uint64(best_arm[row])] - means[row, np.uint64(arms[row])]
     return regrets
 
 
@@ -56,17 +56,22 @@ def _accumulate(
     regrets: np.ndarray, t: int, total: float, checkpoints: np.ndarray, curve: np.ndarray
 ) -> tuple[float, int]:
     """Sums in order, so that the total equals a hand-written loop's to the last bit."""
-    point, wrong = np.searchsorted(checkpoints, t + 1), 0
-    for row in range(len(regrets)):
-        total += regrets[row]
-        wrong += regrets[row] > 0
-        if t + row + 1 == checkpoints[point]:
-            curve[point] = total
-            point += 1
+    point, wrong, start = np.searchsorted(checkpoints, t + 1), 0, 0
+    while start < len(regrets):
+        end = checkpoints[point] - t
+        for regret in regrets[start:end]:
+            total += regret
+            wrong += regret > 0
+        curve[point] = total  # the next block corrects this, if the checkpoint lies in it
+        point, start = point + 1, end
     return total, wrong
 
 
 @compiled
 def _locate(x: np.ndarray, regrets: np.ndarray, bins: int, where: np.ndarray) -> None:
-    for row in range(len(regrets)):
-        where[cell_of(x[row, :2], bins)] += regrets[row]
+    if x.shape[1] == 1:  # the same loop, but the compiler knows the width
+        for row in range(len(regrets)):
+            where[cell_of(x[row], bins)] += regrets[row]
+    else:
+        for row in range(len(regrets)):
+            where[cell_of(x[row, :2], bins)] += regrets[row]

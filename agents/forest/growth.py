@@ -16,7 +16,9 @@ from .beliefs import (
     LEADER_PULLS,
     LEVEL,
     LEVELS,
+    MAX_DEPTH,
     NODES,
+    PADDING,
     PARENT,
     PATIENCE,
     PULLS,
@@ -48,13 +50,14 @@ def new_forest(dim: int, n_arms: int, rng: np.random.Generator, nodes: int = 32)
         trials=np.zeros((nodes, candidates + 1, 2)),
         below=np.zeros((nodes, n_arms, candidates + 1, 2)),
         axes=np.zeros((4, dim)),
-        totals=np.r_[0, 0, 0, TREES, np.ones(LEVELS)],
-        posterior=np.zeros((3, n_arms)),
+        totals=np.r_[0, 0, 0, PADDING + 1, np.ones(LEVELS)],
+        paths=np.zeros((MAX_DEPTH + 2, TREES), np.uint32),
+        variances=np.zeros(n_arms),
         key=int(rng.integers(2**62)),
     )
     f.sizes[:TREES, VARIANCE] = ROOT_VARIANCE
     f.sizes[:TREES, PATIENCE] = FIRST_PATIENCE * (n_arms / 2) ** 0.4
-    f.beliefs[:TREES, :, KEEP] = 1
+    f.beliefs[: PADDING + 1, :, KEEP] = 1
     staggered = (np.arange(TREES)[:, None] / TREES + rng.random(candidates)) % 1
     f.trials[:TREES, :-1, 0] = [rng.permutation(dim)[:candidates] for _ in range(TREES)]
     f.trials[:TREES, :-1, 1] = 0.5 + CUT_SCATTER * (staggered - 0.5)

@@ -1,9 +1,9 @@
 """The Python side of a compiled agent: it checks all that goes to the machine code."""
 
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy import ndarray
 
 from covbandit_gym import arguments
 
@@ -11,7 +11,6 @@ from ..base import Agent
 from .entry import BAD_ARM, BAD_OBS, BAD_REWARD, DEADLINE, DONE, UPDATES, Core, Kernels, layout
 
 FLOAT32 = np.dtype(np.float32)
-ENTRY_POINTS = ("_act_once", "_update_once")
 
 
 class CompiledAgent(Agent):
@@ -21,7 +20,10 @@ class CompiledAgent(Agent):
     """
 
     kernels: ClassVar[Kernels]
-    unsaved = Agent.unsaved | {*ENTRY_POINTS, "_ready_strides"}
+    # All that `act` and `update` need, in slots, which are the quickest attributes to read.
+    __slots__ = ("_for_act", "_for_update")
+    _for_act: tuple[Any, ...] | None
+    _for_update: tuple[Any, ...] | None
 
     def __init__(
         self,
@@ -33,9 +35,7 @@ class CompiledAgent(Agent):
         clock, rng = np.array([0, -1], np.int64), self.rng.integers(2**64, size=1, dtype=np.uint64)
         self._core = tuple(Core(clock, rng, np.zeros(self.n_arms), self.dim, *reward_range))
         self._fields: tuple[Any, ...] = ()
-        self._first_arm = self.task.first_arm
-        # Observations with these strides, in float32, need no conversion.
-        self._ready_strides = (4,) if self.task.is_unit_cube else None
+        self._for_act = self._for_update = None
 
     @property
     def state(self) -> Any:
@@ -43,10 +43,8 @@ class CompiledAgent(Agent):
 
     @state.setter
     def state(self, state: Any) -> None:
-        if layout(state) != layout(self._fields):
-            for name in ENTRY_POINTS:
-                vars(self).pop(name, None)
         self._fields = tuple(state)  # a plain tuple is cheaper to pass
+        self._for_act = self._for_update = None
 
     @property
     def updates(self) -> int:
@@ -58,7 +56,7 @@ class CompiledAgent(Agent):
 
     @property
     def plays_blocks(self) -> bool:
-        """Whether `play` gives what `act` and `update` would: not if a subclass changes those."""
+        """Whether the block loop gives what `act` and `update` would: not if a subclass changes those."""
         return type(self).act is CompiledAgent.act and type(self).update is CompiledAgent.update
 
     def set_clock(self, updates: int, deadline: int) -> None:
@@ -69,22 +67,19 @@ class CompiledAgent(Agent):
         """Work that needs Python, such as growing arrays; it may replace `self.state`."""
 
     def act(self, obs: Any) -> int:
-        x = obs
-        if not (type(x) is np.ndarray and x.dtype is FLOAT32 and x.strides == self._ready_strides):
-            x = self.task.point(obs)
-        arm: int = self._act_once(self._fields, self._core, x)
+        entry, fields, core, strides, first, _ = self._for_act or self._bind_act()
+        ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
+        arm: int = entry(fields, core, obs if ready else self.task.point(obs))
         if arm < 0:
             self._refuse(arm, obs)
-        return arm + self._first_arm
+        return arm + first
 
     def update(self, obs: Any, action: int, reward: float) -> None:
-        x = obs
-        if not (type(x) is np.ndarray and x.dtype is FLOAT32 and x.strides == self._ready_strides):
-            x = self.task.point(obs)
-        plain = type(action) is int and type(reward) is float
-        if not (plain and 0 <= (arm := action - self._first_arm) < self.n_arms):
+        entry, fields, core, strides, first, n_arms = self._for_update or self._bind_update()
+        ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
+        if not (type(action) is int and type(reward) is float and 0 <= (arm := action - first) < n_arms):
             arm, reward = self.checked_feedback(action, reward)
-        status = self._update_once(self._fields, self._core, x, arm, reward)
+        status = entry(fields, core, obs if ready else self.task.point(obs), arm, reward)
         if status > 0:
             self.upkeep()
         elif status < 0:
@@ -94,11 +89,11 @@ class CompiledAgent(Agent):
         arms = np.empty(len(batch), np.int64)
         call = self._core, self.task.unit_cube(batch), not deterministic, arms
         self.kernels.entry("predict", self._fields, *call)(self._fields, *call)
-        return arms + self._first_arm
+        return arms + self.task.first_arm
 
-    def play(
+    def _play(
         self,
-        obs: np.ndarray,
+        x: np.ndarray,
         rewards: np.ndarray,
         arms: np.ndarray,
         arrived: np.ndarray,
@@ -106,16 +101,17 @@ class CompiledAgent(Agent):
     ) -> None:
         """The runner's block loop. Fills `arms[acted:]`; the earlier rows still await feedback.
 
-        `arrived[i]` is the number of rows whose feedback is known when row i is decided.
+        `arrived[i]` is the number of rows whose feedback is known when row i is decided. The
+        arrays come from the stream, with `x` in the unit cube, and are not checked again.
         """
-        x, fed, status = self.task.unit_cube(obs), 0, None
+        fed, status = 0, None
         while status != DONE:
             call = self._core, x, rewards, arms, arrived, acted, fed
             status, acted, fed = self.kernels.entry("play", self._fields, *call)(
                 self._fields, *call
             )
             if status == BAD_ARM:
-                self._refuse(status, obs[acted])
+                self._refuse(status, x[acted])
             elif status != DONE:
                 self.upkeep()
 
@@ -124,18 +120,23 @@ class CompiledAgent(Agent):
             if layout(snapshot[name]) != layout(vars(self)[name]):
                 raise ValueError(f"the saved arrays do not fit a {type(self).__name__}")
         super().restore(snapshot)
+        self._for_act = self._for_update = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ENTRY_POINTS}
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, None]]:
+        return vars(self), {"_for_act": None, "_for_update": None}
 
-    @cached_property
-    def _act_once(self) -> Any:
-        return self.kernels.entry("act_once", self._fields, self._core, np.zeros(1, FLOAT32))
+    def _bind_act(self) -> tuple[Any, ...]:
+        self._for_act = self._bound("act_once")
+        return self._for_act
 
-    @cached_property
-    def _update_once(self) -> Any:
-        examples = self._core, np.zeros(1, FLOAT32), 0, 0.0
-        return self.kernels.entry("update_once", self._fields, *examples)
+    def _bind_update(self) -> tuple[Any, ...]:
+        self._for_update = self._bound("update_once", 0, 0.0)
+        return self._for_update
+
+    def _bound(self, name: str, *examples: Any) -> tuple[Any, ...]:
+        entry = self.kernels.entry(name, self._fields, self._core, np.zeros(1, FLOAT32), *examples)
+        strides = (4,) if self.task.is_unit_cube else None  # of an observation that is ready to use
+        return entry, self._fields, self._core, strides, self.task.first_arm, self.n_arms
 
     def _refuse(self, status: int, obs: Any, reward: float = 0.0) -> None:
         core = Core(*self._core)

@@ -10,6 +10,15 @@ from .turn import Turn, best_arm
 
 
 @kernel
+def next_log(log_t: float, t: int) -> float:
+    """ln(t + 1) from ln t, to about 1e-14. `math.log` would be a third of a UCB round."""
+    if t < 2048 or t & 255 == 0:
+        return math.log(t + 1)
+    u = 1 / (t + 0.5)
+    return log_t + u * (1 + u * u * (1 / 12))
+
+
+@kernel
 def untried(turn: Turn) -> float:
     """The score of an arm with no data: first when exploring, last when not."""
     return math.inf if turn.explore else -math.inf

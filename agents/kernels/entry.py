@@ -139,28 +139,37 @@ def _entry_points(State: Any, act: Any, update: Any, is_full: Any, every_arm: bo
         fed: int,
     ) -> tuple[int, int, int]:
         state, core = State(*fields), Core(*shared)
-        t, deadline, status = core.clock[UPDATES], core.clock[DEADLINE], DONE
-        while status == DONE:
-            if fed < arrived[acted]:
-                t += 1
-                if every_arm:
-                    for arm in range(len(core.scores)):
-                        update(state, x[fed], arm, rewards[fed, arm], t)
-                else:
-                    update(state, x[fed], arms[fed], rewards[fed, arms[fed]], t)
-                fed += 1
-                if is_full(state) or t == deadline:
-                    status = NEEDS_UPKEEP
-            elif acted < len(x):
-                arms[acted] = act(state, x[acted], Turn(t + 1, True, core.scores, core.rng))
-                if not 0 <= arms[acted] < len(core.scores):
-                    status = BAD_ARM
-                else:
-                    acted += 1
-            else:
-                break
-        core.clock[UPDATES] = t
-        return status, acted, fed
+
+        def loop() -> tuple[int, int, int]:
+            t, deadline = core.clock[UPDATES], core.clock[DEADLINE]
+            # Unsigned, which spares every index a check for being negative.
+            row, due, one = np.uint64(acted), np.uint64(fed), np.uint64(1)
+            while True:
+                while np.int64(due) < arrived[row]:
+                    t += 1
+                    if every_arm:
+                        for arm in range(len(core.scores)):
+                            update(state, x[due], arm, rewards[due, arm], t)
+                    else:
+                        pulled = max(arms[due], 0)
+                        update(state, x[due], pulled, rewards[due, pulled], t)
+                    due += one
+                    if is_full(state) or t == deadline:
+                        core.clock[UPDATES] = t
+                        return NEEDS_UPKEEP, np.int64(row), np.int64(due)
+                if np.int64(row) == len(x):
+                    break
+                arms[row] = chosen = act(state, x[row], Turn(t + 1, True, core.scores, core.rng))
+                if not 0 <= chosen < len(core.scores):
+                    break
+                row += one
+            core.clock[UPDATES] = t
+            return DONE if np.int64(row) == len(x) else BAD_ARM, np.int64(row), np.int64(due)
+
+        # The same loop twice: in the commonest case the compiler knows the sizes, and unrolls.
+        if x.shape[1] == 1 and len(core.scores) == 2:
+            return loop()
+        return loop()
 
     functions: list[Any] = [act_once, update_once, predict, play]
     for function in functions:

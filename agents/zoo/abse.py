@@ -11,11 +11,7 @@ from covbandit_gym.draws import scramble
 
 from ..kernels import Kernels, Turn, kernel
 from ..kernels.agent import grown
-from ..kernels.bounds import (
-    eliminate,
-    elimination_radius,
-    next_survivor,
-)
+from ..kernels.bounds import eliminate, elimination_radius, next_survivor
 from ..kernels.planned import PlannedAgent, confidence_width, smoothness
 from .bse import samples_per_arm
 

@@ -5,21 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..forest.beliefs import (
-    CHILD,
-    KEEP,
-    MEAN,
-    NODES,
-    ROUNDS,
-    SHIFT,
-    SQUARES,
-    TREES,
-    VARIANCE,
-    Forest,
-    child_at,
-    inform,
-    learn_variances,
-)
+from ..forest.beliefs import MEAN, NODES, ROUNDS, SQUARES, TREES, Forest, find_paths, learn_variances, observe, posterior
 from ..forest.growth import is_ripe, leaves_of, new_forest, split
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
 from ..kernels.agent import grown
@@ -29,30 +15,13 @@ NODE_TABLES = ("links", "sizes", "beliefs", "trials", "below")
 
 @kernel
 def act(f: Forest, x: np.ndarray, turn: Turn) -> int:
-    means, variances, mean_variances = f.posterior[0], f.posterior[1], f.posterior[2]
-    for arm in range(len(means)):
-        turn.scores[arm] = mean_variances[arm] = 0.0
-    for root in range(TREES):
-        for arm in range(len(means)):
-            means[arm], variances[arm] = f.totals[MEAN], 0.0
-        node: Any = np.uint32(root)
-        while True:
-            step = f.sizes[node, VARIANCE]
-            for arm in range(len(means)):
-                keep = f.beliefs[node, arm, KEEP]
-                means[arm] = keep * means[arm] + f.beliefs[node, arm, SHIFT]
-                variances[arm] = keep * (keep * variances[arm] + step)
-            if not f.links[node, CHILD]:
-                break
-            node = child_at(f, node, x)
-        for arm in range(len(means)):
-            turn.scores[arm] += means[arm] / TREES
-            mean_variances[arm] += variances[arm] / TREES
+    length, least = find_paths(f, x), math.inf
+    for arm in range(len(turn.scores)):
+        turn.scores[arm], f.variances[arm] = posterior(f, length, arm)
+        least = min(least, f.variances[arm])
     if turn.explore:
-        noise, least = f.totals[SQUARES] / turn.t or 1.0, math.inf
-        for variance in mean_variances:
-            least = min(least, variance)
-        for arm, variance in enumerate(mean_variances):
+        noise = f.totals[SQUARES] / turn.t or 1.0
+        for arm, variance in enumerate(f.variances):
             z_squared = 1.1 + 0.3 * math.log(variance / least)
             turn.scores[arm] += math.sqrt(z_squared * noise * variance)
     return best_arm(turn)
@@ -64,13 +33,11 @@ def update(f: Forest, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     f.totals[MEAN] += surprise / t
     f.totals[SQUARES] += surprise * (reward - f.totals[MEAN])
     f.totals[ROUNDS] = t
-    for root in range(TREES):
-        node: Any = np.uint32(root)
-        while f.links[node, CHILD]:
-            node = child_at(f, node, x)
-        inform(f, node, arm, 1.0, reward)
-        if is_ripe(f, node, x, arm, reward):
-            split(f, node)
+    length = find_paths(f, x)
+    observe(f, length, arm, reward)
+    for leaf in f.paths[length]:
+        if is_ripe(f, leaf, x, arm, reward):
+            split(f, leaf)
 
 
 @kernel

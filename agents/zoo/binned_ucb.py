@@ -9,10 +9,7 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
 from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.bounds import (
-    kl_upper_bound,
-    untried,
-)
+from ..kernels.bounds import kl_upper_bound, next_log, untried
 from ..kernels.planned import BinnedAgent, per_log
 
 BOUNDS = ("hoeffding", "bernstein", "kl")
@@ -22,6 +19,7 @@ PULLS, TOTAL, MEAN, SHRINK, SQUARES = range(5)  # SHRINK is 1/√pulls; SQUARES 
 
 class State(NamedTuple):
     stats: np.ndarray  # (cells, arms, 5)
+    clock: np.ndarray  # ln t and √(2 ln t) for the coming round
     bins: int
     bound: int
     width: float
@@ -31,9 +29,8 @@ class State(NamedTuple):
 @kernel
 def act(s: State, x: np.ndarray, turn: Turn) -> int:
     stats = s.stats[cell_of(x, s.bins)]
-    log_t = math.log(turn.t) * turn.explore
-    radius = s.width * s.scale * math.sqrt(2 * log_t)
-    for arm in range(len(stats)):
+    log_t, radius = (s.clock[0], s.width * s.scale * s.clock[1]) if turn.explore else (0.0, 0.0)
+    for arm in range(len(turn.scores)):
         pulls, mean = stats[arm, PULLS], stats[arm, MEAN]
         if pulls == 0:
             turn.scores[arm] = untried(turn)
@@ -49,6 +46,9 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 @kernel
 def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    # Here and not in `act`, where every decision would have to wait for it.
+    s.clock[0] = log_t = next_log(s.clock[0], t)
+    s.clock[1] = math.sqrt(2 * log_t)
     stats = s.stats[cell_of(x, s.bins), arm]
     pulls, total = stats[PULLS] + 1, stats[TOTAL] + reward
     mean = total / pulls
@@ -99,7 +99,7 @@ class BinnedUCB(BinnedAgent):
         exponent = 1 / (self.beta * (1 + max(self.alpha, 1)) + self.dim)
         bins, shape = self.grid(per_log(horizon), exponent)
         bound = BOUNDS.index(self.bound)
-        return State(np.zeros((*shape, 5)), bins, bound, self.width, self.task.reward_scale)
+        return State(np.zeros((*shape, 5)), np.zeros(2), bins, bound, self.width, self.task.reward_scale)
 
 
 class UCB(BinnedUCB):

@@ -8,10 +8,7 @@ import numpy as np
 from covbandit_gym.binning import cell_of
 
 from ..kernels import Kernels, Turn, kernel
-from ..kernels.bounds import (
-    eliminate,
-    next_survivor,
-)
+from ..kernels.bounds import eliminate, next_survivor
 from ..kernels.planned import BinnedAgent, confidence_width
 
 

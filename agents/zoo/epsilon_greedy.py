@@ -9,9 +9,7 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
 from ..kernels import Kernels, Turn, best_arm, kernel, random
-from ..kernels.bounds import (
-    mean_or_untried,
-)
+from ..kernels.bounds import mean_or_untried
 from ..kernels.planned import BinnedAgent, per_log
 from ..kernels.turn import random_arm
 

@@ -10,9 +10,7 @@ from covbandit_gym.binning import count_cells
 from covbandit_gym.jit import compiled
 
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
-from ..kernels.bounds import (
-    upper_bound,
-)
+from ..kernels.bounds import upper_bound
 from ..kernels.history import empty_history, record, with_room
 from ..kernels.planned import confidence_width, per_log, smoothness
 

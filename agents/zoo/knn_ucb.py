@@ -9,9 +9,7 @@ from covbandit_gym import arguments
 from covbandit_gym.draws import uniform
 
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
-from ..kernels.bounds import (
-    untried,
-)
+from ..kernels.bounds import untried
 from ..kernels.neighbours import PAGE, empty_tree, insert, is_full, nearest, with_more_pages
 from ..kernels.planned import confidence_width
 

@@ -9,9 +9,7 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
 from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.bounds import (
-    upper_bound,
-)
+from ..kernels.bounds import upper_bound
 from ..kernels.planned import BinnedAgent, confidence_width, per_log
 
 

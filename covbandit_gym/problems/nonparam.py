@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import arguments
 from ..covariates import named_covariates
-from ..jit import compiled
+from ..jit import compiled, unrolled
 from ..noise import Noise
 from ..problem import Problem, instance_rng
 from .takagi import TERMS, Takagi, add_takagi, takagi, triangle
@@ -20,7 +20,7 @@ class Shape(NamedTuple):
     warp: np.ndarray  # a Takagi sum, as are the next two
     base: np.ndarray
     ripple: np.ndarray  # amplitude = 1 + ripple
-    arm_of_sector: np.ndarray
+    sector_of_arm: np.ndarray
     levels: np.ndarray  # (arms,), in units of the amplitude
     swing: float
     power: float
@@ -98,12 +98,12 @@ class Nonparam(Problem):
         folds = rng.random((2, 2, self.dim - 1))
         # The warp's spread is the same in every dimension.
         folds[:, 0] = (0.6 + 0.4 * folds[:, 0]) / math.sqrt(max(self.dim - 1, 1))
-        arm_of_sector = rng.permutation(self.n_arms)
+        sector_of_arm = rng.permutation(self.n_arms).astype(float)
 
         height = 0.19 + 0.09 * self.beta**2
         levels, swing, power = np.zeros(self.n_arms), height, 1 / self.alpha
         if self.oracle_is_constant:
-            levels = np.where(np.arange(self.n_arms) == arm_of_sector[0], 0.6, -0.6) * height
+            levels = np.where(sector_of_arm == 0, 0.6, -0.6) * height
             swing, power = 0.4 * height, 1.0
         # The rough terms must outweigh the sectors' slope, which grows with the turns.
         frequency = turns * (0.45 + 2.5 * (1 - self.beta))
@@ -114,7 +114,7 @@ class Nonparam(Problem):
             warp=takagi(warp_exponent if warp_height else 1, warp_height, frequency, phases[0]),
             base=takagi(self.beta, 0.495 - 1.15 * height, frequency, phases[1]),
             ripple=takagi(self.beta, 0.15, 0.7 * frequency, phases[2]),
-            arm_of_sector=arm_of_sector,
+            sector_of_arm=sector_of_arm,
             levels=levels,
             swing=swing,
             power=power,
@@ -151,7 +151,7 @@ def _means(
     warp: np.ndarray,
     base: np.ndarray,
     ripple: np.ndarray,
-    arm_of_sector: np.ndarray,
+    sector_of_arm: np.ndarray,
     levels: np.ndarray,
     swing: float,
     power: float,
@@ -161,36 +161,67 @@ def _means(
     """One pass over the rows for each ingredient, so that the passes are vectorised."""
     n, n_arms = len(x), len(levels)
     bend, ridge, centre, amplitude = np.zeros(n), np.empty(n), np.zeros(n), np.ones(n)
-    for row in range(n):
-        ridge[row] = x[row, 0]
-        theta[row] += phase + turns * x[row, 0]
-    for axis in range(1, x.shape[1]):
-        warp_slope, warp_phase = folds[0, 0, axis - 1], folds[0, 1, axis - 1]
-        ridge_slope, ridge_phase = folds[1, 0, axis - 1], folds[1, 1, axis - 1]
-        for row in range(n):
-            half = 0.5 * x[row, axis]
-            bend[row] += 0.5 * warp_slope * triangle(half + warp_phase)
-            ridge[row] += 0.5 * ridge_slope * triangle(half + ridge_phase)
-    add_takagi(theta, bend, warp)
+    _fold(x.shape[1], x.ravel(), folds, turns, theta, bend, ridge)
+    if warp[0, 0]:
+        add_takagi(theta, bend, warp)
     add_takagi(centre, ridge, base)
     add_takagi(amplitude, ridge, ripple)
 
-    means = np.empty((n, n_arms))
+    position, profile = theta, ridge  # in sectors; both reuse memory
     for row in range(n):
-        angle = theta[row] + turns * bend[row]
-        position = (angle - np.floor(angle)) * n_arms
-        sector = min(int(position), n_arms - 1)
-        offset = 2 * (position - sector) - 1
-        depth = 1 - abs(offset)
-        profile = swing * (depth if power == 1 else depth**power)
-        neighbour = sector + (1 if offset > 0 else -1)
-        neighbour += n_arms * ((neighbour < 0) - (neighbour == n_arms))
-
-        middle, size = 0.5 + scale * centre[row], scale * amplitude[row]
-        if n_arms > 2:
-            for arm in range(n_arms):
-                means[row, arm] = middle + size * (levels[arm] - swing)
-        owner, rival = arm_of_sector[sector], arm_of_sector[neighbour]
-        means[row, owner] = middle + size * (levels[owner] + profile)
-        means[row, rival] = middle + size * (levels[rival] - profile)
+        angle = theta[row] + phase + turns * bend[row]
+        position[row] = min((angle - np.floor(angle)) * n_arms, n_arms * (1 - 1e-15))
+        profile[row] = 1 - abs(2 * (position[row] - np.floor(position[row])) - 1)
+    if power != 1:
+        for row in range(n):
+            profile[row] **= power
+    means = np.empty((n, n_arms))
+    per_row = position, profile, centre, amplitude
+    _combine(n_arms, per_row, sector_of_arm, scale * levels, scale * swing, scale, means.ravel())
     return means
+
+
+@unrolled
+def _fold(
+    dim: int,
+    x: np.ndarray,
+    folds: np.ndarray,
+    turns: float,
+    theta: np.ndarray,
+    bend: np.ndarray,
+    ridge: np.ndarray,
+) -> None:
+    """Reduce each covariate to the two numbers that the Takagi sums take."""
+    for row in range(len(theta)):
+        ridge[row] = first = np.float64(x[np.uint64(row * dim)])
+        theta[row] += turns * first
+    for axis in range(1, dim):
+        warp_slope, warp_phase = folds[0, 0, axis - 1], folds[0, 1, axis - 1]
+        ridge_slope, ridge_phase = folds[1, 0, axis - 1], folds[1, 1, axis - 1]
+        for row in range(len(theta)):
+            half = 0.5 * x[np.uint64(row * dim + axis)]
+            bend[row] += 0.5 * warp_slope * triangle(half + warp_phase)
+            ridge[row] += 0.5 * ridge_slope * triangle(half + ridge_phase)
+
+
+@unrolled
+def _combine(
+    n_arms: int,
+    per_row: tuple[np.ndarray, ...],
+    sector_of_arm: np.ndarray,
+    levels: np.ndarray,
+    swing: float,
+    scale: float,
+    means: np.ndarray,
+) -> None:
+    """The sector's owner is up by the profile, its nearest neighbour down, the rest at the floor."""
+    position, profile, centre, amplitude = per_row
+    for row in range(len(position)):
+        sector, height = np.floor(position[row]), profile[row]
+        neighbour = sector + (1.0 if position[row] - sector > 0.5 else -1.0)
+        neighbour -= n_arms * np.floor(neighbour / n_arms)
+        middle, size = 0.5 + scale * centre[row], amplitude[row]
+        for arm in range(n_arms):
+            own = sector_of_arm[arm]
+            side = height if own == sector else (-height if own == neighbour else -1.0)
+            means[np.uint64(row * n_arms + arm)] = middle + size * (levels[arm] + swing * side)
