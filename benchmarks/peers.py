@@ -1,8 +1,8 @@
 """`auto` beside other libraries on the ten reference problems, on the same draws.
 
-    python benchmarks/peers.py                                   needs the peers extra
-    python benchmarks/peers.py auto bayesianbandits --horizon 200000 --seeds 5
-    python benchmarks/peers.py auto --seeds 100 --tails
+python benchmarks/peers.py                                   needs the peers extra
+python benchmarks/peers.py auto bayesianbandits --horizon 200000 --seeds 5
+python benchmarks/peers.py auto --seeds 100 --tails
 """
 
 import argparse
@@ -35,7 +35,9 @@ def regret(name, problem, horizon, seed, split="test", **settings):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["auto", *PEERS, "adaptive-partition", "binned-ucb"])
+    parser.add_argument(
+        "names", nargs="*", default=["auto", *PEERS, "adaptive-partition", "binned-ucb"]
+    )
     parser.add_argument("--horizon", type=int, default=20_000)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--jobs", type=int, default=-1)
@@ -43,7 +45,11 @@ if __name__ == "__main__":
     args = parser.parse_args()
     seeds, table = FIRST_SEED["test"] + np.arange(args.seeds), {}
     for name in args.names:
-        calls = (joblib.delayed(regret)(name, p, args.horizon, s) for p in REFERENCE_PROBLEMS for s in seeds)
+        calls = (
+            joblib.delayed(regret)(name, p, args.horizon, s)
+            for p in REFERENCE_PROBLEMS
+            for s in seeds
+        )
         runs = np.reshape(joblib.Parallel(args.jobs)(calls), (-1, args.seeds))
         table[name] = runs.mean(axis=1)
         if args.tails:

@@ -12,7 +12,13 @@ def constants(problem):
     """The default problem as one tuple of numbers."""
     shape, scale = Shape(*problem._coefficients), problem._scale
     swing = scale * shape.swing * (1 if shape.sector_of_arm[0] == 0 else -1)
-    return (*(shape.base[:, 0] * [scale, 1, 1]), *shape.ripple[:, 0], swing, shape.turns, shape.phase)
+    return (
+        *(shape.base[:, 0] * [scale, 1, 1]),
+        *shape.ripple[:, 0],
+        swing,
+        shape.turns,
+        shape.phase,
+    )
 
 
 def middle_and_lead(x, c, floor):

@@ -1,6 +1,6 @@
 """Every interface beside its fastest alternative, on one core. Needs the sb3 and peers extras.
 
-    python benchmarks/speed.py [--gymnax-python PATH]
+python benchmarks/speed.py [--gymnax-python PATH]
 """
 
 import argparse
@@ -64,7 +64,12 @@ def environments(gymnax_python):
     row("`gym.make_vec(..., 1024).step`", ours, "vector CartPole-v1", cartpole)
     if gymnax_python:
         script = Path(__file__).with_name("gymnax_speed.py")
-        row("", ours, "gymnax Bernoulli bandit", float(subprocess.check_output([gymnax_python, script])))
+        row(
+            "",
+            ours,
+            "gymnax Bernoulli bandit",
+            float(subprocess.check_output([gymnax_python, script])),
+        )
 
     vec_envs = BanditVecEnv(ID, 64), DummyVecEnv([partial(gym.make, ID)] * 64)
     ours, dummy = 64 * 1000 / seconds(*(vector_stepping(envs, 1000) for envs in vec_envs))
@@ -84,7 +89,10 @@ def comparisons():
         row(f"`compare`, binned UCB, {seeds} × {horizon:,}", ours, "bare numba loop", theirs[0])
         if seeds > 1:
             row("", ours, "JAX scan + vmap", theirs[1])
-    row("`compare`, a plain agent that does nothing", 10**6 / seconds(comparing(Trivial, gym.make(ID, horizon=10**6)))[0])
+    row(
+        "`compare`, a plain agent that does nothing",
+        10**6 / seconds(comparing(Trivial, gym.make(ID, horizon=10**6)))[0],
+    )
 
 
 def decisions():
@@ -94,18 +102,24 @@ def decisions():
         row(f"`act` + `update`, `{name}`", rate, "Vowpal Wabbit", theirs)
     for problem in ("sine", "five_arm"):
         env = REFERENCE_PROBLEMS[problem].make()
-        ours, theirs = 20_000 / seconds(*(deciding(a, env, 20_000) for a in ("auto", VowpalWabbit)), repeats=2)
+        ours, theirs = 20_000 / seconds(
+            *(deciding(a, env, 20_000) for a in ("auto", VowpalWabbit)), repeats=2
+        )
         row(f"`act` + `update`, `auto` on `{problem}`", ours, "Vowpal Wabbit", theirs)
 
 
 def odds_and_ends():
     codes = "import gymnasium", "import covbandit_gym", "from agents.bench.cli import main; main()"
-    jobs = [partial(subprocess.check_output, [sys.executable, "-c", code, "--help"]) for code in codes]
+    jobs = [
+        partial(subprocess.check_output, [sys.executable, "-c", code, "--help"]) for code in codes
+    ]
     gymnasium, ours, usage = seconds(*jobs)
     print(f"\n`import covbandit_gym`: {ours - gymnasium:.3f} s on top of Gymnasium")
     print(f"`covbandit --help`: {usage:.2f} s")
     short = gym.make(ID, horizon=100)
-    reset, step = seconds(lambda: [short.reset(seed=s) for s in range(500)], stepping(gym.make(ID), 50_000))
+    reset, step = seconds(
+        lambda: [short.reset(seed=s) for s in range(500)], stepping(gym.make(ID), 50_000)
+    )
     print(f"seeded `reset` at horizon 100: {100 * reset / step:.0f} steps' time")
     for dim in (1, 2):
         env = gym.make(ID, dim=dim, render_mode="rgb_array")

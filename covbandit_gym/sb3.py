@@ -29,7 +29,8 @@ class BanditVecEnv(Cloudpickled, VecEnv):
         seed: int | None = None,
         **parameters: Any,
     ) -> None:
-        env = gym.make(env_id, **{"render_mode": "rgb_array"} | parameters)
+        parameters.setdefault("render_mode", "rgb_array")
+        env = gym.make(env_id, **parameters)
         if not isinstance(env, BanditEnv):
             raise ValueError(f"env_id must name one of covbandit_gym.ENV_IDS, got {env_id!r}")
         self._template = env

@@ -61,12 +61,13 @@ def test_settings_and_an_agent_file_reach_the_run(covbandit):
     [
         ("rates --horizons 100,1e3 --agent uniform --seeds 2", "Theorem 3"),
         (
-            "sweep --over noise=bernoulli,gaussian --over agent.width=1,2 --agent ucb --horizon 50",
+            "sweep --over covariates=uniform,skewed --over agent.width=1,2 --agent ucb",
             "agent.width",
         ),
         ("suite --split tune --agent ucb:width=0.5 --seeds 1", "ucb:width=0.5"),
         (
-            f"compare --env DatasetBandit-v0 --set data={DATA}/plants.csv --set label=kind --agent linucb",
+            f"compare --env DatasetBandit-v0 --set data={DATA}/plants.csv "
+            "--set label=kind --agent linucb",
             "36 pulls",
         ),
     ],
@@ -111,7 +112,8 @@ def test_list_names_everything(covbandit):
 def test_a_mistake_gets_one_line(covbandit, arguments, message, tmp_path):
     (tmp_path / "broken.py").write_text("import agents\nundefined\n")
     (tmp_path / "raising.py").write_text(
-        "import agents\nclass Mine(agents.Agent):\n    def act(self, obs): return {}[0]\n    update = act\n"
+        "import agents\nclass Mine(agents.Agent):\n    def act(self, obs): return {}[0]\n"
+        "    update = act\n"
         "class Unbuilt(Mine):\n    def __init__(self, env, seed): {}[0]\n"
     )
     line, _ = covbandit(arguments)

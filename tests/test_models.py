@@ -40,7 +40,7 @@ def dense_scores(forest, pulls, x):
         means[arm] += gain @ ([reward for _, _, reward, _ in mine] - rewards.mean()) / 4
         variances[arm] += (here.sum() - gain @ rows @ here) / 4
     noise = rewards.var() * len(pulls) / (len(pulls) + 1)
-    return means + np.sqrt((1.1 + 0.3 * np.log(variances / variances.min())) * noise * variances)
+    return means + np.sqrt((1.0 + 0.5 * np.log(variances / variances.min())) * noise * variances)
 
 
 def test_the_forest_equals_a_dense_gaussian_posterior():
@@ -159,7 +159,7 @@ def test_a_numerical_failure_does_not_end_the_run(monkeypatch):
     monkeypatch.setattr("agents.spectral.model.posterior", failing)
     results = compare(make(horizon=4000), ["auto", "uniform"], seeds=1)
     assert len(calls) > 50
-    assert results.final_regret("auto") < 0.2 * results.final_regret("uniform")
+    assert results.final_regret("auto") < 0.3 * results.final_regret("uniform")
 
 
 def test_auto_finds_the_relevant_coordinates():

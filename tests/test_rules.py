@@ -170,7 +170,7 @@ def test_one_armed(name):
 def test_discounted_ucb():
     def rule(x, past, arms, rewards):
         weights = 0.99 ** np.arange(len(past))[::-1] * same_bin(x, past, 3)
-        return weighted_ucb(weights, arms, rewards, 4 * 0.5 * math.log(max(weights.sum(), 1)))
+        return weighted_ucb(weights, arms, rewards, 4 * 0.05 * math.log(max(weights.sum(), 1)))
 
     assert_follows(by_hand(make(n_arms=3, horizon=N), "discounted-ucb", gamma=0.99, bins=3), rule)
 
@@ -178,7 +178,7 @@ def test_discounted_ucb():
 def test_sliding_window_ucb():
     def rule(x, past, arms, rewards):
         weights = 1.0 * (np.arange(len(past))[::-1] < 90) * same_bin(x, past, 3)
-        return weighted_ucb(weights, arms, rewards, 0.5 * math.log(min(len(past) + 1, 90)))
+        return weighted_ucb(weights, arms, rewards, 0.125 * math.log(min(len(past) + 1, 90)))
 
     env = make(n_arms=3, horizon=N, noise="gaussian")
     assert_follows(by_hand(env, "sliding-window-ucb", window=90, bins=3), rule)
@@ -291,9 +291,9 @@ def switching(x, t):
     ("agent", "replicated"),
     [
         ("ucb:width=0.5", 837.2),
-        ("discounted-ucb:bins=1,gamma=0.9975", 610.9),
-        ("discounted-ucb:bins=1,gamma=0.9975,width=0.5", 381.4),
-        ("sliding-window-ucb:bins=1,window=1214", 338.7),
+        ("discounted-ucb:bins=1,gamma=0.9975,xi=0.5", 610.9),
+        ("discounted-ucb:bins=1,gamma=0.9975,xi=0.5,width=0.5", 381.4),
+        ("sliding-window-ucb:bins=1,window=1214,xi=0.5", 338.7),
     ],
 )
 def test_the_switching_bandit_of_garivier_and_moulines(agent, replicated):

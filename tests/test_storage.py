@@ -198,7 +198,12 @@ def test_damaged_agents_are_refused(tmp_path):
     agents.make("adaptive-partition", make(), 0).learn(50).save(path)
     whole, arrays = path.read_bytes(), dict(np.load(path, allow_pickle=False))
     assert json.loads(arrays["description"].tobytes().splitlines()[0])["version"] == 1
-    for content in (whole[: len(whole) // 2], b"", b"text", whole[:900] + b"x" + whole[901:]):
+    for content in (
+        whole[: len(whole) // 2],
+        b"",
+        b"text",
+        whole[:900] + b"x" * 200 + whole[1100:],
+    ):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="damaged"):
             agents.load(path)

@@ -30,8 +30,5 @@ def _entry(name: str, cls: type) -> list[str]:
         if key not in ("self", "env", "seed")
     ]
     paragraphs = (cls.__doc__ or "").partition("\n")[0], ", ".join(parameters)
-    indent = {"initial_indent": " " * 6, "subsequent_indent": " " * 6}
-    return [
-        f"  {name}",
-        *(line for text in paragraphs for line in textwrap.wrap(text, 100, **indent)),
-    ]  # type: ignore[arg-type]
+    lines = [line for text in paragraphs for line in textwrap.wrap(text, 94)]
+    return [f"  {name}", *(f"      {line}" for line in lines)]

@@ -201,7 +201,7 @@ def _settings(settings: list[str] | None, horizon: float | None) -> dict[str, An
 
 
 def _default_folder(command: str, agents: list[str] | None, *configuration: Any) -> Path:
-    """The same command finds its folder again; a changed one, or an edited agent, gets a new one."""
+    """The same command finds its folder again; a changed command or agent gets a new one."""
     from ..specs import agent_specs
     from .fingerprint import Fingerprint
 

@@ -96,7 +96,8 @@ class Store:
         content = self._read(path, "run")
         if content.pop("of") != [label, seed]:
             raise ValueError(f"{path} was moved here: it is not seed {seed} of {label}")
-        return Run(**content | {name: np.array(content[name]) for name in ("curve", "where")})
+        content.update(curve=np.array(content["curve"]), where=np.array(content["where"]))
+        return Run(**content)
 
     def _has_runs(self) -> bool:
         return any(self.folder.glob("agents/*/[0-9]*.jsonl"))

@@ -35,7 +35,7 @@ RELEVANCE, LOW, HIGH, APPEAL = range(4)  # rows of `Forest.axes`
 
 # Tuned on generated problems.
 ROOT_VARIANCE, STEP_VARIANCE = 0.15, 0.16
-FIRST_PATIENCE, PATIENCE_GROWTH = 3.0, 1.3
+FIRST_PATIENCE, PATIENCE_GROWTH = 2.0, 1.5
 LEADER_DISCOUNT = 0.78  # pulls of a leaf's favourite arm count this much less towards a split
 CUT_SCATTER = 0.4  # cuts fall at random in this middle share of a side, so the trees differ
 RELEVANCE_PRIOR = 13.0

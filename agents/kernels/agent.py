@@ -33,7 +33,9 @@ class CompiledAgent(Agent):
     ) -> None:
         super().__init__(env, seed)
         clock, rng = np.array([0, -1], np.int64), self.rng.integers(2**64, size=1, dtype=np.uint64)
-        self._core = tuple(Core(clock, rng, np.zeros(self.n_arms), self.dim, *reward_range))
+        self._core: tuple[Any, ...] = tuple(
+            Core(clock, rng, np.zeros(self.n_arms), self.dim, *reward_range)
+        )
         self._fields: tuple[Any, ...] = ()
         self._for_act = self._for_update = None
 
@@ -56,7 +58,7 @@ class CompiledAgent(Agent):
 
     @property
     def plays_blocks(self) -> bool:
-        """Whether the block loop gives what `act` and `update` would: not if a subclass changes those."""
+        """Whether the block loop equals `act` and `update`: not if a subclass changes those."""
         return type(self).act is CompiledAgent.act and type(self).update is CompiledAgent.update
 
     def set_clock(self, updates: int, deadline: int) -> None:
@@ -77,7 +79,9 @@ class CompiledAgent(Agent):
     def update(self, obs: Any, action: int, reward: float) -> None:
         entry, fields, core, strides, first, n_arms = self._for_update or self._bind_update()
         ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
-        if not (type(action) is int and type(reward) is float and 0 <= (arm := action - first) < n_arms):
+        if not (
+            type(action) is int and type(reward) is float and 0 <= (arm := action - first) < n_arms
+        ):
             arm, reward = self.checked_feedback(action, reward)
         status = entry(fields, core, obs if ready else self.task.point(obs), arm, reward)
         if status > 0:

@@ -140,7 +140,7 @@ def _entry_points(State: Any, act: Any, update: Any, is_full: Any, every_arm: bo
     ) -> tuple[int, int, int]:
         state, core = State(*fields), Core(*shared)
 
-        def loop() -> tuple[int, int, int]:
+        def loop() -> Any:
             t, deadline = core.clock[UPDATES], core.clock[DEADLINE]
             # Unsigned, which spares every index a check for being negative.
             row, due, one = np.uint64(acted), np.uint64(fed), np.uint64(1)

@@ -14,6 +14,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
+from numpy.random import mtrand
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
@@ -66,15 +67,15 @@ class Trainer:
     @contextmanager
     def own_randomness(self, keep: bool = True) -> Iterator[None]:
         """SB3 draws from the global generators. Lend it private ones, so agents never interfere."""
-        numpy_outside, torch_outside = np.random.get_bit_generator(), torch.get_rng_state()
-        np.random.set_bit_generator(self.numpy_rng if keep else self.numpy_rng.jumped())
+        numpy_outside, torch_outside = mtrand.get_bit_generator(), torch.get_rng_state()
+        mtrand.set_bit_generator(self.numpy_rng if keep else self.numpy_rng.jumped())
         torch.set_rng_state(self.torch_rng)
         try:
             yield
         finally:
             if keep:
                 self.torch_rng = torch.get_rng_state()
-            np.random.set_bit_generator(numpy_outside)
+            mtrand.set_bit_generator(numpy_outside)
             torch.set_rng_state(torch_outside)
 
     def act(self, obs: np.ndarray) -> int:

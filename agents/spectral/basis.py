@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,24 @@ CANDIDATE_ENTRIES = 2**18
 class Basis(NamedTuple):
     degrees: np.ndarray  # (dim,): the highest on each axis
     factors: np.ndarray  # (terms, most axes in a term): places in the table of waves
+    centres: np.ndarray  # (terms,), like the next
+    scales: np.ndarray
 
     @classmethod
     def of(cls, terms: np.ndarray) -> "Basis":
         degrees = terms.max(axis=0)
         places = np.where(terms > 0, terms + np.cumsum(degrees) - degrees, 0)
         order = max((terms > 0).sum(axis=1).max(), 1)
-        return cls(degrees, np.ascontiguousarray(np.sort(places)[:, -order:]))
+        factors = np.ascontiguousarray(np.sort(places)[:, -order:])
+        return cls(degrees, factors, np.zeros(len(terms)), np.ones(len(terms)))
+
+    def standardised(self, x: np.ndarray) -> "Basis":
+        """Centred and scaled on these covariates, which may fill only a part of the cube."""
+        features, varies = self.at(x), self.factors.any(axis=1)
+        trust = len(x) / (len(x) + 10)
+        variances = trust * features.var(axis=0) + (1 - trust) + 0.02
+        centres = varies * trust * features.mean(axis=0)
+        return self._replace(centres=centres, scales=np.where(varies, variances**-0.5, 1))
 
     def scratch(self) -> np.ndarray:
         """The table of waves; place 0 is the constant."""
@@ -31,36 +42,34 @@ class Basis(NamedTuple):
 
     def at(self, x: np.ndarray) -> np.ndarray:
         features = np.empty((len(x), len(self.factors)))
-        _evaluate_rows(self.degrees, self.factors, self.scratch(), x, features)
+        _evaluate_rows(tuple(self), self.scratch(), x, features)
         return features
 
 
 @kernel
-def evaluate(
-    degrees: np.ndarray, factors: np.ndarray, waves: np.ndarray, x: np.ndarray, out: np.ndarray
-) -> None:
+def evaluate(basis: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    """`basis` is anything with the fields of a `Basis`."""
     place = 1
     for axis in range(len(x)):
-        if degrees[axis]:
+        if basis.degrees[axis]:
             u = math.sin(BEND * math.pi * (x[axis] - 0.5)) / math.sin(BEND * math.pi / 2)
             previous, wave = math.sqrt(2), math.sqrt(2) * u
-            for _ in range(degrees[axis]):
+            for _ in range(basis.degrees[axis]):
                 waves[place] = wave
                 previous, wave = wave, 2 * u * wave - previous
                 place += 1
-    for term in range(len(factors)):
+    for term in range(len(basis.factors)):
         product = 1.0
-        for factor in range(factors.shape[1]):
-            product *= waves[np.uint64(factors[term, factor])]
-        out[term] = product
+        for factor in range(basis.factors.shape[1]):
+            product *= waves[np.uint64(basis.factors[term, factor])]
+        out[term] = (product - basis.centres[term]) * basis.scales[term]
 
 
 @compiled
-def _evaluate_rows(
-    degrees: np.ndarray, factors: np.ndarray, waves: np.ndarray, x: np.ndarray, out: np.ndarray
-) -> None:
+def _evaluate_rows(fields: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    basis = Basis(*fields)
     for row in range(len(x)):
-        evaluate(degrees, factors, waves, x[row], out[row])
+        evaluate(basis, waves, x[row], out[row])
 
 
 def term_keys(terms: np.ndarray) -> np.ndarray:

@@ -12,8 +12,11 @@ import numpy as np
 
 from .basis import likeliest_terms, term_keys
 
-T = dict(a0=-1.0, p=1.47, k0=2.0, order=0.65, const=-2.7, sh=-1.9, g_c=0.55, g_rw=0.52, g_ax=1.3, g_axs=0.65, g_ord=1.15, g_k=0.8, c_c=1.15, c_s=0.43, s_c=1.5, g_slope=1.2, floor=-7.3, lr=1.0,
-  lam0=.45, lam_sd=.65, c1=1.03, c2=1.24, c0=.27, gam=.3, eta=1.12, kpow=-.7, m=1., use=.2, mmax=3., mmin=.6, grow=.07, reb=1.6)  # fmt: skip
+# Prior standard deviations of the corrections. All constants were tuned on generated problems.
+LEVEL, SLOPE, BENDS, INTERACTION, RELEVANCE, ROUGHNESS, TERM = 1.1, 1.2, 0.52, 1.15, 1.0, 0.65, 0.8
+OWN_LEVEL, OWN_SLOPE = 1.15, 0.43
+SHARED = -1.9  # the shared component's default, against an arm's
+FLOOR = -7.5  # no variance falls further below its default
 
 KNOTS = np.arange(18)  # the spectrum may bend at every half octave
 LONGEST_STEP = 1.5  # in any log variance
@@ -32,23 +35,19 @@ class Design(NamedTuple):
         order, squared = uses.sum(axis=1), (terms**2).sum(axis=1)
         varies, interactions = order > 0, np.maximum(order - 1, 0)
         log_frequency = np.log(np.maximum(squared, 1)) / 2
-        default = (
-            T["a0"]
-            - np.log(T["k0"])
-            - (T["p"] + interactions / 2) * np.log1p(squared / T["k0"] ** 2)
-            - (1 + T["order"] * interactions) * np.log(dim)
-        )
+        level = -1.5 + np.log(max(dim / 8, 1)) / 2 - order * np.log(dim)
+        default = level - (1.2 + interactions / 2) * np.log1p(squared / 4)
         common = [
-            T["g_c"] * varies,
+            LEVEL * varies,
             ~varies,
-            T["g_slope"] * log_frequency,
-            T["g_rw"] * np.clip(log_frequency[:, None] / np.log(2**0.5) - KNOTS, 0, 1),
-            T["g_ord"] * interactions,
+            SLOPE * log_frequency,
+            BENDS * np.clip(log_frequency[:, None] / np.log(2**0.5) - KNOTS, 0, 1),
+            INTERACTION * interactions,
         ]
         if dim > 1:
-            common += [T["g_ax"] * uses, T["g_axs"] * np.log(np.maximum(terms, 1))]
-        own = [T["c_c"] * varies, T["c_s"] * log_frequency, ~varies]
-        return cls(np.where(varies, default, T["const"]), *map(np.column_stack, (common, own)))
+            common += [RELEVANCE * uses, ROUGHNESS * np.log(np.maximum(terms, 1))]
+        own = [OWN_LEVEL * varies, OWN_SLOPE * log_frequency, ~varies]
+        return cls(np.where(varies, default, -2.7), np.column_stack(common), np.column_stack(own))
 
 
 class Spectrum:
@@ -67,11 +66,11 @@ class Spectrum:
     def variances(self) -> tuple[np.ndarray, np.ndarray]:
         """(components, terms) variances, and the share of each that is learnt, not the floor."""
         design = self.design
-        logs = design.default + design.common @ self.common + T["g_k"] * self.by_term
+        logs = design.default + design.common @ self.common + TERM * self.by_term
         logs = logs + self.own @ design.own.T
-        logs[-1] += T["sh"]
+        logs[-1] += SHARED
         learnt = np.exp(logs.clip(-20, 3))
-        total = learnt + np.exp(design.default + T["floor"])
+        total = learnt + np.exp(design.default + FLOOR)
         return total, learnt / total
 
     def choose_terms(self, fewest: int, most: int, least_variance: float) -> None:
@@ -80,7 +79,7 @@ class Spectrum:
         worthwhile = (self._typical_log_variance(terms) > np.log(least_variance)).sum()
         terms = terms[: max(worthwhile, fewest)]
         self.terms, self.by_term = terms, self._by_term(terms)
-        del self.design
+        vars(self).pop("design", None)
 
     def improve(self, gradient: np.ndarray, curvature: np.ndarray) -> None:
         """A Newton step towards the most probable corrections.
@@ -91,17 +90,19 @@ class Spectrum:
         _, common, own = self.design
         pull, weight = gradient.sum(axis=0), curvature.sum(axis=0)
         # The terms' own corrections have a diagonal Hessian, so they are eliminated first.
-        stiffness, term_pull = 1 + T["g_k"] ** 2 * weight, T["g_k"] * pull - self.by_term
+        stiffness, term_pull = 1 + TERM**2 * weight, TERM * pull - self.by_term
         hessian = (common.T * (weight / stiffness)) @ common + np.eye(len(self.common))
-        slope = (pull - T["g_k"] * weight * term_pull / stiffness) @ common - self.common
+        slope = (pull - TERM * weight * term_pull / stiffness) @ common - self.common
         common_step = np.linalg.solve(hessian, slope)
-        term_step = (term_pull - T["g_k"] * weight * (common @ common_step)) / stiffness
-        moved = common @ common_step + T["g_k"] * term_step
+        term_step = (term_pull - TERM * weight * (common @ common_step)) / stiffness
+        moved = common @ common_step + TERM * term_step
 
-        hessians = (own.T * curvature[:, None]) @ own + np.eye(3)
-        slopes = (gradient - curvature * moved) @ own - self.own
+        # With many arms each has few data, and one that has not paid yet must not be written off.
+        firmness = (len(self.own) - 1) / 2
+        hessians = (own.T * curvature[:, None]) @ own + firmness * np.eye(3)
+        slopes = (gradient - curvature * moved) @ own - firmness * self.own
         own_step = np.linalg.solve(hessians, slopes[..., None])[..., 0]
-        rate = T["lr"] / max(1, abs(moved + own_step @ own.T).max() / LONGEST_STEP)
+        rate = 1 / max(1, abs(moved + own_step @ own.T).max() / LONGEST_STEP)
         self.common = self.common + rate * common_step
         self.by_term = self.by_term + rate * term_step
         self.own = self.own + rate * own_step
@@ -114,5 +115,5 @@ class Spectrum:
 
     def _typical_log_variance(self, terms: np.ndarray) -> np.ndarray:
         design = Design.of(terms)
-        correction = design.common @ self.common + T["g_k"] * self._by_term(terms)
-        return design.default + np.maximum(correction, T["floor"])
+        correction = design.common @ self.common + TERM * self._by_term(terms)
+        return design.default + np.maximum(correction, FLOOR)

@@ -51,7 +51,7 @@ def descend(s: State, x: np.ndarray) -> tuple[int, int, int, int]:
         code = bits = orthant(x, depth)
         holder, branch = cell, FIRST_CHILD
         while s.links[holder, branch] and s.orthants[s.links[holder, branch]] != code:
-            holder, branch = s.links[holder, branch], np.int64(bits & np.uint64(1))
+            holder, branch = s.links[holder, branch], 1 if bits & np.uint64(1) else 0
             bits >>= np.uint64(1)
         if not s.links[holder, branch]:
             return cell, depth, holder, branch

@@ -5,7 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ..forest.beliefs import MEAN, NODES, ROUNDS, SQUARES, TREES, Forest, find_paths, learn_variances, observe, posterior
+from ..forest.beliefs import (
+    MEAN,
+    NODES,
+    ROUNDS,
+    SQUARES,
+    TREES,
+    Forest,
+    find_paths,
+    learn_variances,
+    observe,
+    posterior,
+)
 from ..forest.growth import is_ripe, leaves_of, new_forest, split
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
 from ..kernels.agent import grown
@@ -22,7 +33,7 @@ def act(f: Forest, x: np.ndarray, turn: Turn) -> int:
     if turn.explore:
         noise = f.totals[SQUARES] / turn.t or 1.0
         for arm, variance in enumerate(f.variances):
-            z_squared = 1.1 + 0.3 * math.log(variance / least)
+            z_squared = 1.0 + 0.5 * math.log(variance / least)
             turn.scores[arm] += math.sqrt(z_squared * noise * variance)
     return best_arm(turn)
 

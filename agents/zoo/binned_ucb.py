@@ -99,7 +99,9 @@ class BinnedUCB(BinnedAgent):
         exponent = 1 / (self.beta * (1 + max(self.alpha, 1)) + self.dim)
         bins, shape = self.grid(per_log(horizon), exponent)
         bound = BOUNDS.index(self.bound)
-        return State(np.zeros((*shape, 5)), np.zeros(2), bins, bound, self.width, self.task.reward_scale)
+        return State(
+            np.zeros((*shape, 5)), np.zeros(2), bins, bound, self.width, self.task.reward_scale
+        )
 
 
 class UCB(BinnedUCB):

@@ -55,7 +55,8 @@ class DiscountedUCB(BinnedAgent):
 
     Args:
         gamma: by default 1 - 1 / (4√(n · cells)): their 1 - 1 / (4√n) for one bin's visits.
-        xi: ξ.
+        xi: ξ. The default departs from their 0.5, with which it explores so much that it loses
+            to binned UCB even under drift.
         bins, beta, width, doubling: as for `BinnedUCB`.
     """
 
@@ -66,7 +67,7 @@ class DiscountedUCB(BinnedAgent):
         env: Any,
         seed: int | None = None,
         gamma: float | None = None,
-        xi: float = 0.5,
+        xi: float = 0.05,
         bins: int | None = None,
         beta: float | None = None,
         width: float = 1.0,

@@ -50,8 +50,8 @@ class SlidingWindowUCB(BinnedAgent):
     On the last τ rounds, play the highest mean + √(ξ ln min(t, τ) / N).
 
     Args:
-        window: τ. By default their 4√(m ln m) visits to a bin, for m = n / cells visits in all.
-        xi: ξ.
+        window: τ. By default √(m ln m) of the m = n / cells visits to a bin.
+        xi: ξ. Both defaults are a quarter of theirs, which rarely beat binned UCB under drift.
         bins, beta, width, doubling: as for `BinnedUCB`.
     """
 
@@ -62,7 +62,7 @@ class SlidingWindowUCB(BinnedAgent):
         env: Any,
         seed: int | None = None,
         window: int | None = None,
-        xi: float = 0.5,
+        xi: float = 0.125,
         bins: int | None = None,
         beta: float | None = None,
         width: float = 1.0,
@@ -77,7 +77,7 @@ class SlidingWindowUCB(BinnedAgent):
     def plan(self, horizon: int) -> State:
         bins, shape = self.grid(per_log(horizon))
         visits = max(horizon / shape[0], 2)
-        window = self.window or round(4 * shape[0] * math.sqrt(visits * math.log(visits)))
+        window = self.window or round(shape[0] * math.sqrt(visits * math.log(visits)))
         arguments.table_fits(f"window={window}", window, "Use a shorter window.")
         ring = np.zeros((window, 2), np.int32), np.zeros(window)
         return State(np.zeros(shape), np.zeros(shape), *ring, bins, self.width)

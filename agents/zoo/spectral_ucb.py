@@ -14,7 +14,6 @@ from ..kernels.history import empty_history, record, with_room
 from ..spectral.basis import Basis, evaluate
 from ..spectral.model import Model
 from ..spectral.posterior import Posterior
-from ..spectral.spectrum import T
 
 MAX_DIM = 1024
 USUAL_HORIZON = 20_000  # assumed where none is known, until a quarter of it has passed
@@ -22,8 +21,10 @@ ROWS = 4  # of the roots, taken at once
 
 
 class State(NamedTuple):
-    degrees: np.ndarray  # the basis, with the next
+    degrees: np.ndarray  # the basis, with the next three
     factors: np.ndarray
+    centres: np.ndarray
+    scales: np.ndarray
     means: np.ndarray  # (terms, arms)
     roots: np.ndarray  # float32: the arms' triangular roots, interleaved and packed by `_packed`
     waves: np.ndarray  # scratch, like the next three
@@ -33,8 +34,8 @@ class State(NamedTuple):
     past_x: np.ndarray
     past_arms: np.ndarray
     past_rewards: np.ndarray
-    future: float  # rounds to come for each round played
-    P: np.ndarray
+    future: float  # how much exploring can still pay: grows with rounds to come over rounds played
+    remaining: float  # the share of the horizon
 
 
 @kernel
@@ -60,7 +61,7 @@ def find_variances(s: State) -> None:
 
 @kernel
 def act(s: State, x: np.ndarray, turn: Turn) -> int:
-    evaluate(s.degrees, s.factors, s.waves, x, s.features)
+    evaluate(s, s.waves, x, s.features)
     leader = 0
     for arm in range(len(turn.scores)):
         mean = 0.0
@@ -74,12 +75,9 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
         for variance in s.variances:
             least = min(least, variance)
         for arm, variance in enumerate(s.variances):
-            z_squared = (
-                s.P[0] * math.log1p(s.future * (variance / least) ** s.P[1])
-                + s.P[2]
-                + s.P[4] * math.log(variance / least) ** 2
-            )
-            turn.scores[arm] += math.sqrt(z_squared * variance) * (s.P[3] if arm == leader else 1)
+            z_squared = 0.92 * math.log1p(s.future * (variance / least) ** 0.75) + s.remaining / 4
+            # A pull of the leader teaches something too, and costs nothing.
+            turn.scores[arm] += math.sqrt(z_squared * variance) * (1.12 if arm == leader else 1)
     return best_arm(turn)
 
 
@@ -106,6 +104,8 @@ class SpectralUCB(CompiledAgent):
         self.state = State(
             degrees=np.zeros(self.dim, np.int64),
             factors=np.zeros((0, 1), np.int64),
+            centres=np.zeros(0),
+            scales=np.zeros(0),
             means=np.zeros((0, self.n_arms)),
             roots=np.zeros((ROWS, 0), np.float32),
             waves=np.ones(1),
@@ -113,7 +113,7 @@ class SpectralUCB(CompiledAgent):
             projections=nothing,
             variances=np.zeros(self.n_arms),
             future=0.0,
-            P=np.zeros(4),
+            remaining=0.0,
             **empty_history(self.dim),
         )
         self._plan_refit(3 * self.n_arms + 4)
@@ -128,7 +128,7 @@ class SpectralUCB(CompiledAgent):
                     self._adopt(*self._model.fit(*history))
             except (np.linalg.LinAlgError, FloatingPointError):
                 self._model = Model(self.dim, self.n_arms)  # the last good fit plays meanwhile
-        self._plan_refit(t + max(3, int(T["grow"] * t)))
+        self._plan_refit(t + max(3, t // 25))
 
     def _plan_refit(self, deadline: int) -> None:
         self.state = with_room(self.state, deadline)
@@ -139,23 +139,14 @@ class SpectralUCB(CompiledAgent):
         horizon = self.horizon if t < (self.horizon or 0) else None
         horizon = horizon or max(USUAL_HORIZON, 4 * t)
         self.state = self.state._replace(
-            degrees=basis.degrees,
-            factors=basis.factors,
+            **basis._asdict(),
             means=np.array(fit.means.T, order="C"),
             roots=_packed(fit.roots, padded),
             waves=basis.scratch(),
             features=np.zeros(padded, np.float32),
             projections=np.zeros(padded * self.n_arms, np.float32),
-            future=T["c2"] * (horizon - t) / t * (2 / self.n_arms) ** T["kpow"],
-            P=np.array(
-                [
-                    T["c1"],
-                    T["gam"],
-                    T["c0"] * (horizon - t) / horizon,
-                    T["eta"],
-                    T.get("c3", 0) * ((horizon - t) / horizon),
-                ]
-            ),
+            future=1.24 * (horizon - t) / t * (self.n_arms / 2) ** 0.7,
+            remaining=(horizon - t) / horizon,
         )
 
     def snapshot(self) -> dict[str, Any]:
@@ -167,7 +158,7 @@ class SpectralUCB(CompiledAgent):
 
 
 def _packed(roots: np.ndarray, size: int) -> np.ndarray:
-    """Row i of the result holds rows i, i + ROWS, ... of the roots, cut after the diagonal block."""
+    """Row i holds rows i, i + ROWS, ... of the roots, each cut after its diagonal block."""
     n_arms, terms, _ = roots.shape
     full = np.zeros((size, size, n_arms), np.float32)
     full[:terms, :terms] = roots.transpose(1, 2, 0)

@@ -1,7 +1,7 @@
 """The main family: smoothness and margin are exactly those asked for."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class Nonparam(Problem):
             bound = self._holder_bound(shape)
             if bound >= self.L:
                 break
-        self._coefficients = tuple(shape)
+        self._coefficients: tuple[Any, ...] = tuple(shape)
         self._scale = min(1.0, self.L / bound)
         self.holder_bound = min(bound, self.L)
         self.covariates = named_covariates(covariates, self.dim, rng)
@@ -214,7 +214,7 @@ def _combine(
     scale: float,
     means: np.ndarray,
 ) -> None:
-    """The sector's owner is up by the profile, its nearest neighbour down, the rest at the floor."""
+    """A sector's owner is up by the profile, its nearest neighbour down, the rest at -1."""
     position, profile, centre, amplitude = per_row
     for row in range(len(position)):
         sector, height = np.floor(position[row]), profile[row]

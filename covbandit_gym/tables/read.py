@@ -24,7 +24,9 @@ def read_csv(path: Path, label: str) -> pd.DataFrame:
         text = path.read_text(encoding="utf-8-sig")
         separator, header_line = _find_header(text, label, path)
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        lines = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        lines = {}
+        for row in reader:
+            lines[reader.line_num] = [cell.strip() for cell in row]
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
     except csv.Error as error:

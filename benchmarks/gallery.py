@@ -1,0 +1,23 @@
+"""Draw the environments' pictures for docs/environments.md."""
+
+from pathlib import Path
+
+import gymnasium as gym
+from matplotlib.image import imsave
+from sklearn.datasets import load_iris
+
+import agents
+from covbandit_gym import ENV_IDS
+
+IMAGES = Path(__file__).parent.parent / "docs" / "images"
+iris = load_iris(as_frame=True)
+flowers = iris.data.iloc[:, ::-1].assign(species=iris.target_names[iris.target])
+cases = {env_id.removesuffix("Bandit-v0").lower(): (env_id, {}) for env_id in ENV_IDS}
+cases["dataset"][1].update(data=flowers, label="species", horizon=3000)
+cases["nonparam-rough"] = "NonparamBandit-v0", {"beta": 0.4, "alpha": 2}
+cases["nonparam-plane"] = "NonparamBandit-v0", {"dim": 2, "n_arms": 3, "beta": 0.5, "L": 4}
+
+for name, (env_id, parameters) in cases.items():
+    env = gym.make(env_id, render_mode="rgb_array", **parameters)
+    agents.make("adaptive-partition", env, seed=0).learn(2000)
+    imsave(IMAGES / f"env-{name}.png", env.render())

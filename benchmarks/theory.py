@@ -1,0 +1,72 @@
+"""The measurements and pictures of docs/theory.md. Runs are kept under runs/theory.
+
+python benchmarks/theory.py [PART ...]
+"""
+
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+import agents
+from agents.bench.intervals import mean_interval
+from agents.bench.plots import draw_curves, new_figure, save_figure
+
+IMAGES, RUNS = Path(__file__).parent.parent / "docs" / "images", Path("runs/theory")
+RATES = {  # agents, α, β, d, and the power of ten of the longest horizon
+    "smooth": (["binned-ucb", "full-information"], 0.5, 1, 1, 8),
+    "rough": (["binned-ucb", "full-information"], 0.5, 0.5, 1, 8),
+    "plane": (["binned-ucb", "full-information"], 0.5, 1, 2, 8),
+    "margin": (["binned-ucb", "binned-ucb:alpha=2", "abse"], 2, 0.5, 1, 8),
+    "trees": (["binned-ucb", "adaptive-partition", "full-information", "uniform"], 2, 0.5, 1, 6),
+    "kernels": (["binned-ucb", "kernel-ucb", "binned-ucb:doubling=True", "uniform"], 0.5, 1, 1, 7),
+}
+
+
+def rates(part):
+    names, alpha, beta, dim, last = RATES[part]
+    horizons = [10**k for k in range(min(4, last - 3), last + 1)]
+    results = agents.rates(names, alpha, beta, dim, horizons, seeds=4, out=RUNS / part)
+    print(f"\n{part}\n{results}", flush=True)
+    results.plot(IMAGES / f"rates-{part}.png")
+
+
+def discrete():
+    """Theorem 1: regret against ln n, with and without restarts."""
+    env = gym.make("DiscreteCovariateBandit-v0", horizon=10**8)
+    results = agents.compare(
+        env, ["binned-ucb", "binned-ucb:doubling=True"], 4, out=RUNS / "discrete"
+    )
+    gaps = env.problem.table.max(axis=1, keepdims=True) - env.problem.table
+    predicted = (2 / gaps[gaps > 0]).sum()
+    print(f"\ndiscrete: Σ 2/Δ = {predicted:.0f}")
+    n, curves = results.rounds, {}
+    for name in results.agents:
+        curves[name] = (n, *mean_interval(results.curves(name)))
+        decades = np.interp(10.0 ** np.arange(4, 9), n, curves[name][1])
+        print(
+            name, decades.round(), "for each unit of ln n:", (np.diff(decades) / np.log(10)).round()
+        )
+    figure = new_figure()
+    axes = draw_curves(figure, curves)
+    axes.set(xscale="log", xlim=(100, n[-1]), xlabel="round", ylabel="cumulative regret")
+    save_figure(figure, IMAGES / "rates-discrete.png")
+
+
+def smoothers():
+    names = ["binned-ucb", "binned-ucb:doubling=True", "kernel-ucb", "knn-ucb"]
+    for dim in (1, 2):
+        env = gym.make("NonparamBandit-v0", dim=dim, horizon=10**6)
+        print(
+            f"\nsmoothers, d = {dim}\n{agents.compare(env, names, 3, out=RUNS / f'smoothers{dim}')}"
+        )
+
+
+if __name__ == "__main__":
+    others = {"discrete": discrete, "smoothers": smoothers}
+    for part in sys.argv[1:] or [*RATES, *others]:
+        if part in others:
+            others[part]()
+        else:
+            rates(part)
