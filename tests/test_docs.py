@@ -1,0 +1,55 @@
+"""The code in the README, the docs and the examples runs."""
+
+import re
+import runpy
+import shlex
+
+import pytest
+import typer
+from helpers import ROOT
+
+import agents
+from agents.bench.cli import app
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})
+    subcommands = typer.main.get_command(app).commands
+    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+        if line.startswith("covbandit "):
+            _, name, *arguments = shlex.split(line, comments=True)
+            subcommands[name].make_context(name, arguments)
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
+        assert (page.parent / target).exists()
+
+
+@pytest.mark.parametrize(
+    ("example", "printed"),
+    [
+        ("gymnasium_loop", r"regret: \d+"),
+        ("sb3_training", r"best arm chosen: 9\d%"),
+        ("comparison", r"oracle \(reference\) .*\nauto "),
+        ("my_agent", r"MyAgent .*\nbinned-ucb "),
+        ("compiled_agent", r"FastAgent .*\nbinned-ucb "),
+    ],
+)
+def test_examples(example, printed, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / f"{example}.py"), run_name="__main__")
+    assert re.search(printed, capsys.readouterr().out)
+
+
+def test_the_leaderboards_show_the_stored_results(tmp_path):
+    results = agents.suite()
+    assert results.export(tmp_path / "t.md").read_text() in (ROOT / "docs/benchmarking.md").read_text("utf-8")
+    shown = re.findall(r"`([\w-]+)` \| (\d+\.\d)", (ROOT / "README.md").read_text("utf-8"))
+    assert len(shown) >= 8
+    assert all(score == f"{results.score(name)[0]:.1f}" for name, score in shown)
