@@ -13,8 +13,8 @@ import numpy as np
 from .basis import likeliest_terms, term_keys
 
 # Prior standard deviations of the corrections. All constants were tuned on generated problems.
-LEVEL, SLOPE, BENDS, INTERACTION, RELEVANCE, ROUGHNESS, TERM = 1.1, 1.2, 0.52, 1.15, 1.0, 0.65, 0.8
-OWN_LEVEL, OWN_SLOPE = 1.15, 0.43
+LEVEL, SLOPE, BENDS, INTERACTION, RELEVANCE, ROUGHNESS, TERM = 1.05, 0.65, 0.5, 1.15, 1.0, 0.65, 0.75
+OWN_LEVEL, OWN_SLOPE = 1.15, 0.4
 SHARED = -1.9  # the shared component's default, against an arm's
 FLOOR = -7.5  # no variance falls further below its default
 
@@ -35,8 +35,8 @@ class Design(NamedTuple):
         order, squared = uses.sum(axis=1), (terms**2).sum(axis=1)
         varies, interactions = order > 0, np.maximum(order - 1, 0)
         log_frequency = np.log(np.maximum(squared, 1)) / 2
-        level = -1.5 + np.log(max(dim / 8, 1)) / 2 - order * np.log(dim)
-        default = level - (1.2 + interactions / 2) * np.log1p(squared / 4)
+        level = -1.2 + np.log(max(dim / 8, 1)) / 2 - order * np.log(dim)
+        default = level - (1.55 + 0.3 * interactions) * np.log1p(squared / 9)
         common = [
             LEVEL * varies,
             ~varies,

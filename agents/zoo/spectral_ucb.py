@@ -116,7 +116,9 @@ class SpectralUCB(CompiledAgent):
             remaining=0.0,
             **empty_history(self.dim),
         )
-        self._plan_refit(3 * self.n_arms + 4)
+        # A longer run can afford more of them, against missing a pocket where one arm wins.
+        insurance = math.sqrt((self.horizon or USUAL_HORIZON) * self.n_arms) / 10
+        self._plan_refit(max(3 * self.n_arms + 4, int(insurance)))
 
     def upkeep(self) -> None:
         s, t = self.state, self.updates
