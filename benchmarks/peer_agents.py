@@ -74,7 +74,7 @@ class BayesianBandits(MaternPeer):
 
 
 class ContextualBandits(MaternPeer):
-    def __init__(self, env, seed=None, alpha=1.0, ridge=4.0):
+    def __init__(self, env, seed=None, alpha=0.6, ridge=4.0):
         from contextualbandits.online import LinUCB
 
         super().__init__(env, seed)
@@ -85,7 +85,7 @@ class ContextualBandits(MaternPeer):
             fit_intercept=False,
             use_float=False,
             ucb_from_empty=True,
-            random_state=seed,
+            random_state=self.rng,
             njobs=1,
         )
 
@@ -97,12 +97,12 @@ class ContextualBandits(MaternPeer):
 
 
 class Mabwiser(MaternPeer):
-    def __init__(self, env, seed=None, alpha=1.0, ridge=4.0):
+    def __init__(self, env, seed=None, alpha=0.6, ridge=4.0):
         from mabwiser.mab import MAB, LearningPolicy
 
         super().__init__(env, seed)
         policy = LearningPolicy.LinUCB(alpha=alpha, l2_lambda=ridge)
-        self.model = MAB(list(range(self.n_arms)), policy, seed=seed)
+        self.model = MAB(list(range(self.n_arms)), policy, seed=self.seed)
 
     def decide(self, features):
         return self.model.predict(features)

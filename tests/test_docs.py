@@ -49,7 +49,9 @@ def test_examples(example, printed, tmp_path, monkeypatch, capsys):
 
 def test_the_leaderboards_show_the_stored_results(tmp_path):
     results = agents.suite()
-    assert results.export(tmp_path / "t.md").read_text() in (ROOT / "docs/benchmarking.md").read_text("utf-8")
+    assert results.export(tmp_path / "t.md").read_text() in (
+        ROOT / "docs/benchmarking.md"
+    ).read_text("utf-8")
     shown = re.findall(r"`([\w-]+)` \| (\d+\.\d)", (ROOT / "README.md").read_text("utf-8"))
     assert len(shown) >= 8
     assert all(score == f"{results.score(name)[0]:.1f}" for name, score in shown)

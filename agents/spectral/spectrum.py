@@ -13,7 +13,15 @@ import numpy as np
 from .basis import likeliest_terms, term_keys
 
 # Prior standard deviations of the corrections. All constants were tuned on generated problems.
-LEVEL, SLOPE, BENDS, INTERACTION, RELEVANCE, ROUGHNESS, TERM = 1.05, 0.65, 0.5, 1.15, 1.0, 0.65, 0.75
+LEVEL, SLOPE, BENDS, INTERACTION, RELEVANCE, ROUGHNESS, TERM = (
+    1.05,
+    0.65,
+    0.5,
+    1.15,
+    1.0,
+    0.65,
+    0.75,
+)
 OWN_LEVEL, OWN_SLOPE = 1.15, 0.4
 SHARED = -1.9  # the shared component's default, against an arm's
 FLOOR = -7.5  # no variance falls further below its default
