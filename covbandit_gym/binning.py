@@ -21,11 +21,17 @@ def count_cells(bins: int, dim: int, n_arms: int) -> int:
 
 
 @kernel
+def bin_of(coordinate: float, bins: int) -> int:
+    """1.0 belongs to the last bin."""
+    return min(int(np.float64(coordinate) * bins), bins - 1)
+
+
+@kernel
 def cell_of(x: np.ndarray, bins: int) -> int:
-    """The cell's number, with the last axis running fastest; 1.0 belongs to the last bin."""
+    """The cell's number, with the last axis running fastest."""
     cell = 0
     for axis in range(len(x)):
-        cell = cell * bins + min(int(np.float64(x[axis]) * bins), bins - 1)
+        cell = cell * bins + bin_of(x[axis], bins)
     return np.uint64(cell)  # type: ignore[return-value]  # unsigned indices are checked less
 
 

@@ -45,10 +45,11 @@ def draw(problem: Problem, episode: int, start: int, length: int) -> Block:
 @unrolled
 def _find_best(n_arms: int, means: np.ndarray, best: np.ndarray) -> None:
     for row in range(len(best)):
-        leader, highest = 0, -np.inf
-        for arm in range(n_arms):
+        leader, highest = 0, means[np.uint64(row * n_arms)]
+        for arm in range(1, n_arms):
             mean = means[np.uint64(row * n_arms + arm)]
-            leader, highest = (arm, mean) if mean > highest else (leader, highest)
+            leader += (arm - leader) * (mean > highest)
+            highest = max(highest, mean)
         best[row] = leader
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.binning import cell_of
+from covbandit_gym.binning import bin_of
 from covbandit_gym.jit import compiled
 
 
@@ -32,10 +32,8 @@ class Tally:
         self._t, self._total, self._wrong = 0, 0.0, 0
 
     def add(self, x: np.ndarray, regrets: np.ndarray) -> None:
-        self._total, wrong = _accumulate(
-            regrets, self._t, self._total, self._checkpoints, self._curve
-        )
-        _locate(x, regrets, len(self._where), self._where.reshape(-1))
+        grid = len(self._where), self._where.reshape(-1)
+        self._total, wrong = _count(x, regrets, self._t, self._total, self._checkpoints, self._curve, *grid)
         self._t += len(regrets)
         self._wrong += wrong
 
@@ -52,26 +50,27 @@ def regrets_of(means: np.ndarray, best_arm: np.ndarray, arms: np.ndarray) -> np.
 
 
 @compiled
-def _accumulate(
-    regrets: np.ndarray, t: int, total: float, checkpoints: np.ndarray, curve: np.ndarray
+def _count(
+    x: np.ndarray,
+    regrets: np.ndarray,
+    t: int,
+    total: float,
+    checkpoints: np.ndarray,
+    curve: np.ndarray,
+    bins: int,
+    where: np.ndarray,
 ) -> tuple[float, int]:
     """Sums in order, so that the total equals a hand-written loop's to the last bit."""
     point, wrong, start = np.searchsorted(checkpoints, t + 1), 0, 0
     while start < len(regrets):
-        end = checkpoints[point] - t
-        for regret in regrets[start:end]:
-            total += regret
-            wrong += regret > 0
+        end = min(checkpoints[point] - t, len(regrets))
+        for row in range(np.uint64(start), np.uint64(end)):
+            total += regrets[row]
+            wrong += regrets[row] > 0
+            cell = bin_of(x[row, 0], bins)
+            if x.shape[1] > 1:
+                cell = cell * bins + bin_of(x[row, 1], bins)
+            where[np.uint64(cell)] += regrets[row]
         curve[point] = total  # the next block corrects this, if the checkpoint lies in it
         point, start = point + 1, end
     return total, wrong
-
-
-@compiled
-def _locate(x: np.ndarray, regrets: np.ndarray, bins: int, where: np.ndarray) -> None:
-    if x.shape[1] == 1:  # the same loop, but the compiler knows the width
-        for row in range(len(regrets)):
-            where[cell_of(x[row], bins)] += regrets[row]
-    else:
-        for row in range(len(regrets)):
-            where[cell_of(x[row, :2], bins)] += regrets[row]

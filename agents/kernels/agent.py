@@ -20,10 +20,11 @@ class CompiledAgent(Agent):
     """
 
     kernels: ClassVar[Kernels]
-    # All that `act` and `update` need, in slots, which are the quickest attributes to read.
-    __slots__ = ("_for_act", "_for_update")
+    # All that the entry points need, in slots, which are the quickest attributes to read.
+    __slots__ = ("_for_act", "_for_play", "_for_update")
     _for_act: tuple[Any, ...] | None
     _for_update: tuple[Any, ...] | None
+    _for_play: Any
 
     def __init__(
         self,
@@ -37,7 +38,7 @@ class CompiledAgent(Agent):
             Core(clock, rng, np.zeros(self.n_arms), self.dim, *reward_range)
         )
         self._fields: tuple[Any, ...] = ()
-        self._for_act = self._for_update = None
+        self._unbind()
 
     @property
     def state(self) -> Any:
@@ -46,7 +47,7 @@ class CompiledAgent(Agent):
     @state.setter
     def state(self, state: Any) -> None:
         self._fields = tuple(state)  # a plain tuple is cheaper to pass
-        self._for_act = self._for_update = None
+        self._unbind()
 
     @property
     def updates(self) -> int:
@@ -111,9 +112,8 @@ class CompiledAgent(Agent):
         fed, status = 0, None
         while status != DONE:
             call = self._core, x, rewards, arms, arrived, acted, fed
-            status, acted, fed = self.kernels.entry("play", self._fields, *call)(
-                self._fields, *call
-            )
+            self._for_play = self._for_play or self.kernels.entry("play", self._fields, *call)
+            status, acted, fed = self._for_play(self._fields, *call)
             if status == BAD_ARM:
                 self._refuse(status, x[acted])
             elif status != DONE:
@@ -124,10 +124,13 @@ class CompiledAgent(Agent):
             if layout(snapshot[name]) != layout(vars(self)[name]):
                 raise ValueError(f"the saved arrays do not fit a {type(self).__name__}")
         super().restore(snapshot)
-        self._for_act = self._for_update = None
+        self._unbind()
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, None]]:
-        return vars(self), {"_for_act": None, "_for_update": None}
+        return vars(self), dict.fromkeys(CompiledAgent.__slots__)
+
+    def _unbind(self) -> None:
+        self._for_act = self._for_update = self._for_play = None
 
     def _bind_act(self) -> tuple[Any, ...]:
         self._for_act = self._bound("act_once")

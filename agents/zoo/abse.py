@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covbandit_gym import arguments
+from covbandit_gym.binning import bin_of
 from covbandit_gym.draws import scramble
 
 from ..kernels import Kernels, Turn, kernel
@@ -38,7 +39,7 @@ class State(NamedTuple):
 def orthant(x: np.ndarray, depth: int) -> Any:
     code, bins = np.uint64(depth), 1 << depth
     for axis in range(len(x)):
-        code = scramble(code, min(int(np.float64(x[axis]) * bins), bins - 1) & 1)
+        code = scramble(code, bin_of(x[axis], bins) & 1)
     return code
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covbandit_gym import arguments
-from covbandit_gym.binning import count_cells
+from covbandit_gym.binning import bin_of, count_cells
 from covbandit_gym.jit import compiled
 
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
@@ -33,8 +33,7 @@ def surround(s: State, x: np.ndarray) -> None:
     """Find the corners of x's cell, and x's multilinear weight on each."""
     s.nodes[0], s.shares[0] = 0, 1.0
     for axis in range(len(x)):
-        position = np.float64(x[axis]) * s.bins
-        below = min(int(position), s.bins - 1)
+        position, below = np.float64(x[axis]) * s.bins, bin_of(x[axis], s.bins)
         for corner in range(1 << axis):
             node, share = s.nodes[corner] * (s.bins + 1) + below, s.shares[corner]
             upper = corner + (1 << axis)

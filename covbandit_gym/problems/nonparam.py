@@ -12,6 +12,8 @@ from ..noise import Noise
 from ..problem import Problem, instance_rng
 from .takagi import TERMS, Takagi, add_takagi, takagi, triangle
 
+CHUNK = 512  # rows worked on at once: few enough for the fastest cache
+
 
 class Shape(NamedTuple):
     """The mean functions' coefficients; `Nonparam` explains the names."""
@@ -145,7 +147,7 @@ class Nonparam(Problem):
 @compiled
 def _means(
     x: np.ndarray,
-    theta: np.ndarray,
+    rotation: np.ndarray,
     scale: float,
     folds: np.ndarray,
     warp: np.ndarray,
@@ -159,25 +161,30 @@ def _means(
     phase: float,
 ) -> np.ndarray:
     """One pass over the rows for each ingredient, so that the passes are vectorised."""
-    n, n_arms = len(x), len(levels)
-    bend, ridge, centre, amplitude = np.zeros(n), np.empty(n), np.zeros(n), np.ones(n)
-    _fold(x.shape[1], x.ravel(), folds, turns, theta, bend, ridge)
-    if warp[0, 0]:
-        add_takagi(theta, bend, warp)
-    add_takagi(centre, ridge, base)
-    add_takagi(amplitude, ridge, ripple)
-
-    position, profile = theta, ridge  # in sectors; both reuse memory
-    for row in range(n):
-        angle = theta[row] + phase + turns * bend[row]
-        position[row] = min((angle - np.floor(angle)) * n_arms, n_arms * (1 - 1e-15))
-        profile[row] = 1 - abs(2 * (position[row] - np.floor(position[row])) - 1)
-    if power != 1:
+    dim, n_arms = x.shape[1], len(levels)
+    means, scratch, levels = np.empty((len(x), n_arms)), np.empty((4, CHUNK)), scale * levels
+    for start in range(0, len(x), CHUNK):
+        n, rows = min(CHUNK, len(x) - start), slice(start, start + CHUNK)
+        theta, bend, ridge = rotation[rows], scratch[0, :n], scratch[1, :n]
+        centre, amplitude = scratch[2, :n], scratch[3, :n]
         for row in range(n):
-            profile[row] **= power
-    means = np.empty((n, n_arms))
-    per_row = position, profile, centre, amplitude
-    _combine(n_arms, per_row, sector_of_arm, scale * levels, scale * swing, scale, means.ravel())
+            bend[row], centre[row], amplitude[row] = 0.0, 0.0, 1.0
+        _fold(dim, x[rows].ravel(), folds, turns, theta, bend, ridge)
+        if warp[0, 0]:
+            add_takagi(theta, bend, warp)
+        add_takagi(centre, ridge, base)
+        add_takagi(amplitude, ridge, ripple)
+
+        position, profile = theta, ridge  # in sectors; both reuse memory
+        for row in range(n):
+            angle = theta[row] + phase + turns * bend[row]
+            position[row] = min((angle - np.floor(angle)) * n_arms, n_arms * (1 - 1e-15))
+            profile[row] = 1 - abs(2 * (position[row] - np.floor(position[row])) - 1)
+        if power != 1:
+            for row in range(n):
+                profile[row] **= power
+        per_row = position, profile, centre, amplitude
+        _combine(n_arms, per_row, sector_of_arm, levels, scale * swing, scale, means[rows].ravel())
     return means
 
 

@@ -1,11 +1,13 @@
 """Read one column as numbers or as categories, or say which cell is in the way."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
 MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "?", "-")
 # For each decimal mark: the grouping marks, and what a number looks like.
-GROUPING = {".": "[,' \u00a0\u202f]", ",": "[.' \u00a0\u202f]"}
+GROUPING = {".": "[,' ]", ",": "[.' ]"}
 NUMBER = {
     mark: rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
     r"(?:[eE][-+]?\d+)?"
@@ -89,17 +91,20 @@ def as_categories(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each cell's category number, and the categories in numerical or alphabetical order."""
     text = _text(column)
     found = readings(text)
-    keys = next(iter(found.values())) if found else text.str.casefold().to_numpy(str)
+    keys = next(iter(found.values())) if found else text.str.casefold().str.rstrip(".").to_numpy(str)
     _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
     names = text.to_numpy()[first]
     respelt = names[codes] != text.to_numpy()
     if not found and respelt.any():
         raise ValueError(
-            f"{cell(column, respelt)}, which differs only in letter case from "
+            f"{cell(column, respelt)}, which differs only in letter case or a full stop from "
             f"{names[codes][respelt][0]!r}; spell them alike, or rename one if they differ"
         )
     return codes, [str(name) for name in names]
 
 
 def _text(column: pd.Series) -> pd.Series:
-    return column.astype(str).astype(object).str.strip()
+    """The cells in one spelling: Unicode's compatibility form, with single spaces."""
+    text = column.astype(str).astype(object)
+    clean = {cell: " ".join(unicodedata.normalize("NFKC", str(cell)).split()) for cell in set(text)}
+    return text.map(clean).astype(object)

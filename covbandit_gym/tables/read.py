@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from itertools import islice
 from pathlib import Path
 
@@ -13,7 +14,7 @@ MAX_BYTES = 2**30
 
 
 def normalised(name: object) -> str:
-    return " ".join(str(name).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
 def read_csv(path: Path, label: str) -> pd.DataFrame:
