@@ -30,7 +30,7 @@ class Agent(ABC):
     reference: ClassVar[bool] = False
     # Attributes that the constructor or `load` provides, so that a file need not hold them.
     unsaved: ClassVar[frozenset[str]] = frozenset(
-        {"env", "task", "observation_space", "action_space", "_given", "_learning_obs"}
+        {"env", "task", "observation_space", "action_space", "_given"}
     )
     _given: tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -42,9 +42,7 @@ class Agent(ABC):
     def __init__(self, env: Any, seed: int | None = None) -> None:
         self.task = Task.of(env)
         self.env = None if env is self.task else env
-        self.observation_space, self.action_space = (
-            self.task.spaces() if env is self.task else (env.observation_space, env.action_space)
-        )
+        self.observation_space, self.action_space = env.observation_space, env.action_space
         self.n_arms, self.dim, self.horizon = self.task.n_arms, self.task.dim, self.task.horizon
         self.seed = None if seed is None else arguments.integer("seed", seed, 0)
         self.rng = np.random.default_rng(seed_key(seed, "agent"))
@@ -70,7 +68,7 @@ class Agent(ABC):
 
         With `deterministic`, the built-in agents give the arm they believe best, unexplored.
         """
-        batch, single = self.task.batch(observation)
+        batch, single = initialised(self).task.batch(observation)
         actions = self.choose(batch, deterministic)
         return (actions.reshape(()) if single else actions), None
 
@@ -83,27 +81,31 @@ class Agent(ABC):
     def learn(self: A, total_timesteps: int) -> A:
         """Play exactly this many rounds of the env, going on from the last call."""
         total_timesteps = arguments.integer("total_timesteps", total_timesteps, 0)
-        if self.env is None:
+        if initialised(self).env is None:
             raise ValueError("this agent has no env to learn on; load it with env=...")
-        env, obs = self.env, self._resume_learning()
+        env: Any = self.env
+        obs = self._resume_learning()
         for _ in range(total_timesteps):
             action = self.act(obs)
             following, reward, terminated, truncated, _ = env.step(action)
             self.update(obs, action, reward)
             obs = env.reset()[0] if terminated or truncated else following
-        self._learning_obs = obs
-        if isinstance(env, BanditEnv) and env.episode is not None:
-            self._learning_place = env.episode, env.round
+        self._learning_obs = copy.copy(obs)
+        if isinstance(bandit := env.unwrapped, BanditEnv) and bandit.episode is not None:
+            self._learning_place = bandit.episode, bandit.round
         return self
 
     def _resume_learning(self) -> Any:
         env: Any = self.env
-        if isinstance(env, BanditEnv) and self._learning_place is not None:
-            episode, t = self._learning_place
-            if t < env.horizon:  # someone may have used the env since, or it is a new one
-                return env.seek(episode, t)
+        bandit, place = env.unwrapped, self._learning_place
         if self._learning_obs is None:
             return env.reset(seed=self.seed)[0]
+        if isinstance(bandit, BanditEnv) and place not in (None, (bandit.episode, bandit.round)):
+            # The env is a new one, or was used meanwhile: take it back to where learning stopped.
+            first, _ = env.reset()
+            if place is None or place[1] >= bandit.horizon:
+                return first
+            bandit.seek(*place)
         return self._learning_obs
 
     def partition(self) -> np.ndarray | None:
@@ -114,7 +116,7 @@ class Agent(ABC):
         """Write the agent as plain arrays and JSON."""
         from .saving import save
 
-        save(self, path)
+        save(initialised(self), path)
 
     @classmethod
     def load(cls: type[A], path: str | os.PathLike[str], env: Any = None) -> A:
@@ -138,3 +140,9 @@ class Agent(ABC):
         if type(reward) is not float or not -limit <= reward <= limit:
             reward = arguments.number("reward", reward, -limit, limit)
         return checked_action(action, self.n_arms, first) - first, reward
+
+
+def initialised(agent: A) -> A:
+    if not hasattr(agent, "task"):
+        raise TypeError(f"{type(agent).__name__}.__init__ must call super().__init__(env, seed)")
+    return agent

@@ -6,6 +6,8 @@ import gymnasium as gym
 
 from covbandit_gym.env import BanditEnv
 
+from .task import wrappers_of
+
 
 def bandit_inside(env: Any, agent: str) -> BanditEnv:
     inner = getattr(env, "unwrapped", None)
@@ -14,14 +16,14 @@ def bandit_inside(env: Any, agent: str) -> BanditEnv:
             f"{agent} reads the true means or rewards, so it needs one of this package's envs "
             "(when loading it, pass env=...)"
         )
+    if any(isinstance(wrapper, gym.ActionWrapper) for wrapper in wrappers_of(env)):
+        raise ValueError(f"{agent} needs the env's own arms, and a wrapper changes the actions")
     return inner
 
 
 def alters_observations(env: Any) -> bool:
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.ObservationWrapper):
-            return True
-        if env.observation_space != env.env.observation_space:
-            return True
-        env = env.env
-    return False
+    return any(
+        isinstance(wrapper, gym.ObservationWrapper)
+        or wrapper.observation_space != wrapper.env.observation_space
+        for wrapper in wrappers_of(env)
+    )

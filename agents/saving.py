@@ -24,14 +24,15 @@ KIND, VERSION = "covbandit agent", 1
 
 
 def save(agent: Agent, path: str | os.PathLike[str]) -> None:
-    arrays: list[np.ndarray] = []
+    encoder = plain.Encoder()
+    arrays = encoder.arrays
     content = {
         "name": registry.name_of(type(agent)),
         "class": type(agent).__name__,
         "task": agent.task.fields(),
         "env": _recipe(agent.env),
-        "arguments": plain.encode(agent._given, arrays, "the constructor's argument "),
-        "state": plain.encode(agent.snapshot(), arrays, "the attribute "),
+        "arguments": encoder.encode(agent._given, "the constructor's argument "),
+        "state": encoder.encode(agent.snapshot(), "the attribute "),
         "arrays": _digest(arrays),
     }
     buffer = io.BytesIO()
@@ -69,7 +70,11 @@ def load_as(expected: type[A], path: str | os.PathLike[str], env: Any) -> A:
     on_task = env is None or (content["name"] and not found.reference)
     agent: A = found(task if on_task else env, *args, **kwargs)
     agent.env = env
-    agent.restore(plain.decode(content["state"], arrays))
+    snapshot = plain.decode(content["state"], arrays)
+    plain.lend_factories(snapshot, vars(agent))
+    agent.restore(snapshot)
+    if agent._learning_place is None:  # only this package's envs can be taken back to a round
+        agent._learning_obs = None
     return agent
 
 

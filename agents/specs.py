@@ -1,6 +1,7 @@
 """The ways to name an agent: "binned-ucb:bins=8", "mine.py:MyAgent", a class, a partial."""
 
 import ast
+import copy
 import functools
 import inspect
 import re
@@ -54,7 +55,8 @@ class AgentSpec:
         return replace(self, label=label, parameters=self.parameters | parameters)
 
     def build(self, env: Any, seed: int | None) -> Agent:
-        agent: Agent = self.factory(env, seed=seed, **self.parameters)
+        # A copy, or an agent that changes a parameter in place would pass it on to the next run.
+        agent: Agent = self.factory(env, seed=seed, **copy.deepcopy(self.parameters))
         if not all(callable(getattr(agent, method, None)) for method in ("act", "update")):
             raise TypeError(f"{self.label} needs act(obs) and update(obs, action, reward) methods")
         return agent
@@ -98,6 +100,8 @@ def parse_settings(settings: list[str]) -> dict[str, Any]:
         name, equals, value = setting.partition("=")
         if not equals:
             raise ValueError(arguments.refusal("a setting", "written name=value", setting))
+        if name.strip() in parsed:
+            raise ValueError(f"{name.strip()} is given twice")
         parsed[name.strip()] = parse_value(value)
     return parsed
 

@@ -1,6 +1,7 @@
 """All that an agent may know about its environment."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
 
 from covbandit_gym import arguments
 from covbandit_gym.problem import Problem
@@ -73,12 +75,20 @@ class Task:
     def is_unit_cube(self) -> bool:
         return len(self.shape) == 1 and set(self.low) == {0} and set(self.high) == {1}
 
-    def spaces(self) -> tuple[spaces.Space[Any], gym.spaces.Discrete]:
-        actions = spaces.Discrete(self.n_arms, start=self.first_arm)
+    @cached_property
+    def action_space(self) -> spaces.Space[Any]:
+        """With the next, so that a task can stand in for the env when an agent is loaded."""
+        return spaces.Discrete(self.n_arms, start=self.first_arm)
+
+    @cached_property
+    def observation_space(self) -> spaces.Space[Any]:
         if self.levels is not None:
-            return spaces.Discrete(self.levels, start=self.low), actions
+            return spaces.Discrete(self.levels, start=self.low)
         low, high = (np.reshape(b, self.shape).astype(np.float32) for b in (self.low, self.high))
-        return spaces.Box(low, high), actions
+        return spaces.Box(low, high)
+
+    def spaces(self) -> tuple[Any, Any]:
+        return self.observation_space, self.action_space
 
     def fields(self) -> dict[str, Any]:
         return asdict(self)
@@ -125,7 +135,7 @@ class Task:
         return self.unit_cube(array[None])[0]
 
     def refusal(self, obs: Any) -> ValueError:
-        return ValueError(arguments.refusal("obs", f"in {self.spaces()[0]}", obs))
+        return ValueError(arguments.refusal("obs", f"in {self.observation_space}", obs))
 
     @cached_property
     def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -137,11 +147,15 @@ def problem_of(env: Any) -> Problem | None:
     return problem if isinstance(problem, Problem) else None
 
 
+def wrappers_of(env: Any) -> Iterator[Any]:
+    """From the outermost in."""
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+
+
 def horizon_of(env: Any) -> int | None:
     """The shortest of the env's own horizon and its time limits."""
     limits = [getattr(env.unwrapped, "horizon", None)]
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            limits.append(env._max_episode_steps)
-        env = env.env
+    limits += [w._max_episode_steps for w in wrappers_of(env) if isinstance(w, TimeLimit)]
     return min((int(n) for n in limits if isinstance(n, int | np.integer)), default=None)

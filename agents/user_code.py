@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import os
 import site
 import sys
 import sysconfig
@@ -13,6 +14,9 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
+
+OURS = ("agents", "covbandit_gym")
+_added_to_path: list[str] = []
 
 
 def load_object(source: str, attribute: str) -> Any:
@@ -35,13 +39,17 @@ def load_object(source: str, attribute: str) -> Any:
 
 def is_users(module_name: str | None) -> bool:
     """Whether a module is the user's own work, not Python's, this project's or a library's."""
-    if (module_name or "").split(".")[0] in ("agents", "covbandit_gym"):
+    if (module_name or "").split(".")[0] in OURS:
         return False
     module = sys.modules.get(module_name or "")
     if module is None or module_name == "__main__":
         return True
-    file = getattr(module, "__file__", None)
-    return file is not None and not file.startswith(_library_folders())
+    file = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), None)
+    return file is not None and is_users_file(file)
+
+
+def is_users_file(path: str) -> bool:
+    return Path(path).exists() and not path.startswith(_library_folders())
 
 
 def pack(value: Any, modules: Iterable[str]) -> bytes:
@@ -59,7 +67,8 @@ def pack(value: Any, modules: Iterable[str]) -> bytes:
 
 @cache
 def _library_folders() -> tuple[str, ...]:
-    return sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
+    ours = (str(Path(sys.modules[name].__path__[0])) + os.sep for name in OURS)
+    return *ours, sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
 
 
 def _load_module(name: str) -> ModuleType:
@@ -79,6 +88,21 @@ def _load_file(path: Path) -> ModuleType:
 
 
 def _make_importable(folder: Path) -> None:
-    """Last on the path, so that the user's files shadow nothing."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+    """Put the folder on the path: after the libraries, and ahead of other agents' folders."""
+    for other in _added_to_path:
+        # Two versions of an agent may each have a helper of the same name.
+        for name, module in list(sys.modules.items()):
+            top = name.partition(".")[0]
+            is_theirs = (getattr(module, "__dict__", {}).get("__file__") or "").startswith(
+                str(Path(other) / top)
+            )
+            if (
+                is_theirs
+                and other != str(folder)
+                and ((folder / top).is_dir() or (folder / f"{top}.py").is_file())
+            ):
+                del sys.modules[name]
+    if str(folder) in _added_to_path or str(folder) not in sys.path:
+        sys.path[:] = [entry for entry in sys.path if entry not in _added_to_path]
+        _added_to_path[:] = dict.fromkeys([str(folder), *_added_to_path])
+        sys.path += _added_to_path

@@ -37,6 +37,7 @@ def test_every_agent_argument_is_checked_by_name(name):
     [
         (lambda x: np.hstack([x, 1 + x]), r"\[0, 1\] under Bernoulli"),
         (lambda x: np.hstack([x, x * np.nan]), "finite"),
+        (lambda x: x[:, [0, 1]], "means raised IndexError"),
         (lambda x: x[:, 0], "must return shape"),
         (lambda x: np.hstack([x, x]).T, "must return shape"),
     ],

@@ -239,3 +239,24 @@ def test_the_stored_results_are_not_stale(name):
         )
     if is_neural:
         assert stored_zoo()["test"][name]["preset"] == agents.zoo.sb3.PRESETS[name.upper()]
+
+
+def test_a_parameter_changed_in_place_does_not_reach_the_next_run():
+    class Hoarder(Threshold):
+        def __init__(self, env, seed, store):
+            super().__init__(env, seed, cut=len(store))
+            store.append(seed)
+
+    agent, env = {"mine": functools.partial(Hoarder, store=[])}, make(horizon=50)
+    assert (
+        compare(env, agent, 3).final_regret("mine")[2]
+        == compare(env, agent, [2]).final_regret("mine")[0]
+    )
+
+
+def test_what_would_mislead_is_refused():
+    swapped = gym.wrappers.TransformAction(make(), lambda arm: 1 - arm, gym.spaces.Discrete(2))
+    with pytest.raises(ValueError, match="a wrapper changes the actions"):
+        compare(swapped, ["oracle"])
+    with pytest.raises(ValueError, match="fixes bins"):
+        agents.sweep("NonparamBandit-v0", ["binned-ucb:bins=2"], {"agent.bins": [4]})

@@ -101,6 +101,8 @@ def test_files_as_people_save_them(content, tmp_path):
         (CLEAN + "1.0,1.0,clay,Fern\n", "letter case"),
         (CLEAN + "1.0,1.0,clay,NA\n", "'kind', line 38 holds 'NA'"),
         (CLEAN + "1.0,1.0,clay.,fern\n", "full stop"),
+        ('x,kind\n1,a\n2,"b\n3,a\n4,b', "unclosed quote"),
+        ("x,kind\n1,1.1\n2,1.10\n", "the same number"),
         (CLEAN + "Total: 36\n", "line 38: found 1 cells"),
         (CLEAN.replace("width", "height"), "more than one column named 'height'"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

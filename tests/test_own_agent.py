@@ -43,6 +43,11 @@ class Scribbler(Sound):
         obs *= 0.5
 
 
+class Unbuilt(Sound):
+    def __init__(self, env, seed):
+        self.rng, self.n_arms = np.random.default_rng(seed), 2
+
+
 class Impatient(Sound):
     def act(self, obs):
         self.last = obs
@@ -65,6 +70,7 @@ def test_a_sound_agent_passes_and_predicts_without_changing():
         (AssumesThreeArms, "invalid action"),
         (Unseeded, "ignores its seed"),
         (Restless, "changes state in predict"),
+        (Unbuilt, "must call super"),
         (Scribbler, "writes to the observation"),
         (Impatient, "AttributeError.*late and out of order"),
     ],

@@ -7,12 +7,15 @@ import socket
 import subprocess
 import sys
 import time
+from collections import defaultdict
 
+import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import actions, by_hand, compare, make, play
+from helpers import Foreign, actions, by_hand, compare, make, play
 
 import agents
+from agents.bench.fingerprint import Fingerprint
 from agents.storage import seal
 
 AGENT = """
@@ -242,3 +245,81 @@ def test_a_users_agent_saves_its_attributes(tmp_path):
     assert actions(first + play(env, Tally.load(path), obs, 50)[0]) == actions(
         by_hand(env, Tally, bins=5)
     )
+
+
+HELPED = """
+import agents
+{top}
+class Mine(agents.Agent):
+    def act(self, obs):
+        {inside}
+        return {call}
+    def update(self, obs, action, reward): pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("top", "inside", "call"),
+    [
+        ("import tools.rule", "pass", "tools.rule.arm()"),
+        ("from tools import rule", "pass", "getattr(rule, 'a' + 'rm')()"),
+        ("from tools.rule import arm", "pass", "arm()"),
+        ("", "from tools import rule", "rule.arm()"),
+    ],
+)
+def test_helpers_belong_to_their_folder_and_to_the_fingerprint(tmp_path, top, inside, call):
+    env, regrets = make("ConstantBandit-v0", horizon=10), []
+    for arm in (0, 2):
+        (tmp_path / f"v{arm}/tools").mkdir(parents=True)
+        (tmp_path / f"v{arm}/tools/__init__.py").touch()
+        (tmp_path / f"v{arm}/tools/rule.py").write_text(f"def arm(): return {arm}")
+        (tmp_path / f"v{arm}/mine.py").write_text(HELPED.format(top=top, inside=inside, call=call))
+        regrets += [*compare(env, [f"{tmp_path}/v{arm}/mine.py:Mine"], 1).final_regret("Mine")]
+    assert regrets == pytest.approx([2, 0])
+    compare(env, [f"{tmp_path}/v0/mine.py:Mine"], out=tmp_path / "out")
+    with pytest.raises(ValueError, match="code changed"):
+        compare(env, [f"{tmp_path}/v2/mine.py:Mine"], out=tmp_path / "out")
+
+
+def test_fingerprints_tell_aliases_apart_and_ignore_global_randomness():
+    from scipy.stats import beta
+
+    first, second = (lambda: 1), (lambda: 2)
+    assert Fingerprint([first, second, first]).digest != Fingerprint([first, second, second]).digest
+    before = Fingerprint(lambda: beta.rvs(1, 1)).digest
+    np.random.random()
+    assert Fingerprint(lambda: beta.rvs(1, 1)).digest == before
+
+
+def test_using_an_env_does_not_change_its_configuration(tmp_path):
+    env = Foreign()
+    first = compare(env, ["uniform"], horizon=20, out=tmp_path)
+    env.reset()
+    assert compare(env, ["uniform"], horizon=20, out=tmp_path).table().equals(first.table())
+
+
+def test_views_and_defaultdicts_survive_saving_on_a_wrapped_env(tmp_path):
+    class Viewer(agents.Agent):
+        def __init__(self, env, seed=None):
+            super().__init__(env, seed)
+            self.stats = np.ones((2, env.action_space.n))
+            self.pulls, self.total = self.stats
+            self.seen = defaultdict(lambda: defaultdict(int))
+
+        def act(self, obs):
+            return int(np.argmax(self.total / self.pulls))
+
+        def update(self, obs, action, reward):
+            self.stats[:, action] += 1, reward
+            self.seen[action][int(1000 * obs[0])] += 1
+
+    def env():
+        return gym.wrappers.TransformReward(make(), lambda reward: reward / 2)
+
+    Viewer(env(), 0).learn(50).save(tmp_path / "agent.npz")
+    assert Viewer.load(tmp_path / "agent.npz").pulls.sum() == 52
+    resumed, unbroken = (
+        Viewer.load(tmp_path / "agent.npz", env()).learn(50),
+        Viewer(env(), 0).learn(100),
+    )
+    assert (resumed.total.tolist(), resumed.seen) == (unbroken.total.tolist(), unbroken.seen)

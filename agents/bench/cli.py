@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from gymnasium.error import Error as GymnasiumError
 
 app = typer.Typer(
     help="Nonparametric bandits with covariates: compare agents, score them, measure rates.",
@@ -229,7 +228,8 @@ def _publish(results: Any, out: Path, figure: str) -> None:
 def main() -> None:
     try:
         app()
-    except (ValueError, TypeError, OSError, ImportError, RuntimeError, GymnasiumError) as error:
+    except Exception as error:  # users' own code can raise anything
         if os.environ.get("COVBANDIT_TRACEBACK"):
             raise
-        sys.exit("error: " + " ".join(str(error).split()))
+        explained = isinstance(error, ValueError | TypeError | OSError | ImportError | RuntimeError)
+        sys.exit("error: " + " ".join((str(error) if explained else repr(error)).split()))

@@ -1,5 +1,6 @@
 """A checked plan: these agents, on this env, for these seeds."""
 
+import copy
 import platform
 import reprlib
 from collections.abc import Iterable
@@ -19,7 +20,7 @@ from covbandit_gym.portrait import Portrait
 from covbandit_gym.stream import draw
 
 from ..specs import AgentSpec, agent_specs
-from ..task import Task, problem_of
+from ..task import Task, problem_of, wrappers_of
 from .fingerprint import Fingerprint
 from .results import Results
 from .run import RunError, Schedule
@@ -70,7 +71,9 @@ class Experiment:
         self.store = None if out is None else Store(Path(out))
         self.runs: dict[str, dict[int, Run]] = {spec.label: {} for spec in self.specs}
 
-        env_print = Fingerprint((self.env, asdict(self.schedule), _first_rounds(self.env)))
+        env_print = Fingerprint(
+            (_at_start(self.env), asdict(self.schedule), _first_rounds(self.env))
+        )
         self.description = _describe(self.env, self.schedule) | {"fingerprint": env_print.digest}
         self.user_modules, self.agents = env_print.modules, []
         for spec in self.specs:
@@ -148,6 +151,14 @@ def _with_horizon(env: Any, horizon: int | None) -> Any:
     return gym.wrappers.TimeLimit(env, horizon)
 
 
+def _at_start(env: Any) -> Any:
+    """A copy after a seeded reset, so that what the caller last did with the env does not count."""
+    if type(env) is not BanditEnv:
+        env = copy.deepcopy(env)
+        env.reset(seed=0)
+    return env
+
+
 def _first_rounds(env: Any) -> Any:
     """A sample of the stream, for what the env's code and attributes do not show."""
     problem = problem_of(env)
@@ -160,13 +171,10 @@ def _describe(env: Any, schedule: Schedule) -> dict[str, Any]:
     if problem is not None:
         parameters = arguments.keywords(type(problem)) | parameters if spec else {}
         parameters = {k: v for k, v in parameters.items() if k not in ("problem", "horizon")}
-    wrappers = []
-    while isinstance(env, gym.Wrapper):
-        wrappers.append(type(env).__name__)
-        env = env.env
+    wrappers = [type(wrapper).__name__ for wrapper in wrappers_of(env)]
     shown = {name: _shown(value) for name, value in parameters.items()}
     return {
-        "env": spec.id if spec else type(problem or env).__name__,
+        "env": spec.id if spec else type(problem or env.unwrapped).__name__,
         "parameters": shown | ({"wrappers": ", ".join(wrappers)} if wrappers else {}),
         "schedule": asdict(schedule),
         "oracle_is_constant": bool(problem and problem.oracle_is_constant),

@@ -1,7 +1,8 @@
 """A digest of all that decides a run, so that stored results are never passed off as new ones.
 
 Users' code is followed through the functions, classes and values that it names. Comments, layout
-and the rest of its file do not count, and it needs no source file, so notebooks work too.
+and the rest of its file do not count, and it needs no source file, so notebooks work too. A helper
+module that is imported whole counts whole.
 """
 
 import dis
@@ -9,6 +10,7 @@ import hashlib
 import sys
 from contextlib import suppress
 from functools import cache, cached_property
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -19,7 +21,7 @@ import numpy as np
 
 from covbandit_gym.env import BanditEnv
 
-from ..user_code import is_users
+from ..user_code import is_users, is_users_file
 
 IGNORED = {"__module__", "__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__"}
 IGNORED |= {"__annotations__", "__dataclass_fields__", "__abstractmethods__", "_abc_impl"}
@@ -32,7 +34,7 @@ class Fingerprint:
     def __init__(self, value: Any) -> None:
         self.modules: set[str] = set()
         self._hash = hashlib.sha256()
-        self._seen: dict[int, Any] = {}  # holds the objects, so that no id is used twice
+        self._seen: dict[int, tuple[int, Any]] = {}  # holds the objects, so no id is used twice
         self._add(value)
         self.digest = self._hash.hexdigest()
 
@@ -52,9 +54,9 @@ class Fingerprint:
             if type(value) is not tuple:
                 self._add(type(value))
         elif id(value) in self._seen:
-            self._write("seen before")
+            self._write("seen as", self._seen[id(value)][0])
         else:
-            self._seen[id(value)] = value
+            self._seen[id(value)] = len(self._seen), value
             self._add(self._parts(value))
 
     def _parts(self, value: Any) -> Any:
@@ -63,7 +65,12 @@ class Fingerprint:
         if type(value) in (list, set, frozenset):
             return tuple(value if isinstance(value, list) else sorted(value, key=repr))
         if isinstance(value, ModuleType):
-            return value.__name__
+            if not is_users(value.__name__):
+                return value.__name__
+            self.modules.add(value.__name__)  # any of it may be used, by getattr for one
+            return tuple(item for item in vars(value).items() if not item[0].startswith("__"))
+        if value is np.random.mtrand._rand:  # SciPy's distributions hold NumPy's global generator
+            return "the global generator"
         if isinstance(value, CodeType):
             return value.co_code, value.co_consts, value.co_names
         if isinstance(value, type | FunctionType):
@@ -102,18 +109,18 @@ class Fingerprint:
         for cell in value.__closure__ or ():
             with suppress(ValueError):  # not yet assigned
                 cells.append(cell.cell_contents)
-        for helper in [item for _, item in used] + cells:
-            if isinstance(helper, ModuleType) and is_users(helper.__name__):
-                self.modules.add(helper.__name__)
-                used += [(name, vars(helper)[name]) for name in names if name in vars(helper)]
         defaults = value.__defaults__, value.__kwdefaults__
-        return value.__code__, defaults, tuple(cells), tuple(used), tuple(map(_source_of, imports))
+        return value.__code__, defaults, tuple(cells), tuple(used), _users_modules(imports)
 
 
 def _names_in(code: CodeType) -> tuple[list[str], list[str]]:
-    """The names that a function uses, and the modules that it imports when it runs."""
-    names = list(code.co_names)
-    imports = [op.argval for op in dis.get_instructions(code) if op.opname == "IMPORT_NAME"]
+    """The names that a function uses, and what it may import when it runs."""
+    names, imports, package = list(code.co_names), [], ""
+    for op in dis.get_instructions(code):
+        if op.opname == "IMPORT_NAME":
+            imports.append(package := op.argval)
+        elif op.opname == "IMPORT_FROM":
+            imports.append(f"{package}.{op.argval}")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             inner_names, inner_imports = _names_in(constant)
@@ -121,10 +128,15 @@ def _names_in(code: CodeType) -> tuple[list[str], list[str]]:
     return names, imports
 
 
-def _source_of(module: str) -> bytes | None:
-    with suppress(ImportError, ValueError, OSError, AttributeError, TypeError):
-        return Path(find_spec(module).origin).read_bytes()  # type: ignore[union-attr, arg-type]
-    return None
+def _users_modules(names: list[str]) -> tuple[ModuleType, ...]:
+    """Imported now, so that the digest is of the code that will run, not of a file edited since."""
+    modules = []
+    for name in names:
+        with suppress(ImportError, ValueError, AttributeError):
+            package: Any = find_spec(name.partition(".")[0])
+            if is_users_file(package.origin or next(iter(package.submodule_search_locations))):
+                modules.append(import_module(name))
+    return tuple(modules)
 
 
 def _env_parts(env: Any) -> Any:

@@ -13,6 +13,7 @@ from covbandit_gym.draws import seed_key
 from covbandit_gym.env import BanditEnv, checked_action
 from covbandit_gym.stream import block_length, draw
 
+from ..base import Agent
 from ..kernels import CompiledAgent
 from ..specs import AgentSpec
 from ..task import Task
@@ -60,10 +61,10 @@ def run(env: Any, spec: AgentSpec, seed: int, schedule: Schedule, keep_cells: bo
         start = time.perf_counter()
         player.play(agent)
         seconds = time.perf_counter() - start
-        cells = agent.partition() if keep_cells and hasattr(agent, "partition") else None
+        cells = _cross_section(agent) if keep_cells else None
     except Exception as error:
         raise RunError(spec.label, seed, f"round {player.t}", error) from error
-    return player.tally.finish(seconds, None if cells is None else _cross_section(cells))
+    return player.tally.finish(seconds, cells)
 
 
 class _Player:
@@ -170,8 +171,13 @@ def _arrivals(schedule: Schedule, phase: int, length: int) -> np.ndarray:
     return np.asarray(schedule.arrived(np.arange(phase, phase + length + 1)) - phase)
 
 
-def _cross_section(cells: np.ndarray) -> list[Any] | None:
+def _cross_section(agent: Any) -> list[Any] | None:
     """The cells in the plane of the first two coordinates, with the others at 1/2."""
-    cells = np.asarray(cells)
+    partition = agent.partition() if isinstance(agent, Agent) else None
+    if partition is None:
+        return None
+    cells = np.asarray(partition, float)
+    if cells.ndim != 3 or cells.shape[1] != 2:
+        raise ValueError(f"partition() must have shape (cells, 2, dim), got {cells.shape}")
     crossing = ((cells[:, 0, 2:] <= 0.5) & (cells[:, 1, 2:] > 0.5)).all(axis=1)
     return cells[crossing, :, :2].round(5).tolist() if crossing.sum() <= MAX_DRAWN_CELLS else None

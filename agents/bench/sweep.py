@@ -110,6 +110,9 @@ def sweep(
         tuned = {
             n.removeprefix("agent."): chosen.pop(n) for n in list(chosen) if n.startswith("agent.")
         }
+        for spec in specs:
+            if fixed := set(spec.parameters) & set(tuned):
+                raise ValueError(f"{spec.label} fixes {', '.join(fixed)}, which the sweep varies")
         variants = [renamed(spec.with_parameters(tuned), label=spec.label) for spec in specs]
         name = safe_name(",".join(f"{k}={getattr(v, '__name__', v)}" for k, v in point.items()))
         folder = None if out is None else Path(out) / name

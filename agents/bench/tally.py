@@ -33,7 +33,9 @@ class Tally:
 
     def add(self, x: np.ndarray, regrets: np.ndarray) -> None:
         grid = len(self._where), self._where.reshape(-1)
-        self._total, wrong = _count(x, regrets, self._t, self._total, self._checkpoints, self._curve, *grid)
+        self._total, wrong = _count(
+            x, regrets, self._t, self._total, self._checkpoints, self._curve, *grid
+        )
         self._t += len(regrets)
         self._wrong += wrong
 

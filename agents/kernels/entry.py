@@ -87,7 +87,7 @@ def layout(state: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(
         (field.dtype, field.ndim, field.flags.c_contiguous)
         if isinstance(field, np.ndarray)
-        else type(field)
+        else (type(field), layout(field) if isinstance(field, tuple) else None)
         for field in state
     )
 

@@ -162,7 +162,7 @@ class Trainer:
         }
         if not self.on_policy:
             buffer = model.replay_buffer
-            tables = [getattr(buffer, name)[: buffer.size()] for name in REPLAY]
+            tables = [getattr(buffer, name)[: buffer.size()].copy() for name in REPLAY]
             snapshot["replay"] = buffer.pos, buffer.full, tables
         return snapshot
 

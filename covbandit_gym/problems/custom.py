@@ -71,7 +71,14 @@ class Custom(Problem):
     def _call(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
         # Copies both ways: the function may write to its input or reuse its output.
         inputs = (x.astype(np.float64), t.copy())[: 1 + self.time_varying]
-        return arguments.numbers("the result of means", self.function(*inputs)).copy()
+        try:
+            result = self.function(*inputs)
+        except Exception as error:
+            raise ValueError(
+                f"means raised {type(error).__name__} on covariates of shape (n, dim) = "
+                f"{x.shape}: {error}"
+            ) from error
+        return arguments.numbers("the result of means", result).copy()
 
 
 def _takes_time(function: Callable[..., np.ndarray]) -> bool:

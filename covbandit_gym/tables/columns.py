@@ -90,16 +90,26 @@ def refuse_broken_numbers(column: pd.Series) -> None:
 def as_categories(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each cell's category number, and the categories in numerical or alphabetical order."""
     text = _text(column)
-    found = readings(text)
-    keys = next(iter(found.values())) if found else text.str.casefold().str.rstrip(".").to_numpy(str)
-    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+    _, first, codes = np.unique(
+        text.str.casefold().str.rstrip(".").to_numpy(str), return_index=True, return_inverse=True
+    )
     names = text.to_numpy()[first]
     respelt = names[codes] != text.to_numpy()
-    if not found and respelt.any():
+    if respelt.any():
         raise ValueError(
             f"{cell(column, respelt)}, which differs only in letter case or a full stop from "
             f"{names[codes][respelt][0]!r}; spell them alike, or rename one if they differ"
         )
+    if found := readings(pd.Series(names)):
+        values = next(iter(found.values()))
+        order = np.argsort(values, kind="stable")
+        names, codes = names[order], np.argsort(order)[codes]
+        alike = np.flatnonzero((np.diff(values[order]) == 0) & (abs(values[order][1:]) < 1e15))
+        if len(alike):
+            raise ValueError(
+                f"column {column.name!r} holds {names[alike[0]]!r} and {names[alike[0] + 1]!r}, "
+                "which are the same number; spell them alike, or rename one if they differ"
+            )
     return codes, [str(name) for name in names]
 
 

@@ -79,7 +79,7 @@ def _frame(data: Any, label: str) -> pd.DataFrame:
     if frame.empty:
         raise ValueError("data has no rows")
     # A saved index has no name, and would give the class away in a sorted table.
-    frame = frame.loc[:, ~frame.columns.str.fullmatch(r"|Unnamed: 0")]
+    frame = frame.loc[:, ~frame.columns.str.fullmatch(r"|Unnamed: 0(\.\d+)*")]
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"data has more than one column named {repeated!r}")

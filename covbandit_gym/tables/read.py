@@ -40,6 +40,8 @@ def read_csv(path: Path, label: str) -> pd.DataFrame:
     for line, row in lines.items():
         if line <= header_line or not any(row) or row[: len(header)] == header:
             continue
+        if any("\n" in cell and separator in cell.partition("\n")[2] for cell in row):
+            raise ValueError(f"{path}, up to line {line}: an unclosed quote has swallowed rows")
         if len(row) < len(header) or any(row[len(header) :]):
             raise ValueError(
                 f"{path}, line {line}: found {len(row)} cells, but the header on line "
