@@ -75,7 +75,10 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
         for variance in s.variances:
             least = min(least, variance)
         for arm, variance in enumerate(s.variances):
-            z_squared = 0.92 * math.log1p(s.future * (variance / least) ** 0.75) + s.remaining / 4
+            neglect = math.log(variance / least)
+            z_squared = 0.75 * math.log1p(s.future * math.exp(0.3 * neglect))
+            # More than the posterior asks for, so that a few unlucky pulls cannot bury an arm.
+            z_squared += s.remaining * (0.25 + 0.36 * min(neglect, 3.5) ** 2)
             # A pull of the leader teaches something too, and costs nothing.
             turn.scores[arm] += math.sqrt(z_squared * variance) * (1.12 if arm == leader else 1)
     return best_arm(turn)
