@@ -66,7 +66,7 @@ def test_the_partition_tiles_the_cube_and_is_fine_where_arms_are_close():
 def test_the_basis_is_chebyshev_in_a_bent_coordinate():
     terms = np.array([[0, 0, 0], [3, 0, 0], [0, 0, 7], [1, 0, 2]])
     x = np.random.default_rng(0).random((20, 3), np.float32)
-    angles = np.arccos(np.sin(BEND * np.pi * (x - np.float64(0.5))) / np.sin(BEND * np.pi / 2))
+    angles = np.arccos(np.sin(BEND * np.pi * (x.astype(float) - 0.5)) / np.sin(BEND * np.pi / 2))
     expected = np.where(terms > 0, np.sqrt(2) * np.cos(terms * angles[:, None]), 1).prod(axis=2)
     assert Basis.of(terms).at(x) == pytest.approx(expected, abs=1e-9)
 

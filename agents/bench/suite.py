@@ -46,6 +46,8 @@ class SuiteResults(Presentable):
         chosen = np.array([aspect in (None, *problem.aspects) for problem in PROBLEMS.values()])
         if not chosen.any():
             arguments.one_of("aspect", aspect, ASPECTS)
+        if not self.regrets[agent][:, chosen].any():
+            return 0.0, 0.0, 0.0
         logs = _log_means(self.regrets[agent][:, chosen])
         return _jackknife(logs + np.log(100 / _random_arm_regret(self.split)[chosen]).mean())
 
