@@ -8,7 +8,7 @@ import numpy as np
 
 from covbandit_gym import arguments
 from covbandit_gym.binning import bin_of
-from covbandit_gym.draws import scramble
+from covbandit_gym.draws import GOLDEN
 
 from ..kernels import Kernels, Turn, kernel
 from ..kernels.agent import grown
@@ -17,8 +17,9 @@ from ..kernels.planned import PlannedAgent, confidence_width, smoothness
 from .bse import samples_per_arm
 
 # A cell has 2^d children, of which only the visited ones are stored. They hang from their parent
-# in a digital search tree on a hash of their orthant; columns 0 and 1 of `links` are its branches.
-FIRST_CHILD, IS_SPLIT = 2, 3
+# in a digital search tree on a hash of their orthant. In `links`, columns 0 and 1 lead to a node's
+# siblings, and 2 and 3 to its children.
+FIRST_CHILD, IS_SPLIT = 2, 4
 NODE_TABLES = ("pulls", "total", "dropped", "links", "orthants", "visitor")
 
 
@@ -26,7 +27,7 @@ class State(NamedTuple):
     pulls: np.ndarray  # (nodes, arms), like the next two; the last node stays empty
     total: np.ndarray
     dropped: np.ndarray
-    links: np.ndarray  # (nodes, 4); 0 stands for no node
+    links: np.ndarray  # (nodes, 5); 0 stands for no node
     orthants: np.ndarray  # (nodes,) uint64
     visitor: np.ndarray  # (nodes, 3): the depth, and the first coordinates of a point inside
     used: np.ndarray  # (1,)
@@ -37,23 +38,24 @@ class State(NamedTuple):
 
 @kernel
 def orthant(x: np.ndarray, depth: int) -> Any:
-    code, bins = np.uint64(depth), 1 << depth
+    code: Any = np.uint64(0)
+    bins = 1 << depth
     for axis in range(len(x)):
-        code = scramble(code, bin_of(x[axis], bins) & 1)
+        code = code * GOLDEN + np.uint64(bin_of(x[axis], bins) & 1)
     return code
 
 
 @kernel
-def descend(s: State, x: np.ndarray) -> tuple[int, int, int, int]:
+def descend(s: State, x: np.ndarray) -> tuple[int, int, int, Any]:
     """(cell, depth, -1, -1) for x's live cell; if unvisited, (parent, depth, holder, branch)."""
     cell = depth = 0
     while s.links[cell, IS_SPLIT]:
         depth += 1
-        code = bits = orthant(x, depth)
-        holder, branch = cell, FIRST_CHILD
+        code = orthant(x, depth)
+        holder, branch, bits = cell, FIRST_CHILD + (np.int64(code) & 1), np.int64(code)
         while s.links[holder, branch] and s.orthants[s.links[holder, branch]] != code:
-            holder, branch = s.links[holder, branch], 1 if bits & np.uint64(1) else 0
-            bits >>= np.uint64(1)
+            bits >>= 1
+            holder, branch = s.links[holder, branch], bits & 1
         if not s.links[holder, branch]:
             return cell, depth, holder, branch
         cell = s.links[holder, branch]
@@ -84,7 +86,7 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
             s.dropped[cell, other] = s.dropped[parent, other]
     s.pulls[cell, arm] += 1
     s.total[cell, arm] += reward
-    horizon = s.horizon * 2.0 ** -min(depth * len(x), 1000)
+    horizon = math.ldexp(s.horizon, -min(depth * len(x), 1000))
     rounds = eliminate(s.pulls[cell], s.total[cell], s.dropped[cell], arm, horizon, s.gamma)
     if depth < len(s.lifetimes) and rounds >= s.lifetimes[depth]:
         s.links[cell, IS_SPLIT] = 1
@@ -138,7 +140,7 @@ class ABSE(PlannedAgent):
             pulls=np.zeros(shape),
             total=np.zeros(shape),
             dropped=np.zeros(shape, bool),
-            links=np.zeros((64, 4), np.int64),
+            links=np.zeros((64, 5), np.int64),
             orthants=np.zeros(64, np.uint64),
             visitor=np.zeros((64, 3), np.float32),
             used=np.ones(1, np.int64),
