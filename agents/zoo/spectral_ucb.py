@@ -35,7 +35,7 @@ class State(NamedTuple):
     past_arms: np.ndarray
     past_rewards: np.ndarray
     future: float  # how much exploring can still pay: grows with rounds to come over rounds played
-    remaining: float  # the share of the horizon
+    remaining: float  # the share of the horizon, scaled down where an arm gets few rounds
 
 
 @kernel
@@ -151,7 +151,7 @@ class SpectralUCB(CompiledAgent):
             features=np.zeros(padded, np.float32),
             projections=np.zeros(padded * self.n_arms, np.float32),
             future=1.24 * (horizon - t) / t * (self.n_arms / 2) ** 0.7,
-            remaining=(horizon - t) / horizon,
+            remaining=(horizon - t) / max(horizon, 1500 * self.n_arms),
         )
 
     def snapshot(self) -> dict[str, Any]:
