@@ -83,12 +83,11 @@ def _split(s: Any, node: int) -> None:
 @kernel
 def nearest(s: Any, x: np.ndarray) -> int:
     """Put the k nearest points in `found[0]` and `distances[0]`, nearest first; say how many."""
-    distances, found = s.distances[0], s.found[0]
     count, reach, pending = 0, math.inf, 1
     s.stack[0, 0] = s.stack[0, 1] = 0
     while pending:
         pending -= 1
-        node, bound = int(s.stack[pending, 0]), s.stack[pending, 1]
+        node, bound = np.uint64(s.stack[pending, 0]), s.stack[pending, 1]
         if bound >= reach:
             continue
         while s.links[node, AXIS] >= 0:
@@ -96,41 +95,80 @@ def nearest(s: Any, x: np.ndarray) -> int:
             s.stack[pending, 0] = s.links[node, CHILD] + (offset <= 0)
             s.stack[pending, 1] = max(bound, offset * offset)
             pending += 1
-            node = s.links[node, CHILD] + (offset > 0)
-        page = s.links[node, CHILD]
-        for slot in range(s.links[node, COUNT]):
-            distance = 0.0
-            for axis in range(s.pages.shape[2] - 2):
-                distance += (s.pages[page, slot, axis] - x[axis]) ** 2
-            distances[count], found[count] = distance, page * PAGE + slot
-            count += distance < reach
-        if count >= 2 * s.k:
-            count = _keep_nearest(s, count)
-            reach = distances[count - 1]
-    return _keep_nearest(s, count)
+            node = np.uint64(s.links[node, CHILD] + (offset > 0))
+        count = _scan(s, x, node, count, reach)
+        if count >= 2 * s.k or (count >= s.k and reach == math.inf):
+            count, reach = _trim(s, count)
+    if count > s.k:
+        count, _ = _trim(s, count)
+    return _sort(s, count)
 
 
 @kernel
-def _keep_nearest(s: Any, count: int) -> int:
-    """A bucket sort, finished by insertion: linear, as squared distances are spread evenly."""
-    distances, found, staged, staged_found = s.distances[0], s.found[0], s.distances[1], s.found[1]
+def _scan(s: Any, x: np.ndarray, leaf: Any, count: int, reach: float) -> int:
+    """Append the leaf's points that are within reach."""
+    page, end = s.links[leaf, CHILD], np.uint64(count)
+    points, dim = s.pages[page], s.pages.shape[2] - 2
+    for slot in range(s.links[leaf, COUNT]):
+        distance = (points[slot, 0] - x[0]) ** 2
+        if dim == 2:  # the usual case, without a loop
+            distance += (points[slot, 1] - x[1]) ** 2
+        else:
+            for axis in range(1, dim):
+                distance += (points[slot, axis] - x[axis]) ** 2
+        s.distances[0, end], s.found[0, end] = distance, page * PAGE + slot
+        end += np.uint64(distance < reach)
+    return np.int64(end)  # type: ignore[return-value]
+
+
+@kernel
+def _count_buckets(s: Any, count: int) -> tuple[float, float]:
+    """Share the distances among `count` buckets; `buckets[i]` becomes where bucket i starts."""
     low, high = math.inf, 0.0
     for i in range(count):
-        low, high = min(low, distances[i]), max(high, distances[i])
-        s.buckets[i + 1] = 0
+        low, high = min(low, s.distances[0, i]), max(high, s.distances[0, i])
+    for i in range(count + 1):
+        s.buckets[i] = 0
     scale = (count - 1) / max(high - low, 1e-300)
-    s.buckets[0] = 0
     for i in range(count):
-        s.buckets[int((distances[i] - low) * scale) + 1] += 1
+        s.buckets[np.uint64(int((s.distances[0, i] - low) * scale) + 1)] += 1
+    total = 0
+    for i in range(count + 1):
+        total += s.buckets[i]
+        s.buckets[i] = total
+    return low, scale
+
+
+@kernel
+def _trim(s: Any, count: int) -> tuple[int, float]:
+    """Drop most of the points beyond the k nearest, unsorted; give the count and the farthest."""
+    low, scale = _count_buckets(s, count)
+    beyond = 0
+    while s.buckets[beyond] < s.k:
+        beyond += 1
+    if s.buckets[beyond] >= 2 * s.k:  # too clumped for buckets
+        return _sort(s, count), s.distances[0, s.k - 1]
+    kept, reach = np.uint64(0), 0.0
     for i in range(count):
-        s.buckets[i + 1] += s.buckets[i]
+        distance = s.distances[0, i]
+        keep = (distance - low) * scale < beyond
+        s.distances[0, kept], s.found[0, kept] = distance, s.found[0, i]
+        kept += np.uint64(keep)
+        reach = max(reach, distance * keep)
+    return np.int64(kept), reach  # type: ignore[return-value]
+
+
+@kernel
+def _sort(s: Any, count: int) -> int:
+    """By buckets, then by insertion: linear, as squared distances are spread evenly."""
+    distances, found, staged, staged_found = s.distances[0], s.found[0], s.distances[1], s.found[1]
+    low, scale = _count_buckets(s, count)
     for i in range(count):
-        bucket = int((distances[i] - low) * scale)
-        staged[s.buckets[bucket]], staged_found[s.buckets[bucket]] = distances[i], found[i]
+        bucket = np.uint64(int((distances[i] - low) * scale))
+        place = np.uint64(s.buckets[bucket])
+        staged[place], staged_found[place] = distances[i], found[i]
         s.buckets[bucket] += 1
     for i in range(count):
-        if i >= s.k and int((staged[i] - low) * scale) > int((distances[s.k - 1] - low) * scale):
-            break
         j = i
         while j > 0 and distances[j - 1] > staged[i]:
             distances[j], found[j] = distances[j - 1], found[j - 1]

@@ -88,7 +88,7 @@ class KnnUCB(CompiledAgent):
         seed: int | None = None,
         theta: float = 0.5,
         phi: float = 1.0,
-        max_neighbours: int = 128,
+        max_neighbours: int = 64,
         width: float = 1.0,
     ) -> None:
         super().__init__(env, seed)

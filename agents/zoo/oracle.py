@@ -25,7 +25,8 @@ class Oracle(Agent):
         self.pulls = 0
 
     def act(self, obs: Any) -> int:
-        arm = self.choose(np.asarray(obs)[None], True)[0]
+        self.task.point(obs)
+        arm = self._best(np.asarray(obs)[None])[0]
         self.pulls += 1
         return int(arm)
 
@@ -34,12 +35,14 @@ class Oracle(Agent):
         self.checked_feedback(action, reward)
 
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
-        if batch.shape[1:] != self.task.shape:
-            raise ValueError(f"obs must have shape {self.task.shape}, got {batch.shape[1:]}")
         self.task.unit_cube(batch)
+        return self._best(batch)
+
+    def _best(self, batch: np.ndarray) -> np.ndarray:
         if not self._reads_env:
-            t = self.pulls % (self.horizon or 1)
-            return self._bandit.problem.means(batch, t).argmax(axis=1)
+            x = np.ascontiguousarray(batch, np.int64 if self.task.levels else np.float64)
+            t = np.full(len(x), self.pulls % (self.horizon or 1))
+            return self._bandit.problem.evaluate(x, t).argmax(axis=1)
         if len(batch) != 1:
             raise ValueError("under an observation wrapper the oracle knows only the current round")
         return self._bandit.peek().best_arm
