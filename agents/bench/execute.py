@@ -92,11 +92,13 @@ def _outcomes(missing: list[tuple[Experiment, str, int]], n_jobs: int) -> Iterat
     parallel = joblib.Parallel(
         n_jobs, batch_size=1, pre_dispatch="4*n_jobs", return_as="generator_unordered"
     )
-    outcomes = parallel(calls)
-    try:
-        yield outcomes
-    finally:
-        with warnings.catch_warnings():
+    with warnings.catch_warnings():
+        # joblib takes torch's import for a leak and restarts the worker, which loses nothing.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        outcomes = parallel(calls)
+        try:
+            yield outcomes
+        finally:
             warnings.simplefilter("ignore")  # after Ctrl-C, joblib remarks on the dropped tasks
             outcomes.close()
 
