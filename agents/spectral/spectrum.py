@@ -43,7 +43,9 @@ class Design(NamedTuple):
         order, squared = uses.sum(axis=1), (terms**2).sum(axis=1)
         varies, interactions = order > 0, np.maximum(order - 1, 0)
         log_frequency = np.log(np.maximum(squared, 1)) / 2
-        level = -1.2 + np.log(max(dim / 8, 1)) / 2 - order * np.log(dim)
+        # Many coordinates leave data for little but their linear effects, so the prior leans there.
+        crowding = np.log(max(dim / 8, 1))
+        level = -1.2 + crowding * (0.5 - 1.5 * log_frequency) - order * np.log(dim)
         default = level - (1.55 + 0.3 * interactions) * np.log1p(squared / 9)
         common = [
             LEVEL * varies,
