@@ -16,6 +16,7 @@ from .fitting import Fitter
 from .learners import Learners
 from .mixture import MODELS, Mixture
 from .waves.rule import Waves
+from .waves.scouts import Scouts
 
 MAX_DIM = 1024
 
@@ -30,7 +31,7 @@ class Auto(GuardedAgent, RefittingAgent):
     """
 
     kernels = Kernels(State, act, update, needs_rebuilding, checked=False)
-    revision = 2
+    revision = 3
     past_fields = (*FIELDS, "past_surprises")
 
     def __init__(self, env: Any, seed: int | None = None) -> None:
@@ -46,6 +47,7 @@ class Auto(GuardedAgent, RefittingAgent):
             guard=Guard.empty(self.n_arms),
             ranks=self.ranks_for(past["past_x"]),
             waves=Waves.empty(self.dim),
+            scouts=Scouts.empty(),
             learners=Learners.empty(self.dim),
             mixture=Mixture.starting(np.zeros(MODELS), self.n_arms),
             doubts=np.zeros(self.n_arms),

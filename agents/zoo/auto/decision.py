@@ -15,8 +15,9 @@ from ..past import record
 from . import learners
 from .learners import Learners
 from .mixture import MODELS, WAVES, Mixture, blend, score
-from .waves import rule
+from .waves import rule, scouts
 from .waves.rule import Waves
+from .waves.scouts import Scouts
 
 
 class State(NamedTuple):
@@ -27,6 +28,7 @@ class State(NamedTuple):
     guard: Guard
     ranks: Ranks
     waves: Waves  # a model that sleeps is empty
+    scouts: Scouts
     learners: Learners
     mixture: Mixture
     doubts: np.ndarray  # (arms,) scratch
@@ -86,7 +88,9 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
     if arm >= 0:
         return arm
     find_scores(s, x, turn.t, turn.explore, turn.scores)
-    return best_arm(turn)
+    if turn.explore and s.waves_bonus and not s.is_warming:
+        arm = scouts.scouted_arm(s.scouts, s.waves.variances, turn)
+    return arm if arm >= 0 else best_arm(turn)
 
 
 @long_kernel
@@ -94,9 +98,12 @@ def _learn(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     estimate(s, x, t)
     record(s, x, arm, reward, t)
     y = min(max((admit(s.guard, arm, reward) - s.low) / s.unit, -1.0), 2.0)
-    surprise = s.unit * score(s.mixture, arm, y)
+    surprise = score(s.mixture, arm, y)
     if t <= len(s.past_surprises):
-        s.past_surprises[t - 1] = surprise
+        s.past_surprises[t - 1] = s.unit * surprise
+    if s.waves_bonus and scouts.may_report(s.scouts, arm, surprise / s.waves.gain):
+        rule.find_variances(s.waves)
+        scouts.report(s.scouts, arm, s.waves.variances[arm], surprise / s.waves.gain)
     if len(s.learners.own.cuts):
         learners.learn(s.learners, len(s.doubts), arm, y)
 

@@ -9,11 +9,7 @@ from covbandit_gym.jit import compiled
 from ..guards.floor import MEAN, PULLS, SQUARES
 from .tuning import TUNED
 
-SHORTEST = 24  # of the spans tested
-LOOK_BACK = 4  # each span is set against this many of its length before it
-SPANS = np.geomspace(SHORTEST, 2**30, 128).astype(np.int64)
-UNKNOWNS = 4  # an estimate from n pulls errs like this many means of n rewards
-LEAST_SHIFT, LEAST_SCATTER = 0.08, 0.2  # of the rewards' spread
+SPANS = np.geomspace(TUNED.shortest_span, 2**30, 128).astype(np.int64)
 
 
 def since_change(arms: np.ndarray, surprises: np.ndarray, tallies: np.ndarray, flush: int) -> int:
@@ -30,11 +26,13 @@ def since_change(arms: np.ndarray, surprises: np.ndarray, tallies: np.ndarray, f
     if not (variance and len(spans)):
         return 0
     scatters = np.r_[squares / np.maximum(pulls, 1), squares.sum() / pulls.sum()] / variance / 2
-    edges = np.minimum((1 + LOOK_BACK) * spans, len(arms))
+    edges = np.minimum((1 + TUNED.look_back) * spans, len(arms))
     known = np.r_[pulls, np.inf], scatters
     # A longer memory is tested more often, and has more to lose. Learning itself looks like a rise.
-    fall = math.sqrt(TUNED.alarm**2 + 3 * math.log1p(pulls.sum() / 3000))
-    alarms = fall, TUNED.rise * fall, 1.5 * flush
+    fall = math.sqrt(
+        TUNED.alarm**2 + TUNED.alarm_growth * math.log1p(pulls.sum() / TUNED.alarm_from)
+    )
+    alarms = fall, TUNED.rise * fall, TUNED.excuse * flush
     return int(_strongest_shift(arms, surprises, *known, variance**0.5, spans, edges, *alarms))
 
 
@@ -65,21 +63,23 @@ def _strongest_shift(
                     sums[group, 1] += surprise
                     sums[group, 2] += surprise * surprise
         in_late, in_whole = spans[test], edges[test]
-        usual = max((whole[n_arms, 2] - late[n_arms, 2]) / (in_whole - in_late), LEAST_SCATTER**2)
+        usual = max(
+            (whole[n_arms, 2] - late[n_arms, 2]) / (in_whole - in_late), TUNED.least_scatter**2
+        )
         for group in range(n_arms + 1):
             n, before = late[group, 0], whole[group, 0] - late[group, 0]
-            if n < 8 or before < 8 or pulls[group] < 100 + n:
+            if min(n, before) < TUNED.least_tested or pulls[group] < TUNED.least_known + n:
                 continue
             shift, earlier = late[group, 1] / n, (whole[group, 1] - late[group, 1]) / before
             # The largest of four estimates, as rare rewards make each too small now and then.
             past = (whole[group, 2] - late[group, 2]) / before
             scatter = max(late[group, 2] / n - shift**2 / 2, past, scatters[group], usual)
-            doubt = 1 / n + UNKNOWNS / max(pulls[group] - n, 1)
+            doubt = 1 / n + TUNED.unknowns / max(pulls[group] - n, 1)
             jump = math.copysign(1, shift) * (shift - earlier)
-            strength = min(abs(shift) / doubt**0.5, 1.2 * jump / (1 / n + 1 / before) ** 0.5)
+            strength = min(abs(shift) / doubt**0.5, TUNED.jump * jump / (1 / n + 1 / before) ** 0.5)
             strength *= max(1 - excused * math.sqrt(scatter) / (n * abs(shift) + 1e-9), 0)
             strength /= math.sqrt(scatter) * (rise if shift > 0 else fall)
-            if strength > strongest and abs(shift) > LEAST_SHIFT:
+            if strength > strongest and abs(shift) > TUNED.least_shift:
                 strongest, found = strength, spans[test]
     return found
 
@@ -94,7 +94,7 @@ def trend_evidence(
         priors: (arms, features), the variance of each coefficient of the lag.
     """
     factors = []
-    for arm in np.flatnonzero(np.bincount(arms) >= 50):
+    for arm in np.flatnonzero(np.bincount(arms) >= TUNED.least_trend_pulls):
         rows = arms == arm
         scaled, errors = features[rows] * np.sqrt(priors[arm]), surprises[rows]
         # Each pull's own error gives its noise, which may differ from place to place.

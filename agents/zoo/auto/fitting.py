@@ -18,6 +18,7 @@ from .mixture import MODELS, OWN, RIVALS, WAVES, prior_weights
 from .tuning import TUNED
 from .waves.model import Model, is_affordable
 from .waves.rule import Waves
+from .waves.scouts import SAMPLE
 
 USUAL_HORIZON = 20_000  # assumed where none is known, until a quarter of it has passed
 WATCH_EVERY, WATCHED = 40, 2048  # between fits: how often it looks for a change, and how far back
@@ -33,7 +34,7 @@ class Fitter:
         waves_lead = self.can_wave and dim <= TUNED.few_axes
         self.prior = prior_weights(TUNED.leading if waves_lead else TUNED.trailing)
         # A longer run can afford more random pulls, against missing a pocket where one arm wins.
-        insurance = math.sqrt((horizon or USUAL_HORIZON) * n_arms) / 10
+        insurance = TUNED.warm_up * math.sqrt((horizon or USUAL_HORIZON) * n_arms)
         self.first_waves = max(3 * n_arms + 4, int(insurance))
         self.warm_up = self.first_waves if waves_lead else 0
         self.memory, self.pulls = Memory(self.first_waves), np.zeros(n_arms)
@@ -52,7 +53,9 @@ class Fitter:
         if t >= self.next_fit or has_moved(s.guard):
             return True
         # The waves learn only at a fit, so until then they would explore an arm on and on.
-        is_bursting = (s.guard.tallies[:, PULLS] > TUNED.burst * self.pulls + 16).any()
+        is_bursting = (
+            s.guard.tallies[:, PULLS] > TUNED.burst * self.pulls + TUNED.least_burst
+        ).any()
         if is_bursting and len(s.waves.means):
             return True
         return self.memory.since_change(s, t, WATCHED) > 0
@@ -87,16 +90,17 @@ class Fitter:
         waves, noise = s.mixture.weights[WAVES], _noise(s)
         if s.guard.are_hits and noise < TUNED.sharp and size > self.first_waves:
             # Sharp borders between classes: waves overshoot them, and explore without cause.
-            self.sleeper, self.verdict_at, self.prior = "waves", t + size, prior_weights(0.02)
-        waves_suffice = 1 - waves < TUNED.learners_sleep_below and noise > TUNED.sharp / 4
+            self.sleeper, self.verdict_at = "waves", t + size
+            self.prior = prior_weights(TUNED.sleeping)
+        waves_suffice = 1 - waves < TUNED.learners_sleep_below and noise > TUNED.exact
         if t < self.verdict_at:
             return
         if self.sleeper:
-            self.sleeper, self.verdict_at = "", t + max(TUNED.trial, size // 10)
+            self.sleeper, self.verdict_at = "", t + max(TUNED.trial, int(TUNED.trial_share * size))
         elif waves < TUNED.waves_sleep_below or waves_suffice:
             self.sleeper = "waves" if waves < 0.5 else "learners"
             self.verdict_at = t + int((TUNED.sleep - 1) * size)
-            self.prior = prior_weights(0.02 if waves < 0.5 else 0.98)
+            self.prior = prior_weights(TUNED.sleeping if waves < 0.5 else 1 - TUNED.sleeping)
 
     def _rescaled(self, s: State, arms: np.ndarray, rewards: np.ndarray) -> State:
         guard = s.guard.recounted(arms, rewards)
@@ -118,9 +122,9 @@ class Fitter:
             return s._replace(waves=Waves.empty(len(s.ranks.point))) if is_awake else s
         if is_awake and t < self.next_waves and not is_new:
             return s
-        pace = 1 if s.mixture.weights[WAVES] > 0.3 or not is_awake else 3
-        pace *= 1 if self.warm_up else 3  # with many axes, a fit is dear
-        pace *= 2 if size > 1000 and len(s.learners.own.cuts) else 1  # the learners fill in
+        pace = 1 if s.mixture.weights[WAVES] > TUNED.trusted or not is_awake else TUNED.idle_pace
+        pace *= 1 if self.warm_up else TUNED.wide_pace
+        pace *= TUNED.helped_pace if size > TUNED.helped_from and len(s.learners.own.cuts) else 1
         self.next_waves = t + int(pace * (TUNED.refit - 1) * size) * (pace > 1)
         try:
             with np.errstate(all="raise", under="ignore"):
@@ -133,25 +137,33 @@ class Fitter:
         except (np.linalg.LinAlgError, FloatingPointError):
             self.model, self.next_rebuild = Model(len(s.ranks.point), self.n_arms), 0
             return s._replace(waves=Waves.empty(len(s.ranks.point)))
+        features = basis.at(s.ranks.places(pulls.x[:: 1 + size // SAMPLE]))
+        scouts = s.scouts.renewed(np.square(features @ fit.roots).sum(axis=2), self.model.noises)
+        scale = self.model.centre, self.model.spread
+        return s._replace(waves=Waves.of(basis, fit, *scale, *self._outlook(t)), scouts=scouts)
+
+    def _outlook(self, t: int) -> tuple[float, float]:
+        """The waves' `future` and `remaining`."""
+        size = t - self.memory.start
         horizon = self.horizon if t < (self.horizon or 0) else None
         horizon = horizon or max(USUAL_HORIZON, 4 * t)
         coming = min(horizon - t, self.memory.lasting(t))
-        future = (
-            TUNED.future * min(coming / size, USUAL_HORIZON / size + 1) * (self.n_arms / 2) ** 0.7
-        )
+        future = min(coming, USUAL_HORIZON + size) / size * (self.n_arms / 2) ** TUNED.arms_power
         caution = TUNED.caution / math.sqrt(1 + size / TUNED.calming)
-        remaining = caution * coming / max(horizon, 1500 * self.n_arms)
-        scale = self.model.centre, self.model.spread
-        return s._replace(waves=Waves.of(basis, fit, *scale, future, remaining))
+        remaining = caution * coming / max(horizon, TUNED.ample_rounds * self.n_arms)
+        return TUNED.future * future, remaining
 
     def _with_learners(self, s: State, t: int, pulls: Pulls, is_new: bool) -> State:
         learners, size, dim = s.learners, len(pulls.y), len(s.ranks.point)
         if self.sleeper == "learners" and len(s.waves.means):
             return s._replace(learners=Learners.empty(dim)) if len(learners.own.cuts) else s
-        noise, key = min(max(_noise(s), 0.15), 100), self.key + 2 * t
+        noise, key = float(np.clip(_noise(s), *TUNED.noise_range)), self.key + 2 * t
         steps, is_new = TUNED.steps, is_new or not len(learners.own.cuts)
         if not len(learners.own.cuts):
-            rng, steps = np.random.default_rng(key), steps * (1 + min(size // 50, 10))
+            rng, steps = (
+                np.random.default_rng(key),
+                steps * (1 + min(size // TUNED.catch_up_rows, TUNED.most_catch_up)),
+            )
             self.training = network.untrained(dim, self.n_arms, float(pulls.y.mean()), rng)
             self.steps = 0
         if is_new or t >= self.next_growth:
@@ -174,18 +186,20 @@ class Fitter:
             mixture = mixture._replace(
                 record=mixture.record * (np.arange(MODELS + 1) == MODELS)[:, None]
             )
-        mixture = mixture.reweighted(self.prior, awake, 1 - 1.5 * (TUNED.refit - 1))
+        mixture = mixture.reweighted(self.prior, awake, TUNED.fading)
         # Where one of two arms pays, a pull of either shows both, and exploring gains nothing.
         rivalry = min(2 * mixture.weights[RIVALS].sum(), 1) if self.n_arms == 2 else 0
-        scale = mixture.noise_and_contrast()[1] * (1 - 0.8 * rivalry)
+        scale = mixture.noise_and_contrast()[1] * (1 - TUNED.rivalry * rivalry)
         # Only the waves know their uncertainty well, so theirs counts unless they predict badly.
-        share = float(np.clip((mixture.weights[WAVES] - TUNED.trusted) / 0.25, 0, 1))
+        share = float(np.clip((mixture.weights[WAVES] - TUNED.trusted) / TUNED.trust_ramp, 0, 1))
         scale *= 1 - share
         return s._replace(
             mixture=mixture,
             waves_bonus=share,
             lost_bonus=float(scale * TUNED.lost_bonus * (len(s.learners.rival.cuts) > 0)),
-            local_bonus=float(scale * TUNED.local_bonus / math.sqrt(1 + size / 10_000)),
+            local_bonus=float(
+                scale * TUNED.local_bonus / math.sqrt(1 + size / TUNED.local_calming)
+            ),
             count_bonus=float(scale * TUNED.count_bonus),
         )
 

@@ -63,7 +63,7 @@ class Learners(NamedTuple):
             rival, explained = forest.rival_forest(z, arms, y, n_arms, noise, key + 1)
             prior = min(y.mean(), 1 / n_arms)
         near = Neighbours.of(z, arms, y, np.r_[explained, np.zeros(z.shape[1] - len(explained))])
-        nugget = float(max(TUNED.nugget * noise, 0.03))
+        nugget = float(max(TUNED.nugget * noise, TUNED.least_nugget))
         return self._replace(own=own, rival=rival, near=near, prior=float(prior), nugget=nugget)
 
     def rescaled(self, pulls: Pulls) -> "Learners":

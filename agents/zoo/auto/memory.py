@@ -11,7 +11,7 @@ from .mixture import WAVES
 from .tuning import TUNED
 from .waves.model import Model
 
-TREND_TERMS, TREND_ROWS, SHORTEST = 16, 2**14, 200
+TREND_ROWS = 2**14  # the most that one test reads
 
 
 @dataclass
@@ -46,15 +46,15 @@ class Memory:
             self.start, self.last_stretch = t - recent, size - recent
             self.watched_from, self.trend_at = t, 0
             return True
-        if s.mixture.weights[WAVES] > 0.5 and t >= self.next_look:
-            self.next_look = t + size // 10
+        if s.mixture.weights[WAVES] > TUNED.trend_weight and t >= self.next_look:
+            self.next_look = t + int(TUNED.trend_interval * size)
             if self._lags(s, t, model) and (self.trend_at or self._halves_differ(s, t, model)):
-                self.trend_at, self.trend_size = t, max(int(TUNED.kept * size), SHORTEST)
+                self.trend_at, self.trend_size = t, max(int(TUNED.kept * size), TUNED.least_memory)
         if self.trend_at:  # the limit lifts again unless the trend is found anew
             relief = (t - self.trend_at) / (TUNED.relief * self.trend_size)
             limit = self.trend_size * math.exp(relief)
-            self.start = t - int(limit) if size > 1.15 * limit else self.start
-            self.trend_at *= relief < 2
+            self.start = t - int(limit) if size > TUNED.overrun * limit else self.start
+            self.trend_at *= relief < TUNED.most_relief
         return False
 
     def lasting(self, t: int) -> float:
@@ -71,7 +71,7 @@ class Memory:
         first = max(
             self.trend_at or t - size // 2, t - min(2 * size, TREND_ROWS), self.watched_from
         )
-        if t - first < 150:
+        if t - first < TUNED.least_trend_rows:
             return False
         # An arm that was little known before these pulls surprises without any drift.
         parts = s.past_arms[first:t], s.past_arms[max(2 * first - t, 0) : first]
@@ -90,7 +90,7 @@ class Memory:
         return self._evidence(s, t, model, rows, errors * lateness) > TUNED.trend_confirmed
 
     def _evidence(self, s: State, t: int, model: Model, rows: slice, errors: np.ndarray) -> float:
-        (basis, noises, priors), arms = model.coarse(TREND_TERMS), s.past_arms[rows]
+        (basis, noises, priors), arms = model.coarse(TUNED.trend_terms), s.past_arms[rows]
         # The lag that would be worth a shorter memory falls as the memory grows.
         priors = (
             priors / priors.sum(axis=1, keepdims=True) * TUNED.lag * len(noises) / (t - self.start)

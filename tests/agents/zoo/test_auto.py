@@ -13,6 +13,7 @@ from sklearn import datasets
 import agents
 from agents.zoo.auto import forest, learners, mixture, neighbours, network
 from agents.zoo.auto.tuning import TUNED
+from agents.zoo.auto.waves.noises import bad_luck_factors
 
 pytestmark = pytest.mark.xdist_group("auto")
 
@@ -175,7 +176,7 @@ def moving(phase, horizon):
 
 @pytest.mark.parametrize("phase", [lambda t: np.pi * (t >= 4000), lambda t: t / 2000])
 def test_it_follows_drift(phase):
-    regret = compare(moving(phase, 8000), ["auto", "uniform"]).table()["regret"]
+    regret = compare(moving(phase, 8000), ["auto", "uniform"], 8).table()["regret"]
     assert regret["auto"] < 0.2 * regret["uniform"]
 
 
@@ -184,7 +185,8 @@ def test_it_forgets_up_to_a_change_and_otherwise_nothing():
         return agents.make("auto", moving(phase, 4000), seed).learn(4000)._fitter.memory.start
 
     assert [start(lambda t: 0 * t, seed) for seed in range(4)] == [0] * 4
-    assert start(lambda t: np.pi * (t >= 3000), 0) == pytest.approx(3000, abs=100)
+    starts = np.array([start(lambda t: np.pi * (t >= 3000), seed) for seed in range(10)])
+    assert (abs(starts - 3000) < 100).sum() >= 9  # now and then it is taken for a trend
 
 
 @pytest.mark.parametrize("is_flushed", [False, True])
@@ -229,9 +231,37 @@ def test_long_runs_and_many_arms_stay_within_their_tables(monkeypatch):
     assert state.learners.rival.values.size <= 2000 + 11 * TUNED.rival_trees
 
 
-@pytest.mark.parametrize("name", ["auto", "adaptive-partition"])
-def test_a_file_of_revision_2_opens(name):
-    agent = agents.load(DATA / "format2" / f"{name}-2.npz")
+def test_it_finds_a_pocket_where_the_trend_says_that_an_arm_is_worst():
+    def means(x):
+        radius = np.linalg.norm(x - 0.5, axis=1)
+        return np.column_stack([np.full(len(x), 0.5), 0.5 + np.cos(9 * radius) / 4])
+
+    env = make("CustomBandit-v0", means=means, dim=2, noise="gaussian", horizon=8000)
+    found = []
+    for seed in range(6):
+        agent, rng = agents.make("auto", env, seed), np.random.default_rng(seed)
+        for t, x in enumerate(rng.random((8000, 2), np.float32)):
+            arm = agent.act(x)
+            if t < 1000 and np.linalg.norm(x - 0.5) < 0.3:  # the pocket is kept from it at first
+                arm = 0
+            agent.update(x, arm, means(x[None])[0, arm] + 0.25 * rng.standard_normal())
+        found.append(agent.predict(np.float32([0.5, 0.5]), deterministic=True)[0])
+    assert found == [1] * 6
+
+
+def test_an_unlucky_arm_with_a_long_tail_is_taken_to_be_noisier():
+    arms = np.repeat([0, 1, 2], 100)
+    rewards = np.zeros(300)
+    rewards[:100], rewards[100:102], rewards[200:205] = 2.0, (20, 30), 10
+    # Means drawn by 30 pulls towards the overall 1; (Σy)² / Σy² payouts; power 3, halved at 40.
+    ratio, payouts = (200 + 30) / (50 + 30), 50**2 / (20**2 + 30**2)
+    expected = [1, ratio ** (3 * 40 / (40 + payouts)), 1]  # a fixed prize has no tail to miss
+    assert bad_luck_factors(arms, rewards, 3) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["auto-2", "auto-3", "adaptive-partition-2"])
+def test_a_file_of_each_later_revision_opens(name):
+    agent = agents.load(DATA / "format2" / f"{name}.npz")
     assert (agent.updates, Halves((-np.inf, np.inf), (-30, 500)).accuracy(agent) > 0.9) == (
         120,
         True,

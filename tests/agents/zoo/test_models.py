@@ -118,8 +118,9 @@ def test_autos_packed_variances_equal_the_plain_ones():
     waves, variances = rule.Waves.of(basis, fit, 0, 1, 0, 0), np.zeros(3)
     rule.predict(waves, x[0], variances)
     assert variances == pytest.approx(fit.means @ basis.at(x)[0], rel=1e-4)
-    rule.find_variances(waves, variances)
-    assert variances == pytest.approx(((basis.at(x)[0] @ fit.roots) ** 2).sum(axis=1), rel=1e-4)
+    rule.find_variances(waves)
+    plain = ((basis.at(x)[0] @ fit.roots) ** 2).sum(axis=1)
+    assert waves.variances == pytest.approx(plain, rel=1e-4)
 
 
 @both

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..tuning import TUNED
 from .basis import Basis
+from .noises import bad_luck_factors, fitted_noises
 from .posterior import Posterior, Sums, posterior
 from .spectrum import Spectrum
 
@@ -55,24 +56,14 @@ class Model:
         self.spectrum.improve(gradient, fit.curvature + abs(gradient) / 2)
         usual, precision = TUNED.sharing / len(self.loadings), TUNED.loading_precision
         self.loadings = (fit.loading_pull + precision * usual) / (fit.loading_weight + precision)
-        self._learn_noises(fit)
+        self.noise, noises = fitted_noises(fit, self.pulls, self.highest)
+        self.noises = noises * bad_luck_factors(arms, rewards, len(noises))
         return self.basis, fit
 
     def coarse(self, size: int) -> tuple[Basis, np.ndarray, np.ndarray]:
         """The first terms, each arm's noise, and its prior variance on each of those terms."""
         basis = Basis(self.basis.degrees, *(part[:size] for part in self.basis[1:]))
         return basis, self.noises, self.spectrum.variances()[0][:-1, :size]
-
-    def _learn_noises(self, fit: Posterior) -> None:
-        free = np.maximum(self.pulls - fit.fitted[:-1] - fit.fitted[-1] / len(self.pulls), 0)
-        # Four imagined residuals of unit size keep an early, exact fit from being believed.
-        self.noise = max(float(fit.residuals.sum() + 4) / (free.sum() + 4), 1e-4)
-        # An arm that pays rarely and much has mostly been seen too seldom to show it.
-        squares = fit.residuals + TUNED.skew_allowance * max(self.highest - 3, 0) ** 2
-        own = (squares + TUNED.pooled_pulls * self.noise) / (free + TUNED.pooled_pulls)
-        # A quiet arm may just not have paid yet, so it takes many more pulls to be taken for one.
-        least = self.noise * np.maximum(TUNED.quiet_pulls / (free + TUNED.quiet_pulls), 0.1)
-        self.noises = np.maximum(own, least)
 
     def _choose_terms(self, points: Points, arms: np.ndarray, rewards: np.ndarray) -> None:
         t, dim, n_arms = len(rewards), self.spectrum.terms.shape[1], len(self.loadings)

@@ -18,9 +18,10 @@ class Waves(NamedTuple):
     basis: Basis
     means: np.ndarray  # (terms, arms)
     roots: np.ndarray  # float32: the arms' triangular roots, interleaved and packed by `_packed`
-    table: np.ndarray  # scratch, like the next two
+    table: np.ndarray  # scratch, like the next three
     features: np.ndarray
     projections: np.ndarray
+    variances: np.ndarray
     offset: float  # from standardised rewards to the mixture's units, with the next
     gain: float
     future: float  # how much exploring can still pay: grows with rounds to come over rounds played
@@ -31,13 +32,22 @@ class Waves(NamedTuple):
         padded = -(-len(basis.factors) // ROWS) * ROWS
         scratch = np.zeros(padded, np.float32), np.zeros(padded * len(fit.means), np.float32)
         means, roots = np.array(fit.means.T, order="C"), _packed(fit.roots, padded)
-        return cls(basis, means, roots, basis.scratch(), *scratch, *map(float, numbers))
+        return cls(
+            basis,
+            means,
+            roots,
+            basis.scratch(),
+            *scratch,
+            np.zeros(len(fit.means)),
+            *map(float, numbers),
+        )
 
     @classmethod
     def empty(cls, dim: int) -> "Waves":
         basis, nothing = Basis.of(np.zeros((1, dim), np.int64)), np.zeros(0, np.float32)
         roots = np.zeros((ROWS, 0), np.float32)
-        return cls(basis, np.zeros((0, 1)), roots, np.ones(1), nothing, nothing, 0.0, 0.0, 0.0, 0.0)
+        scratch = np.ones(1), nothing, nothing, np.zeros(1)
+        return cls(basis, np.zeros((0, 1)), roots, *scratch, 0.0, 0.0, 0.0, 0.0)
 
 
 @kernel
@@ -51,9 +61,9 @@ def predict(w: Waves, point: np.ndarray, means: np.ndarray) -> None:
 
 
 @kernel
-def find_variances(w: Waves, variances: np.ndarray) -> None:
+def find_variances(w: Waves) -> None:
     """‖Rᵀφ‖² for all arms at once, in long runs that the processor vectorises."""
-    n_arms, out, start = len(variances), w.projections, 0
+    n_arms, out, start = len(w.variances), w.projections, 0
     for j in range(len(out)):
         out[j] = 0
     for i in range(0, len(w.features), ROWS):
@@ -68,21 +78,22 @@ def find_variances(w: Waves, variances: np.ndarray) -> None:
         variance = 1e-30
         for j in range(len(w.features)):
             variance += out[j * n_arms + arm] ** 2
-        variances[arm] = variance
+        w.variances[arm] = variance
 
 
 @kernel
 def find_bonuses(w: Waves, means: np.ndarray, bonuses: np.ndarray) -> None:
     """z standard deviations for each arm, at the point last predicted."""
-    find_variances(w, bonuses)
+    find_variances(w)
     least, leader = math.inf, 0
-    for arm, variance in enumerate(bonuses):
+    for arm, variance in enumerate(w.variances):
         least, leader = min(least, variance), arm if means[arm] > means[leader] else leader
-    for arm, variance in enumerate(bonuses):
+    for arm, variance in enumerate(w.variances):
         neglect = math.log(variance / least)
-        z_squared = TUNED.optimism * math.log1p(w.future * math.exp(0.3 * neglect))
+        z_squared = TUNED.optimism * math.log1p(w.future * math.exp(TUNED.neglect_power * neglect))
         # More than the posterior asks for, so that a few unlucky pulls cannot bury an arm.
-        z_squared += w.remaining * (TUNED.insurance + TUNED.neglect * min(neglect, 3.5) ** 2)
+        neglect = min(neglect, TUNED.most_neglect)
+        z_squared += w.remaining * (TUNED.insurance + TUNED.neglect * neglect**2)
         # A pull of the leader teaches something too, and costs nothing.
         favour = TUNED.leader if arm == leader else 1.0
         bonuses[arm] = w.gain * math.sqrt(z_squared * variance) * favour

@@ -1,0 +1,39 @@
+"""Each arm's noise. Where rewards are skewed, the variance of those seen is mostly too small."""
+
+import numpy as np
+
+from ..tuning import TUNED
+from .posterior import Posterior
+
+
+def fitted_noises(fit: Posterior, pulls: np.ndarray, highest: float) -> tuple[float, np.ndarray]:
+    """The pooled noise and each arm's. `highest` is the greatest standardised reward."""
+    free = np.maximum(pulls - fit.fitted[:-1] - fit.fitted[-1] / len(pulls), 0)
+    # Four imagined residuals of unit size keep an early, exact fit from being believed.
+    pooled = max(float(fit.residuals.sum() + 4) / (free.sum() + 4), 1e-4)
+    # An arm that pays rarely and much has mostly been seen too seldom to show it.
+    squares = fit.residuals + TUNED.skew_allowance * max(highest - 3, 0) ** 2
+    own = (squares + TUNED.pooled_pulls * pooled) / (free + TUNED.pooled_pulls)
+    # A quiet arm may just not have paid yet, so it takes many more pulls to be taken for one.
+    least = pooled * np.maximum(TUNED.quiet_pulls / (free + TUNED.quiet_pulls), 0.1)
+    return pooled, np.maximum(own, least)
+
+
+def bad_luck_factors(arms: np.ndarray, rewards: np.ndarray, n_arms: int) -> np.ndarray:
+    """How much noisier each arm would be if it were as good as the best.
+
+    With a long upper tail, bad luck lowers an arm's mean and its variance together, so the arm
+    would look surely poor. The factor falls to 1 as the arm's payouts grow in number.
+    """
+    sizes = rewards - rewards.min()
+    pulls, totals = np.bincount(arms, minlength=n_arms), np.bincount(arms, sizes, n_arms)
+    highest = np.zeros(n_arms)
+    np.maximum.at(highest, arms, sizes)
+    means = (totals + TUNED.pooled_pulls * sizes.mean()) / (pulls + TUNED.pooled_pulls)
+    is_skewed = highest > TUNED.long_tail * means
+    if not is_skewed.any():
+        return np.ones(n_arms)
+    has_sizes = np.bincount(arms, (sizes > 0) & (sizes < highest[arms]), n_arms) > 0
+    payouts = totals**2 / (np.bincount(arms, sizes**2, n_arms) + 1e-300)
+    doubt = is_skewed * has_sizes * TUNED.enough_payouts / (TUNED.enough_payouts + payouts)
+    return np.asarray((means.max() / means) ** (TUNED.bad_luck * doubt))

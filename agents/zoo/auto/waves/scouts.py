@@ -1,0 +1,59 @@
+"""Pull an arm now and then where it is least known, however poor it looks there.
+
+A smooth model carries a falling trend on into a region that it has not seen, and is sure of it.
+So optimism alone never finds a pocket inside such a region.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covbandit_gym.jit import kernel
+
+from ....kernels.turn import Turn, random
+from ..tuning import TUNED
+
+SAMPLE = 256  # covariates, on which the least known places are found
+
+
+class Scouts(NamedTuple):
+    """Each has an entry an arm, for standardised rewards."""
+
+    unknown: np.ndarray  # the posterior variance above which a pull counts as a scout's
+    striking: np.ndarray  # the surprise that earns more such pulls
+    owed: np.ndarray
+
+    @classmethod
+    def empty(cls) -> "Scouts":
+        return cls(*np.zeros((3, 1)))
+
+    def renewed(self, variances: np.ndarray, noises: np.ndarray) -> "Scouts":
+        """`variances` is (arms, places), at a sample of the covariates."""
+        rank = 1 + int(TUNED.scouted_share * variances.shape[1])
+        highest = np.partition(variances, -rank, axis=None)[-rank]
+        unknown = np.maximum(highest, noises / TUNED.scouted_pulls)
+        owed = self.owed * (variances.max(axis=1) > unknown)
+        return Scouts(unknown, TUNED.striking * np.sqrt(noises), owed)
+
+
+@kernel
+def scouted_arm(s: Scouts, variances: np.ndarray, turn: Turn) -> Any:
+    """An arm to scout here, or -1."""
+    for arm, variance in enumerate(variances):
+        if variance > s.unknown[arm]:
+            chance = TUNED.scouting / (turn.t + TUNED.scouting_delay)
+            if s.owed[arm] >= 1 or random(turn) < chance:
+                return arm
+    return -1
+
+
+@kernel
+def may_report(s: Scouts, arm: int, surprise: float) -> Any:
+    return s.owed[arm] >= 1 or surprise > s.striking[arm]
+
+
+@kernel
+def report(s: Scouts, arm: int, variance: float, surprise: float) -> None:
+    """A striking reward calls for more scouts, so that a real pocket is confirmed quickly."""
+    if variance > s.unknown[arm]:
+        s.owed[arm] = max(s.owed[arm] - 1, 0) + TUNED.reinforcements * (surprise > s.striking[arm])
