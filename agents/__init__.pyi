@@ -3,6 +3,7 @@ from .adapters.sb3.agent import A2C as A2C
 from .adapters.sb3.agent import DQN as DQN
 from .adapters.sb3.agent import PPO as PPO
 from .adapters.sb3.agent import SB3Agent as SB3Agent
+from .adapters.trained import trained as trained
 from .base import Agent as Agent
 from .checks import check_agent as check_agent
 from .registry import names as names

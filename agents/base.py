@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from covbandit_gym import arguments
-from covbandit_gym.env import checked_action
+from covbandit_gym.env import Place, checked_action
 from covbandit_gym.stream import seed_key
 
 from .envs import bandit_in
@@ -109,19 +109,19 @@ class Agent(Parameterised, ABC):
         try:
             steps.play(self, rounds, watch)
         finally:
-            place = bandit and (bandit.episode, bandit.round)
+            place = bandit and bandit.place and tuple(bandit.place)
             self._bookmark = {"obs": copy.copy(steps.obs), "place": place}
 
     def _resumed_obs(self) -> Any:
         if self._bookmark is None:
             return self.env.reset(seed=self.seed)[0]
         bandit, place = bandit_in(self.env), self._bookmark["place"]
-        if bandit and place and place != (bandit.episode, bandit.round):
+        if bandit and place and place != (bandit.place or ())[: len(place)]:
             # The env is a new one, or was used meanwhile: take it back to where learning stopped.
             first, _ = self.env.reset()
             if place[1] >= bandit.horizon:
                 return first
-            bandit.seek(*place)
+            bandit.seek(Place(*place))
         return self._bookmark["obs"]
 
     def partition(self) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """What can be read off an env. Only this module knows this package's envs by their class."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +11,8 @@ from gymnasium.wrappers import TimeLimit
 from covbandit_gym import ENV_IDS
 from covbandit_gym.env import BanditEnv
 from covbandit_gym.problem import Problem
+
+FILES = "data", "encoder"  # parameters that can name one
 
 
 class ManyEpisodes(gym.Wrapper[Any, Any, Any, Any]):
@@ -35,6 +37,11 @@ def problem_of(env: Any) -> Problem | None:
 def stream_of(env: Any) -> Problem | None:
     """The problem, if its stream gives all that stepping the env would."""
     return env.problem if type(env) is BanditEnv else None
+
+
+def instances_of(env: Any) -> Sequence[int] | None:
+    bandit = bandit_in(env)
+    return bandit.instances.numbers if bandit and bandit.instances else None
 
 
 def wrappers_of(env: Any) -> Iterator[Any]:
@@ -68,9 +75,11 @@ def horizon_of(env: Any) -> int | None:
 def recipe_of(env: Any) -> dict[str, Any] | None:
     """How to make the env again, if that takes only plain arguments and no other file."""
     problem = stream_of(env)
-    if problem is None or problem.tabular or env.spec is None or env.spec.id not in ENV_IDS:
+    if problem is None or env.spec is None or env.spec.id not in ENV_IDS:
         return None
     parameters = dict(env.spec.kwargs)
+    if any(parameters.get(file) is not None for file in FILES):
+        return None
     if parameters.pop("problem") != ENV_IDS[env.spec.id]:
         return None
     plain = as_json(parameters)
@@ -90,6 +99,8 @@ def as_json(parameters: dict[str, Any]) -> dict[str, Any] | None:
     def listed(value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic):
             return value.tolist()
+        if isinstance(value, range):
+            return repr(value)
         raise TypeError
 
     try:

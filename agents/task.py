@@ -30,7 +30,7 @@ class Task:
     horizon: int | None
     beta: float | None = None
     L: float | None = None
-    sigma: float | None = None  # of Gaussian noise
+    sigma: float | None = None  # the noise's standard deviation, unless rewards are 0 or 1
     known_arm: int | None = None
     has_true_bounds: bool = False  # the cube is the problem's domain, not just a `Box` around data
 
@@ -57,7 +57,7 @@ class Task:
         declared = {}
         if (problem := problem_of(env)) is not None:
             declared = {name: getattr(problem, name) for name in ("beta", "L", "known_arm")}
-            declared["sigma"] = problem.noise.sigma
+            declared["sigma"] = problem.noise.deviation
             is_cube = (low, high) == ([0] * problem.dim, [1] * problem.dim)
             declared["has_true_bounds"] = is_cube and not alters_observations(env)
         shape = observed.shape or ()

@@ -25,18 +25,20 @@ import agents
 from agents.studies.suite_problems import FIRST_SEED, REFERENCE_PROBLEMS
 from covbandit_gym.stream import draw
 from covbandit_gym.stream.draws import seed_key
+from covbandit_gym.tables import TABLE_NAMES, bundled_table
 
 TEST = ["shuttle", "mushroom", "magic", "adult", "pendigits", "letter", "satimage", "spambase"]
 TUNE = ["segment", "chess", "vehicle", "digits", "breast_cancer", "wine", "iris", *TABLES]
 
 
 def table_env(name):
-    if name in TABLES:
+    if name in TABLE_NAMES:
+        frame = bundled_table(name)
+    elif name in TABLES:
         frame = generated_table(name)
-    elif loader := getattr(datasets, f"load_{name}", None):
-        frame = loader(as_frame=True).frame.rename(columns={"target": "label"})
     else:
-        frame = pd.read_csv(Path(__file__).parent / "tables" / f"{name}.csv.xz").fillna("missing")
+        frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
+        frame = frame.rename(columns={"target": "label"})
     return gym.make("DatasetBandit-v0", data=frame, label="label", horizon=min(len(frame), 10_000))
 
 

@@ -16,6 +16,9 @@ cases = {env_id.removesuffix("Bandit-v0").lower(): (env_id, {}) for env_id in EN
 cases["dataset"][1].update(data=flowers, label="species", horizon=3000)
 cases["nonparam-rough"] = "NonparamBandit-v0", {"beta": 0.4, "alpha": 2}
 cases["nonparam-plane"] = "NonparamBandit-v0", {"dim": 2, "n_arms": 3, "beta": 0.5, "L": 4}
+cases["wheel"][1].update(delta=0.7)
+cases["field-line"] = "FieldBandit-v0", {"dim": 1, "beta": 4}
+cases["field-rough"] = "FieldBandit-v0", {"n_arms": 3, "beta": 0.5}
 
 for name, (env_id, parameters) in cases.items():
     env = gym.make(env_id, render_mode="rgb_array", **parameters)

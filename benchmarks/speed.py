@@ -9,12 +9,14 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import rivals
 from peer_agents import VowpalWabbit
 from stable_baselines3.common.vec_env import DummyVecEnv
@@ -59,6 +61,12 @@ def environments(gymnax_python):
     row("`gym.make(...).step`", ours, "CartPole-v1", cartpole)
     row("", ours, "an env that does nothing", idle)
 
+    for env_id in ("FieldBandit-v0", "WheelBandit-v0"):
+        ours, cartpole = 50_000 / seconds(
+            *(stepping(e, 50_000) for e in (gym.make(env_id), envs[1]))
+        )
+        row(f"`{env_id}`, d = 2", ours, "CartPole-v1", cartpole)
+
     jobs = [vector_stepping(gym.make_vec(name, 1024), 2000) for name in (ID, "CartPole-v1")]
     ours, cartpole = 1024 * 2000 / seconds(*jobs)
     row("`gym.make_vec(..., 1024).step`", ours, "vector CartPole-v1", cartpole)
@@ -70,6 +78,12 @@ def environments(gymnax_python):
             "gymnax Bernoulli bandit",
             float(subprocess.check_output([gymnax_python, script])),
         )
+
+    cartpoles = vector_stepping(gym.make_vec("CartPole-v1", 256), 2000)
+    for env_id, count in (("FieldBandit-v0", 1000), ("FieldBandit-v0", 10**9), (ID, 1000)):
+        envs = gym.make_vec(env_id, 256, horizon=200, instances=count)
+        ours, cartpole = 256 * 2000 / seconds(vector_stepping(envs, 2000), cartpoles)
+        row(f"`{env_id}`, {count:,} instances, 256 copies", ours, "vector CartPole-v1", cartpole)
 
     vec_envs = BanditVecEnv(ID, 64), DummyVecEnv([partial(gym.make, ID)] * 64)
     ours, dummy = 64 * 1000 / seconds(*(vector_stepping(envs, 1000) for envs in vec_envs))
@@ -108,6 +122,19 @@ def decisions():
         row(f"`act` + `update`, `auto` on `{problem}`", ours, "Vowpal Wabbit", theirs)
 
 
+def reading():
+    rng = np.random.default_rng(0)
+    numbers = pd.DataFrame(rng.normal(size=(700_000, 20)).round(4))
+    mixed = numbers.assign(city=rng.choice(["Lyon", "Oslo", None], len(numbers)))
+    with TemporaryDirectory() as folder:
+        for name, frame in (("numbers", numbers), ("with gaps in its last column", mixed)):
+            frame.insert(0, "label", rng.choice(["a", "b"], len(frame)))
+            frame.to_csv(path := Path(folder) / "table.csv", index=False)
+            build = partial(gym.make, "DatasetBandit-v0", data=path, label="label")
+            ours, theirs = len(frame) / seconds(build, partial(pd.read_csv, path), repeats=2)
+            row(f"Rows of a 100 MB CSV file, {name}", ours, "`pandas.read_csv`", theirs)
+
+
 def odds_and_ends():
     codes = (
         "import gymnasium",
@@ -139,4 +166,5 @@ if __name__ == "__main__":
     environments(args.gymnax_python)
     comparisons()
     decisions()
+    reading()
     odds_and_ends()

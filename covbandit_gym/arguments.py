@@ -91,6 +91,24 @@ def keywords(function: Callable[..., Any]) -> dict[str, Any]:
     }
 
 
+def takes(function: Callable[..., Any], place: int, name: str) -> bool:
+    """Whether it wants a positional argument at this place: a required one, or one of this name."""
+    return any(
+        parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+        and (parameter.default is parameter.empty or parameter.name == name)
+        for parameter in list(inspect.signature(function).parameters.values())[place : place + 1]
+    )
+
+
+def result_of(name: str, function: Callable[..., Any], *inputs: Any, where: str = "") -> np.ndarray:
+    """What a user's function returns, as finite numbers in an array that it cannot reuse."""
+    try:
+        result = function(*inputs)
+    except Exception as error:
+        raise ValueError(f"{name} raised {type(error).__name__}{where}: {error}") from error
+    return numbers(f"the result of {name}", result).copy()
+
+
 def known_keywords(owner: str, given: Iterable[str], valid: Collection[str]) -> None:
     for name in given:
         if name not in valid:

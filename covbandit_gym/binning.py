@@ -55,7 +55,11 @@ def bin_averages(problem: Problem, bins: int) -> tuple[np.ndarray, np.ndarray]:
     sums, counts = np.zeros((cells, problem.n_arms)), np.zeros(cells)
     length = min(block_length(problem), problem.horizon)
     for episode in range(-(-int(np.clip(256 * cells, 2**17, 2**24)) // length)):
-        block = draw(problem, seed_key(episode, "bin averages"), 0, length)
+        key = seed_key(episode, "bin averages")
+        # Covariates that shift must be drawn from all through the run.
+        start = key % (problem.horizon + length) - length if problem.covariates.time_varying else 0
+        end = min(start + length, problem.horizon)
+        block = draw(problem, key, max(start, 0), max(end - max(start, 0), 1))
         where = cells_of(block.obs, int(bins))
         np.add.at(sums, where, block.means)
         np.add.at(counts, where, 1)

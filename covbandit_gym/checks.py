@@ -46,9 +46,11 @@ def check_problem(problem: Any) -> None:
 def _sample(problem: Problem) -> tuple[Block, np.ndarray]:
     """Rounds from many episodes, spread over the horizon; and the time of each."""
     episodes, rows = 50, min(ROUNDS, ENTRIES // (problem.dim + problem.n_arms))
-    starts, length = np.arange(episodes) * problem.horizon // episodes, rows // episodes
+    length = min(rows // episodes, problem.horizon)
+    episodes = min(rows // length, 1000)  # more, if they are short
+    starts = np.arange(episodes) * (problem.horizon - length) // (episodes - 1)
     block = draw_copies(problem, np.arange(episodes, dtype=np.uint64), starts, length)
-    return block, np.minimum(np.arange(length)[:, None] + starts, problem.horizon - 1).ravel()
+    return block, (np.arange(length)[:, None] + starts).ravel()
 
 
 def _observations_fit_the_space(problem: Problem, sample: Block, _: np.ndarray) -> Iterator[str]:
@@ -108,7 +110,7 @@ def _is_as_smooth_as_declared(problem: Problem, sample: Block, t: np.ndarray) ->
     for step in 2.0 ** -np.arange(1, 14, 2):
         near = np.clip(x + step * rng.choice([-1, 1], x.shape), 0, 1)
         change = abs(problem.means(near, t) - problem.means(x, t)).max()
-        worst = max(worst, change / step**problem.beta)
+        worst = max(worst, change / step ** min(problem.beta, 1))
     if worst > problem.L * 1.001 + 1e-9:
         yield f"declares beta={problem.beta:g} and L={problem.L:g}, but needs L >= {worst:.3g}"
 

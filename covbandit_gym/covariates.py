@@ -1,15 +1,19 @@
 """Where covariates come from."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .arguments import numbers, one_of
+from .arguments import one_of, refusal, result_of, takes
 from .jit import compiled, unrolled
-from .stream.draws import CHOICE_SLOT, Rounds, coordinate_slot, uniform
+from .stream.chunks import CHUNK, chunks_of, generator_of
+from .stream.draws import CHOICE_SLOT, Rounds, coordinate_slot, locate, uniform
 
-Sampler = Callable[[np.random.Generator, int], np.ndarray]
+Sampler = Callable[..., np.ndarray]
+LEAN = 6.0  # under a shift, a coordinate's density at its two ends is this and 1/this
 
 
 @dataclass
@@ -18,6 +22,7 @@ class Covariates:
 
     dim: int
     grain = 1  # drawing fewer consecutive rounds than this saves no time
+    time_varying = False
 
     def draw(self, rounds: Rounds) -> np.ndarray:
         return _uniform_points(rounds.key, self.dim)
@@ -59,23 +64,28 @@ class Levels(Covariates):
 
 @dataclass
 class Sampled(Covariates):
-    """A user's sampler. It is called on fixed chunks of rounds, whatever block is asked for."""
+    """A user's `sampler(rng, n)`, or `sampler(rng, n, t)` with each point's round."""
 
     sampler: Sampler
-    grain = 256
+    horizon: int
+    grain = CHUNK
+
+    def __post_init__(self) -> None:
+        if not callable(self.sampler):
+            raise TypeError(refusal("sampler", "a function of (rng, n)", self.sampler))
+        with suppress(ValueError):  # a built-in function may have no signature
+            self.time_varying = takes(self.sampler, 2, "t")
+        self.draw(locate(np.zeros(1, np.uint64), np.zeros(1, np.int64), 1, self.horizon))
 
     def draw(self, rounds: Rounds) -> np.ndarray:
-        chunk, offset = np.divmod(rounds.t, self.grain)
-        order = np.lexsort((chunk, rounds.episode))
-        is_new = (np.diff(chunk[order]) != 0) | (np.diff(rounds.episode[order]) != 0)
-        points = np.empty((len(order), self.dim), np.float32)
-        for rows in np.split(order, np.flatnonzero(is_new) + 1):
-            rng = np.random.default_rng([int(rounds.episode[rows[0]]), int(chunk[rows[0]])])
-            points[rows] = self._sample(rng)[offset[rows]]
+        points = np.empty((len(rounds.t), self.dim), np.float32)
+        for rows, chunk, places in chunks_of(rounds, self.horizon):
+            points[rows] = self._sample(chunk)[places]
         return points
 
-    def _sample(self, rng: np.random.Generator) -> np.ndarray:
-        points = numbers("the result of sampler", self.sampler(rng, self.grain))
+    def _sample(self, chunk: Rounds) -> np.ndarray:
+        inputs = (generator_of(chunk), CHUNK, chunk.t)[: 2 + self.time_varying]
+        points = result_of("sampler", self.sampler, *inputs)
         if points.shape != (self.grain, self.dim):
             raise ValueError(
                 f"sampler(rng, n) must return shape (n, dim) = {(self.grain, self.dim)}, "
@@ -89,7 +99,27 @@ class Sampled(Covariates):
         return points
 
 
-def named_covariates(name: str, dim: int, rng: np.random.Generator) -> Covariates:
+@dataclass
+class Shifting(Covariates):
+    """Other covariates, crowded towards 0 on each axis at first and towards 1 in the end."""
+
+    base: Covariates
+    shift: str
+    horizon: int
+    time_varying = True
+
+    def __post_init__(self) -> None:
+        one_of("shift", self.shift, ("gradual", "abrupt"))
+        self.grain = self.base.grain
+
+    def draw(self, rounds: Rounds) -> np.ndarray:
+        progress = (2 * rounds.t + 1) / self.horizon - 1
+        if self.shift == "abrupt":
+            progress = np.where(progress < 0, -1.0, 1.0)
+        return _lean(self.base.draw(rounds), progress)
+
+
+def named_covariates(name: str, dim: int, rng: Any) -> Covariates:
     one_of("covariates", name, ("uniform", "centred", "skewed", "clustered"))
     if name == "uniform":
         return Covariates(dim)
@@ -119,6 +149,17 @@ def _scatter(dim: int, keys: np.ndarray, points: np.ndarray) -> None:
 def _uniform_points(keys: np.ndarray, dim: int) -> np.ndarray:
     points = np.empty((len(keys), dim), np.float32)
     _scatter(dim, keys, points.ravel())
+    return points
+
+
+@compiled
+def _lean(points: np.ndarray, progress: np.ndarray) -> np.ndarray:
+    """Multiply each coordinate's odds by LEAN^progress."""
+    for row in range(len(points)):
+        factor = LEAN ** progress[row]
+        for axis in range(points.shape[1]):
+            u = np.float64(points[row, axis])
+            points[row, axis] = factor * u / (factor * u + 1 - u)
     return points
 
 

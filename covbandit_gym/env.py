@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from operator import index
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from . import arguments
+from .instances import Instances, checked_instance
 from .pickling import Cloudpickled
 from .problem import Family, build_problem
 from .stream import Block, block_length, draw
@@ -37,14 +38,6 @@ def checked_action(action: Any, n_arms: int, first: int = 0) -> int:
     raise ValueError(arguments.refusal("action", allowed, action) + hint)
 
 
-def check_options(options: dict[str, Any] | None, valid: tuple[str, ...] = ()) -> None:
-    for name in options or ():
-        if name not in valid:
-            raise ValueError(
-                f"reset has no option {name!r}; valid names: {', '.join(valid) or 'none'}"
-            )
-
-
 def implied_seed(env: Any, is_first: bool) -> int | None:
     """The seed that an unseeded reset stands for; None to go on to the next episode.
 
@@ -60,17 +53,42 @@ def implied_seed(env: Any, is_first: bool) -> int | None:
     return entropy if is_unused else drawn  # default_rng(5) is as good as seed=5
 
 
+class Place(NamedTuple):
+    """Where an env is. With its problem, this settles all that it does from here on."""
+
+    episode: int  # the key
+    round: int
+    instance: int | None = None  # under `instances=`
+    regret: float = 0.0  # of the episode so far
+
+
 class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
     """One episode is one bandit run: truncated after `horizon` pulls, never terminated.
 
     `info["regret"]` is the round's pseudo-regret and `info["best_arm"]` the arm with the highest
-    mean, both for the covariate that was acted on.
+    mean, both for the covariate that was acted on. The step that reaches the horizon adds
+    `info["episode_regret"]`.
+
+    Args:
+        instances: a count, range or list. Each reset then takes one of these instances as
+            `problem`, and names it in `info["instance"]`. Seed s takes number s of them, counted
+            round and round; an unseeded reset takes one at random; `options={"instance": i}` any.
     """
 
     metadata = METADATA
 
-    def __init__(self, problem: Family, render_mode: str | None = None, **parameters: Any) -> None:
-        self.problem = build_problem(problem, parameters)
+    def __init__(
+        self,
+        problem: Family,
+        render_mode: str | None = None,
+        instances: Any = None,
+        **parameters: Any,
+    ) -> None:
+        self.instances = None if instances is None else Instances(problem, parameters, instances)
+        self.instance = self.instances.numbers[0] if self.instances else None
+        self.problem = (
+            self.instances.first if self.instances else build_problem(problem, parameters)
+        )
         self.render_mode = checked_render_mode(render_mode)
         self.horizon = self.problem.horizon
         self.observation_space = self.problem.observation_space()
@@ -79,11 +97,29 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         self._n_arms = self.problem.n_arms
         self._actions: list[int] = []
         self._start = self._row = self._rows = 0
+        self._regret = 0.0
 
     @property
     def round(self) -> int:
         """Pulls made so far in this episode."""
         return self._start + self._row
+
+    @property
+    def place(self) -> Place | None:
+        if self.episode is None:
+            return None
+        return Place(self.episode, self.round, self.instance, self._regret)
+
+    def wanted_instance(self, options: dict[str, Any] | None, *others: str) -> Any:
+        """Check the options of a reset, of which `others` are valid too."""
+        for name in options or ():
+            if name == "instance" and not self.instances:
+                raise ValueError("reset has no option 'instance' unless the env has instances=")
+            if name not in (valid := (*others, *["instance"] * bool(self.instances))):
+                raise ValueError(
+                    f"reset has no option {name!r}; valid names: {', '.join(valid) or 'none'}"
+                )
+        return (options or {}).get("instance")
 
     def is_showing(self, obs: Any) -> bool:
         """Whether this is the observation of the round about to be played."""
@@ -92,17 +128,24 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        check_options(options)
+        if (instance := self.wanted_instance(options)) is not None:
+            instance = checked_instance(instance)
         if seed is None:
             seed = implied_seed(self, self.episode is None)
         else:
             super().reset(seed=(seed := arguments.integer("seed", seed, 0)))
-        return self.seek(next_episode(self.episode) if seed is None else seed_key(seed), 0), {}
+        episode = next_episode(self.episode) if seed is None else seed_key(seed)
+        if not self.instances:
+            return self.seek(Place(episode, 0)), {}
+        instance = self.instances.chosen(seed, episode) if instance is None else instance
+        return self.seek(Place(episode, 0, instance)), {"instance": instance}
 
-    def seek(self, episode: int, t: int, actions: Sequence[int] = ()) -> Any:
-        """Jump to round `t` of an episode, and return its observation. `actions` are to show."""
-        self._load(episode, t, FIRST_BLOCK)
-        self._actions = list(actions)
+    def seek(self, place: Place, actions: Sequence[int] = ()) -> Any:
+        """Jump there, and return the observation. `actions` are the latest, to show."""
+        if self.instances and place.instance is not None:
+            self.problem, self.instance = self.instances.problem(place.instance), place.instance
+        self._load(place.episode, place.round, FIRST_BLOCK)
+        self._actions, self._regret = list(actions), place.regret
         return self._obs[0]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -114,8 +157,12 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         self._row = following = row + 1
         self._actions.append(action)
         best, means = self._best_arm[row], self._means
-        info = {"regret": means[row, best] - means[row, action], "best_arm": best}
-        return self._obs[following], self._rewards[row, action], False, following == self._end, info
+        regret = means[row, best] - means[row, action]
+        self._regret += regret
+        info = {"regret": regret, "best_arm": best}
+        if is_last := following == self._end:
+            info["episode_regret"] = self._regret
+        return self._obs[following], self._rewards[row, action], False, is_last, info
 
     def peek(self) -> Block:
         """The round that is about to be played. For reference agents: it holds the answers."""

@@ -1,41 +1,122 @@
 """How rewards scatter around their means."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from .arguments import MAX_REWARD, number, one_of
+from . import arguments
+from .arguments import MAX_REWARD, number
 from .jit import compiled, unrolled
 from .stream.blocks import all_within
-from .stream.draws import FIRST_REWARD_SLOT, normal, uniform
+from .stream.draws import FIRST_REWARD_SLOT, normal, scramble, student, uniform
+
+KINDS = ("bernoulli", "gaussian", "student-t", "heteroscedastic", "zero-inflated")
+LOUDEST = 3.0  # heteroscedastic noise ranges from 1/this to this, times a constant
+LOUDNESS = math.sqrt(np.i0(2 * math.log(LOUDEST)))  # the root mean square of that factor
+
+NoiseFunction = Callable[..., np.ndarray]
 
 
 class Noise:
-    """Bernoulli rewards, or Gaussian ones with standard deviation `sigma`, never clipped."""
+    """Every kind keeps the means, and none is clipped.
 
-    def __init__(self, kind: str = "bernoulli", sigma: float = 0.25) -> None:
-        self.kind = one_of("noise", kind, ("bernoulli", "gaussian"))
-        sigma = number("sigma", sigma, 0, MAX_REWARD / 100)
-        self.sigma = sigma if kind == "gaussian" else None
+    Args:
+        kind: one of `KINDS`, or a function `f(rng, means)` or `f(rng, means, x)` that returns
+            rewards shaped like `means`, which is (n, n_arms).
+        sigma: the standard deviation of Gaussian noise, its root mean square if heteroscedastic,
+            the scale of Student's t, or that of the logarithm of a payout if zero-inflated.
+        df: the degrees of freedom of Student's t.
+        zeros: the share of zero-inflated rewards that are 0.
+    """
+
+    def __init__(
+        self,
+        kind: str | NoiseFunction = "bernoulli",
+        sigma: float = 0.25,
+        df: float = 3.0,
+        zeros: float = 0.8,
+    ) -> None:
+        self.function = kind if callable(kind) else None
+        self.kind = "custom" if self.function else arguments.one_of("noise", kind, KINDS)
+        self._takes_x = self.function is not None and arguments.takes(self.function, 2, "x")
+        sigma = number("sigma", sigma, 0, 10 if kind == "zero-inflated" else MAX_REWARD / 100)
+        self.sigma = None if self.kind in ("bernoulli", "custom") else sigma
+        self.df, self.zeros = (
+            number("df", df, 1, 1e6, above=True),
+            number("zeros", zeros, 0, 0.9999),
+        )
+
+    @classmethod
+    def of(cls, noise: "NoiseChoice", sigma: float) -> "Noise":
+        """From a family's arguments."""
+        return noise if isinstance(noise, Noise) else cls(noise, sigma)
+
+    def __repr__(self) -> str:
+        if self.function:
+            return f"Noise({getattr(self.function, '__name__', type(self.function).__name__)})"
+        shape = {"student-t": f", df={self.df:g}", "zero-inflated": f", zeros={self.zeros:g}"}
+        sigma = "" if self.sigma is None else f", sigma={self.sigma:g}"
+        return f"Noise({self.kind!r}{sigma}{shape.get(self.kind, '')})"
+
+    @property
+    def deviation(self) -> float | None:
+        """What agents are told: a typical standard deviation. None for Bernoulli, or if unknown."""
+        if self.sigma is not None and self.kind == "student-t":
+            return self.sigma * math.sqrt(self.df / max(self.df - 2, 0.1))
+        if self.sigma is not None and self.kind == "zero-inflated":  # at a mean of 1/2
+            return math.sqrt(math.exp(self.sigma**2) / (1 - self.zeros) - 1) / 2
+        return self.sigma
 
     def check(self, means: np.ndarray) -> np.ndarray:
         """Return the means, if this noise can have them."""
-        if self.sigma is None and means.size and not 0 <= means.min() <= means.max() <= 1:
+        if self.kind == "bernoulli" and means.size and not 0 <= means.min() <= means.max() <= 1:
             raise ValueError(
                 f"means must lie in [0, 1] under Bernoulli noise, got values from "
                 f'{means.min():g} to {means.max():g}; rescale them or pass noise="gaussian"'
             )
         return means
 
-    def rewards(self, keys: np.ndarray, means: np.ndarray) -> np.ndarray:
+    def rewards(
+        self, keys: np.ndarray, means: np.ndarray, x: np.ndarray | None = None
+    ) -> np.ndarray:
         """Every arm's reward, independent between arms and rounds."""
         means = np.ascontiguousarray(means, np.float64)
         if means.ndim != 2 or len(means) != len(keys):
             raise ValueError(f"means must have shape ({len(keys)}, n_arms), got {means.shape}")
-        if self.sigma is not None:
+        if self.kind == "bernoulli":
+            rewards = np.empty_like(means)
+            if not _bernoulli(keys, means, rewards):
+                self.check(means)
+            return rewards
+        if self.sigma is None:
+            raise ValueError("a noise function works only through Problem.draw")
+        if self.kind == "gaussian":
             return _gaussian(keys, means, self.sigma)
-        rewards = np.empty_like(means)
-        if not _bernoulli(keys, means, rewards):
-            self.check(means)
+        if self.kind == "student-t":
+            return _student(keys, means, self.sigma, self.df)
+        if self.kind == "zero-inflated":
+            return _zero_inflated(keys, means, self.sigma, self.zeros)
+        if x is None or len(x) != len(keys):
+            raise ValueError("heteroscedastic noise needs the covariates: rewards(keys, means, x)")
+        # Levels go round the circle in golden steps, so that neighbours differ.
+        turns = 0.618 * x if x.ndim == 1 else x.sum(axis=1, dtype=np.float64)
+        return _heteroscedastic(keys, means, self.sigma / LOUDNESS, turns)
+
+    def own_rewards(self, rng: np.random.Generator, means: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """From the user's function, which may write to its inputs."""
+        assert self.function is not None
+        inputs = (rng, np.array(means, float), np.array(x, float))[: 2 + self._takes_x]
+        rewards = arguments.result_of("noise(rng, means)", self.function, *inputs)
+        if rewards.shape != means.shape:
+            raise ValueError(
+                f"noise(rng, means) must return the rewards, in the means' shape {means.shape}; "
+                f"got {rewards.shape}"
+            )
         return rewards
+
+
+NoiseChoice = str | NoiseFunction | Noise
 
 
 @unrolled
@@ -59,4 +140,37 @@ def _gaussian(keys: np.ndarray, means: np.ndarray, sigma: float) -> np.ndarray:
     for row in range(len(keys)):
         for arm in range(means.shape[1]):
             rewards[row, arm] = means[row, arm] + sigma * normal(keys[row], FIRST_REWARD_SLOT + arm)
+    return rewards
+
+
+@compiled
+def _student(keys: np.ndarray, means: np.ndarray, scale: float, df: float) -> np.ndarray:
+    rewards = means.copy()
+    for row in range(len(keys)):
+        for arm in range(means.shape[1]):
+            rewards[row, arm] += scale * student(keys[row], FIRST_REWARD_SLOT + arm, df)
+    return rewards
+
+
+@compiled
+def _heteroscedastic(
+    keys: np.ndarray, means: np.ndarray, scale: float, turns: np.ndarray
+) -> np.ndarray:
+    rewards, n_arms = means.copy(), means.shape[1]
+    for row in range(len(keys)):
+        for arm in range(n_arms):
+            sigma = scale * LOUDEST ** math.sin(2 * math.pi * (turns[row] + arm / n_arms))
+            rewards[row, arm] += sigma * normal(keys[row], FIRST_REWARD_SLOT + arm)
+    return rewards
+
+
+@compiled
+def _zero_inflated(keys: np.ndarray, means: np.ndarray, sigma: float, zeros: float) -> np.ndarray:
+    rewards = np.zeros_like(means)
+    for row in range(len(keys)):
+        for arm in range(means.shape[1]):
+            key = scramble(keys[row], FIRST_REWARD_SLOT + arm)
+            if uniform(key, 0) > zeros:
+                size = math.exp(sigma * normal(key, 1) - sigma**2 / 2)
+                rewards[row, arm] = means[row, arm] * size / (1 - zeros)
     return rewards

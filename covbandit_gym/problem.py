@@ -10,7 +10,9 @@ from gymnasium import spaces
 
 from . import arguments
 from .covariates import Covariates
+from .layout import Layout
 from .noise import Noise
+from .stream.chunks import CHUNK, chunks_of, generator_of
 from .stream.draws import Rounds
 
 
@@ -18,11 +20,13 @@ class Problem(ABC):
     """A family of problems subclasses this and defines `evaluate`.
 
     Attributes:
-        beta, L: the means are (beta, L)-Hölder in the maximum norm; None where unknown.
+        beta, L: the means are (beta, L)-Hölder in the maximum norm; None where unknown. Where
+            beta > 1, L is the Lipschitz constant.
         alpha: the margin exponent; None where unknown.
         oracle_is_constant: one arm is known to be best everywhere.
         time_varying: the means depend on the round.
         tabular: the means are defined only at the rows of a table.
+        layout: which coordinates the means depend on.
         known_arm: an arm whose mean is public, and zero.
         revision: raised when a family's numbers change, which outdates its stored runs.
     """
@@ -44,6 +48,7 @@ class Problem(ABC):
         self.horizon = arguments.integer("horizon", horizon, 1, arguments.MAX_HORIZON)
         self.noise = noise
         self.covariates = Covariates(self.dim)
+        self.layout = Layout(self.dim)
         self.arm_names = [f"arm {arm}" for arm in range(self.n_arms)]
         self.feature_names = [f"x{axis + 1}" for axis in range(self.dim)]
 
@@ -72,7 +77,23 @@ class Problem(ABC):
         """The rounds' observations, and every arm's mean and reward."""
         x = self.covariates.draw(rounds)
         means = self.evaluate(x, rounds.t)
-        return x, means, self.noise.rewards(rounds.key, means)
+        if self.noise.function is None:
+            return x, means, self.noise.rewards(rounds.key, means, x)
+        rewards = np.empty(np.shape(means))
+        for rows, chunk, places in chunks_of(rounds, self.horizon):
+            whole = self.covariates.draw(chunk)
+            rng, paid = generator_of(chunk, 1), self.evaluate(whole, chunk.t)
+            rewards[rows] = self.noise.own_rewards(rng, paid, whole)[places]
+        return x, means, rewards
+
+    @property
+    def grain(self) -> int:
+        """Drawing fewer consecutive rounds than this saves no time."""
+        return CHUNK if self.noise.function else self.covariates.grain
+
+    def sibling(self, instance: int) -> "Problem | None":
+        """This problem at another `instance`, if that can be had quicker than by building it."""
+        return None
 
 
 Family = Problem | type[Problem] | str  # a ready problem, or a class or "module:Class" to build
@@ -83,15 +104,20 @@ def instance_rng(instance: int) -> np.random.Generator:
     return np.random.default_rng([0xC0BA, arguments.integer("instance", instance, 0)])
 
 
-def build_problem(problem: Family, parameters: dict[str, Any]) -> Problem:
-    if isinstance(problem, Problem):
-        arguments.known_keywords("an env with a ready problem", parameters, ())
-        return problem
-    family: Any = resolve_name(problem) if isinstance(problem, str) else problem
+def family_of(problem: type[Problem] | str) -> Any:
+    family = resolve_name(problem) if isinstance(problem, str) else problem
     if not callable(family):
         raise TypeError(
             arguments.refusal("problem", 'a Problem, its class, or "module:Class"', problem)
         )
+    return family
+
+
+def build_problem(problem: Family, parameters: dict[str, Any]) -> Problem:
+    if isinstance(problem, Problem):
+        arguments.known_keywords("an env with a ready problem", parameters, ())
+        return problem
+    family = family_of(problem)
     valid = arguments.keywords(family)
     arguments.known_keywords(f"{family.__name__}Bandit", parameters, valid)
     for name, default in valid.items():

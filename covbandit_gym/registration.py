@@ -4,12 +4,14 @@ import gymnasium as gym
 
 ENV_IDS = {
     "NonparamBandit-v0": "covbandit_gym.problems.nonparam:Nonparam",
+    "FieldBandit-v0": "covbandit_gym.problems.field:Field",
     "ConstantBandit-v0": "covbandit_gym.problems.constant:Constant",
     "OneArmedBandit-v0": "covbandit_gym.problems.one_armed:OneArmed",
     "DiscreteCovariateBandit-v0": "covbandit_gym.problems.discrete:DiscreteCovariate",
     "LowerBoundBandit-v0": "covbandit_gym.problems.lower_bound:LowerBound",
     "DriftingBandit-v0": "covbandit_gym.problems.drifting:Drifting",
     "AdBandit-v0": "covbandit_gym.problems.ad:Ad",
+    "WheelBandit-v0": "covbandit_gym.problems.wheel:Wheel",
     "CustomBandit-v0": "covbandit_gym.problems.custom:Custom",
     "DatasetBandit-v0": "covbandit_gym.problems.dataset:Dataset",
 }

@@ -6,12 +6,13 @@ import gymnasium as gym
 import numpy as np
 
 from .copies import Copies
-from .env import BanditEnv, check_options
+from .env import BanditEnv
 from .extras import needs_extra
 from .pickling import Cloudpickled
+from .wrappers import PullRows
 
 with needs_extra("sb3"):
-    from stable_baselines3.common.vec_env import VecEnv
+    from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 
 class BanditVecEnv(Cloudpickled, VecEnv):
@@ -45,11 +46,15 @@ class BanditVecEnv(Cloudpickled, VecEnv):
     def reset(self) -> np.ndarray:
         options = self._options
         self._reset_options()
-        for own in options:
-            check_options(own)
-        self._copies.restart(np.ones(self.num_envs, bool), self._seeds)
+        wanted = [self._copies.template.wanted_instance(own) for own in options]
+        self._restart(np.ones(self.num_envs, bool), self._seeds, wanted)
         self._reset_seeds()
         return self._copies.observe()
+
+    def _restart(self, mask: np.ndarray, seeds: Any = None, wanted: Any = None) -> None:
+        self._copies.restart(mask, seeds, wanted)
+        for copy in np.flatnonzero(mask).tolist() if self._copies.template.instances else ():
+            self.reset_infos[copy] = {"instance": self._copies.instances[copy]}
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
@@ -65,7 +70,9 @@ class BanditVecEnv(Cloudpickled, VecEnv):
         if copies.steps_to_horizon <= 0:
             for copy in np.flatnonzero(dones).tolist():
                 infos[copy] |= {"TimeLimit.truncated": True, "terminal_observation": obs[copy]}
-            copies.restart(dones)
+            for copy in np.flatnonzero(copies.finished()).tolist():
+                infos[copy]["episode_regret"] = copies.regrets[copy].item()
+            self._restart(dones)
             obs = copies.observe()
         return obs, rewards.astype(np.float32), dones, infos
 
@@ -79,7 +86,7 @@ class BanditVecEnv(Cloudpickled, VecEnv):
         return [getattr(copies.single(copy), attr_name) for copy in chosen]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        raise AttributeError(f"cannot set {attr_name!r}: the copies share one fixed problem")
+        raise AttributeError(f"cannot set {attr_name!r}: the copies are not separate objects")
 
     def env_method(
         self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any
@@ -93,3 +100,31 @@ class BanditVecEnv(Cloudpickled, VecEnv):
 
     def close(self) -> None:
         """There is nothing to release."""
+
+
+class VecLastPull(VecEnvWrapper):
+    """`LastPull` for any Stable-Baselines3 `VecEnv`."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        self._rows = PullRows(venv.observation_space, venv.action_space)
+        super().__init__(venv, self._rows.space)
+
+    def reset(self) -> np.ndarray:
+        self._shown = self._rows.starting(self.venv.reset())
+        return self._shown.copy()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._arms = np.array(actions)
+        self.venv.step_async(actions)
+
+    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        obs, rewards, dones, infos = self.venv.step_wait()
+        rows = self._rows.following(self._shown, self._arms, rewards, obs)
+        if ended := [infos[copy] for copy in np.flatnonzero(dones)]:
+            last: Any = [info["terminal_observation"] for info in ended]
+            last = self._rows.following(self._shown[dones], self._arms[dones], rewards[dones], last)
+            for info, row in zip(ended, last, strict=True):
+                info["terminal_observation"] = row
+            self._rows.forget(rows, dones)
+        self._shown = rows
+        return rows.copy(), rewards, dones, infos

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 
 from . import arguments
 from .copies import Copies
-from .env import METADATA, BanditEnv, check_options, implied_seed
+from .env import METADATA, BanditEnv, implied_seed
 from .pickling import Cloudpickled
 from .problem import Family
 
@@ -53,7 +53,13 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        check_options(options, ("reset_mask",))
+        wanted = self._copies.template.wanted_instance(options, "reset_mask")
+        if np.ndim(wanted) == 0:
+            wanted = [wanted] * self.num_envs
+        elif len(wanted) != self.num_envs:
+            raise ValueError(
+                arguments.refusal("instance", f"one integer or {self.num_envs}", wanted)
+            )
         mask = np.asarray((options or {}).get("reset_mask", self._everyone))
         if mask.dtype != bool or mask.shape != (self.num_envs,):
             raise ValueError(arguments.refusal("reset_mask", f"{self.num_envs} booleans", mask))
@@ -64,8 +70,13 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
             seeds = range(first, first + self.num_envs)
         if seeds is not None and len(seeds) != self.num_envs:
             raise ValueError(arguments.refusal("seed", f"one integer or {self.num_envs}", seed))
-        self._copies.restart(mask, seeds)
-        return self._copies.observe(), {}
+        info = self._restart(mask, seeds, wanted)
+        return self._copies.observe(), info
+
+    def _restart(self, mask: np.ndarray, seeds: Any = None, wanted: Any = None) -> dict[str, Any]:
+        copies = self._copies
+        copies.restart(mask, seeds, wanted)
+        return _masked(mask, instance=copies.instances) if copies.template.instances else {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         copies = self._copies
@@ -73,25 +84,33 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
         if ended is not None and ended.any() and self.autoreset_mode == AutoresetMode.DISABLED:
             raise gym.error.ResetNeeded("a copy has reached its horizon; reset it with reset_mask")
         obs, rewards, regrets, best_arms = copies.pull(actions)
-        if ended is None:
-            info = _info(regrets, best_arms, self._everyone)
-        else:  # for these copies the step is the reset, and its action counts for nothing
-            copies.restart(ended)
-            obs = copies.observe()
-            rewards[ended] = 0
-            info = _masked_info(regrets, best_arms, ~ended)
+        if ended is None and copies.steps_to_horizon:
+            info: dict[str, Any] = {"regret": regrets, "best_arm": best_arms}
+            info["_regret"], info["_best_arm"] = self._everyone.copy(), self._everyone.copy()
+            return obs, rewards, np.zeros(self.num_envs, bool), copies.truncated(), info
+
+        def info_of(mask: np.ndarray) -> dict[str, Any]:
+            last = _masked(mask & copies.finished(), episode_regret=copies.regrets)
+            return _masked(mask, regret=regrets, best_arm=best_arms) | last
+
+        info = info_of(self._everyone if ended is None else ~ended)
+        if (
+            ended is not None
+        ):  # for these copies the step is the reset; its action counts for nothing
+            info |= self._restart(ended)
+            obs, rewards[ended] = copies.observe(), 0
         truncated = copies.truncated()
-        if copies.steps_to_horizon == 0 and self.autoreset_mode == AutoresetMode.SAME_STEP:
+        if truncated.any() and self.autoreset_mode == AutoresetMode.SAME_STEP:
             final_obs = np.full(self.num_envs, None, object)
             for copy in np.flatnonzero(truncated):
                 final_obs[copy] = obs[copy]
-            info = _masked_info(regrets, best_arms, ~truncated) | {
+            info = info_of(~truncated) | {
                 "final_obs": final_obs,
                 "_final_obs": truncated.copy(),
-                "final_info": _masked_info(regrets, best_arms, truncated),
+                "final_info": info_of(truncated),
                 "_final_info": truncated.copy(),
             }
-            copies.restart(truncated)
+            info |= self._restart(truncated)
             obs = copies.observe()
         return obs, rewards, np.zeros(self.num_envs, bool), truncated, info
 
@@ -113,17 +132,12 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        raise AttributeError(f"cannot set {name!r}: the copies share one fixed problem")
+        raise AttributeError(f"cannot set {name!r}: the copies are not separate objects")
 
 
-def _info(regrets: np.ndarray, best_arms: np.ndarray, mask: np.ndarray) -> dict[str, Any]:
-    return {
-        "regret": regrets,
-        "_regret": mask.copy(),
-        "best_arm": best_arms,
-        "_best_arm": mask.copy(),
-    }
-
-
-def _masked_info(regrets: np.ndarray, best_arms: np.ndarray, mask: np.ndarray) -> dict[str, Any]:
-    return _info(regrets * mask, best_arms * mask, mask) if mask.any() else {}
+def _masked(mask: np.ndarray, **values: Any) -> dict[str, Any]:
+    """Entries of an info, as Gymnasium batches those that only some copies give."""
+    if not mask.any():
+        return {}
+    masks = {f"_{name}": mask.copy() for name in values}
+    return {name: np.where(mask, value, 0) for name, value in values.items()} | masks

@@ -10,9 +10,24 @@ def gaps(problem, n=100_000, seed=0):
     return ranked[:, -1] - ranked[:, -2]
 
 
-def margin_exponent(problem):
-    shares = np.geomspace(0.003, 0.1, 8)
-    return np.polyfit(np.log(np.quantile(gaps(problem), shares)), np.log(shares), 1)[0]
+def exponent_of(gaps, least, most):
+    """The slope of log P(gap <= δ) against log δ, between two shares of the covariates."""
+    shares = np.geomspace(least, most, 8)
+    return np.polyfit(np.log(np.quantile(gaps, shares)), np.log(shares), 1)[0]
+
+
+def margin_exponent(problem, least=0.003, most=0.1, n=100_000):
+    return exponent_of(gaps(problem, n), least, most)
+
+
+def smoothness_exponent(problem, steps, n=1000):
+    """From differences of an order above β, which ignore the derivatives that exist."""
+    rng, order = np.random.default_rng(0), int(problem.beta) + 1
+    x, direction = rng.random((n, problem.dim)), rng.standard_normal((n, problem.dim))
+    direction /= np.linalg.norm(direction, axis=1, keepdims=True)
+    lines = ([problem.means(x + j * h * direction) for j in range(order + 1)] for h in steps)
+    sizes = [abs(np.diff(line, order, axis=0)).mean() for line in lines]
+    return np.polyfit(np.log(steps), np.log(sizes), 1)[0]
 
 
 def increments(problem, h, n=3000, axis=None, t=0):

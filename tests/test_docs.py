@@ -52,6 +52,13 @@ def test_examples(example, printed, tmp_path, monkeypatch, capsys):
     assert re.search(printed, capsys.readouterr().out)
 
 
+@pytest.mark.slow
+def test_the_in_context_learner_beats_chance_after_a_little_training():
+    example = runpy.run_path(str(ROOT / "examples" / "in_context.py"))
+    regret = example["on_unseen"](example["train"](batches=4), 12).table()["regret"]
+    assert regret["in-context"] < 0.8 * regret["uniform"]
+
+
 def test_the_leaderboards_show_the_stored_results(tmp_path):
     results = agents.suite()
     assert results.export(tmp_path / "t.md").read_text() in (

@@ -187,7 +187,7 @@ def _settings(settings: list[str] | None, horizon: float | None) -> dict[str, An
 
     parsed = parse_settings(settings or [])
     for name, value in parsed.items():
-        if name in ("means", "sampler") and isinstance(value, str) and ":" in value:
+        if name in ("means", "sampler", "noise") and isinstance(value, str) and ":" in value:
             parsed[name] = load_object(*value.rsplit(":", 1))
     return parsed | ({} if horizon is None else {"horizon": horizon})
 

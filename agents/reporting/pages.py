@@ -45,10 +45,9 @@ def _embedded(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(figure_bytes(figure, "svg")).decode()
 
 
-def error_map(runs: list[Run], portrait: dict[str, Any] | None) -> str:
+def error_map(runs: list[Run], names: list[str]) -> str:
     where = np.mean([run.where for run in runs], axis=0)
     cells = np.array(next((run.cells for run in runs if run.cells), []))
-    names = (portrait or {}).get("feature_names", ["x1", "x2"])
     figure = new_figure(3.9, 2.6 if where.ndim == 1 else 3.2)
     axes = figure.add_subplot(xlim=(0, 1), xlabel=literal(names[0]))
     if where.ndim == 1:

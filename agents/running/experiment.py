@@ -9,7 +9,7 @@ import gymnasium as gym
 
 from covbandit_gym import ENV_IDS, arguments
 
-from ..envs import ManyEpisodes, horizon_of, stream_of
+from ..envs import ManyEpisodes, horizon_of, instances_of, stream_of
 from ..loops.schedule import Schedule
 from ..loops.tally import Run
 from ..task import Task
@@ -52,9 +52,13 @@ class Experiment:
         delay: int = 0,
         batch: int = 1,
         out: Any = None,
+        instances: Any = None,
     ) -> None:
         self.specs, self.seeds = agent_specs(agents), seed_list(seeds)
-        env = _with_horizon(env, horizon)
+        env = _with_horizon(env if instances is None else _with_instances(env, instances), horizon)
+        if instances_of(env):  # so that the records do not depend on where the caller's env was
+            env = env if stream_of(env) else copy.deepcopy(env)
+            env.unwrapped.reset(seed=0)
         self.setting = Setting(env, Task.of(env), horizon_of(env) or 0, Schedule(delay, batch))
         for spec in self.specs:
             _try_to_build(spec, env, self.seeds[0])
@@ -79,6 +83,14 @@ def _try_to_build(spec: AgentSpec, env: Any, seed: int) -> None:
         raise
     except Exception as error:
         raise RuntimeError(failed(spec.label, seed, "before round 0", error)) from error
+
+
+def _with_instances(env: Any, instances: Any) -> Any:
+    if isinstance(env, str):
+        return make_env(env, instances=instances)
+    if not (stream_of(env) and env.spec):
+        raise ValueError("for a wrapped or hand-built env, pass instances= where it is made")
+    return gym.make(env.spec, instances=instances)
 
 
 def _with_horizon(env: Any, horizon: int | None) -> Any:

@@ -22,7 +22,7 @@ from covbandit_gym.drawing.portrait import Portrait
 from covbandit_gym.stream import draw_copies
 
 from .. import registry
-from ..envs import as_json, problem_of, recipe_of, stream_of, wrappers_of
+from ..envs import as_json, instances_of, problem_of, recipe_of, stream_of, wrappers_of
 from ..parameters import shown
 from .specs import AgentSpec
 from .worker import Setting
@@ -38,12 +38,17 @@ def env_record(setting: Setting) -> dict[str, Any]:
     if problem is not None and spec:
         parameters = arguments.keywords(type(problem)) | parameters
         parameters = {k: v for k, v in parameters.items() if k not in ("problem", "horizon")}
+    instances = instances_of(env)
+    if instances:
+        parameters.pop("instance", None)
     if wrappers := [type(wrapper).__name__ for wrapper in wrappers_of(env)]:
         parameters["wrappers"] = ", ".join(wrappers)
     return {
         "env": spec.id if spec else type(problem or env.unwrapped).__name__,
         "parameters": {name: shown(value) for name, value in parameters.items()},
         "schedule": {"horizon": setting.horizon} | asdict(setting.schedule),
+        "instances": instances and (repr(instances) if isinstance(instances, range) else instances),
+        "feature_names": problem and problem.feature_names[:2],
         "oracle_is_constant": bool(problem and problem.oracle_is_constant),
         "portrait": problem and Portrait.of(problem, resolution=96).fields(),
         "identity": problem and recipe and recipe | {"revision": problem.revision},

@@ -127,7 +127,9 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> str:
         pictures = ((r["portrait"] or {}).get("values", []) for r in (old, new))
         is_same = not settings and _agree(*pictures)
     else:
-        is_same = old["schedule"] == new["schedule"] and _agree(old["sample"], new["sample"])
+        is_same = _agree(old["sample"], new["sample"]) and all(
+            old.get(part) == new[part] for part in ("schedule", "instances")
+        )
     if is_same:
         return ""
     return settings or "the env's code or data has changed, or it does not follow its seed"

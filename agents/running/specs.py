@@ -10,6 +10,7 @@ from typing import Any
 from covbandit_gym import arguments
 
 from .. import registry
+from ..adapters.trained import trained
 from ..base import Agent
 from ..parameters import defaults_of, labelled, own_copy, takes_any_keyword
 from .user_code import load_object
@@ -31,10 +32,12 @@ class AgentSpec:
             return _parse(agent.strip())
         if isinstance(agent, functools.partial) and not agent.args:
             return cls.of(agent.func).with_parameters(agent.keywords)
+        if hasattr(agent, "predict") and not isinstance(agent, type | Agent):
+            agent = trained(agent)
         if callable(agent):
             name = registry.name_of(agent) or getattr(agent, "__name__", type(agent).__name__)
             return cls(name, agent)
-        allowed = "a name or a class (not an instance: each run builds its own)"
+        allowed = "a name, a class or a trained model (not an instance: each run builds its own)"
         raise TypeError(arguments.refusal("an agent", allowed, agent))
 
     @property

@@ -11,7 +11,7 @@ import numpy as np
 from covbandit_gym.stream import seed_key
 
 from ..base import Agent
-from ..envs import stream_of
+from ..envs import bandit_in, instances_of, stream_of
 from ..loops.blocks import Blocks, suits_blocks
 from ..loops.schedule import Schedule
 from ..loops.steps import Steps
@@ -63,13 +63,17 @@ def is_inside_a_run() -> bool:
 
 def run(setting: Setting, spec: AgentSpec, seed: int, keep_cells: bool) -> Run | Failure:
     env, task, horizon, schedule = setting
-    problem, tally = stream_of(env), Tally(task, horizon)
-    env = env if problem else copy.deepcopy(env)  # a wrapper may remember earlier runs
+    tally = Tally(task, horizon)
+    if not stream_of(env):
+        env = copy.deepcopy(env)  # a wrapper may remember earlier runs
     loop: Blocks | Steps | None = None
     try:
         # Its own seed, or an agent that samples from the space would copy the env's stream.
         env.action_space.seed(seed_key(seed, "action space"))
-        agent = spec.build(env, seed)
+        if instances_of(env):  # the agent is built for this seed's problem
+            bandit_in(env).reset(seed=seed)  # type: ignore[union-attr]
+            task = Task.of(env)
+        problem, agent = stream_of(env), spec.build(env, seed)
         start = time.perf_counter()
         if problem and suits_blocks(agent, task):
             loop = Blocks(problem, seed, schedule)

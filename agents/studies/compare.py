@@ -20,6 +20,7 @@ def compare(
     out: str | os.PathLike[str] | None = None,
     *,
     horizon: int | None = None,
+    instances: Any = None,
     delay: int = 0,
     batch: int = 1,
     replace: bool = False,
@@ -40,6 +41,8 @@ def compare(
         out: a folder that keeps each run as it ends. Stored runs that are shown to be current
             are reused.
         horizon: overrides the env's.
+        instances: overrides the env's. Seed s meets number s of them, counted round and round,
+            so the results pool over instances.
         delay, batch: feedback comes after every `batch` rounds, `delay` rounds late.
         replace: move aside stored runs that a changed env or agent outdates, instead of refusing.
         scheduler: the address of a Dask scheduler to run on.
@@ -47,5 +50,5 @@ def compare(
     Raises:
         RunsFailed: after all other runs have ended, if an agent raised.
     """
-    experiment = Experiment(env, agents, seeds, horizon, delay, batch, out)
+    experiment = Experiment(env, agents, seeds, horizon, delay, batch, out, instances)
     return conduct([({}, experiment)], out, Execution(n_jobs, replace, scheduler, progress))[0]

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from covbandit_gym.instances import instance_numbers
+
 from ..loops.tally import Run, checkpoints
 from ..reporting.intervals import mean_interval
 from ..reporting.presentation import REFERENCE_MARK, Presentable
@@ -46,6 +48,13 @@ class Results(Presentable):
 
     def seeds(self, agent: Any) -> list[int]:
         return list(self._runs(agent))
+
+    def instances(self, agent: Any) -> list[int]:
+        """The instance that each seed met, under `instances=`."""
+        if not self.config.get("instances"):
+            raise ValueError("these runs share one problem; the env had no instances=")
+        numbers = instance_numbers(self.config["instances"])
+        return [numbers[seed % len(numbers)] for seed in self._runs(agent)]
 
     def curves(self, agent: Any) -> np.ndarray:
         """Cumulative regret, seeds by `rounds`."""
@@ -137,6 +146,7 @@ class Results(Presentable):
             for label, row in self.differences().to_dict("index").items()
         ]
         portrait = self.config["portrait"]
+        names = self.config.get("feature_names") or (portrait or {}).get("feature_names")
         return write_page(
             "comparison.html",
             Path(path),
@@ -148,7 +158,7 @@ class Results(Presentable):
             curves=pictures(self.draw),
             means=portrait and means_picture(portrait),
             maps={
-                self.name(label): error_map(list(self.runs[label].values()), portrait)
+                self.name(label): error_map(list(self.runs[label].values()), names or ["x1", "x2"])
                 for label in self.table().query("regret > 0").index[:MAX_MAPS]
             },
         )

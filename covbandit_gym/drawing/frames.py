@@ -46,7 +46,7 @@ class _Canvas:
         if self.problem.time_varying:
             self._move_means(min(t, self.problem.horizon - 1))
         block = draw(self.problem, episode, t - len(actions), len(actions) + 1)
-        obs = block.obs[:-1]
+        obs = self.problem.layout.inner(block.obs[:-1])
         if self.portrait.kind == "levels":
             obs = (obs[:, None] + 0.5) / self.problem.observation_space().n  # type: ignore[attr-defined]
         heights = obs[:, 1] if obs.shape[1] > 1 else block.means[np.arange(len(obs)), actions]

@@ -49,25 +49,29 @@ class Portrait:
     @classmethod
     def of(cls, problem: Problem, t: int = 0, resolution: int = 128) -> "Portrait":
         space: Any = problem.observation_space()
-        note = ""
+        layout, note = problem.layout, ""
+        names = layout.names(problem.feature_names)
         if space.shape == ():
             kind, values = "levels", problem.means(np.arange(space.n)[:: -(-space.n // 512)], t)
-        elif problem.dim == 1:
-            kind, values = "curves", problem.means(np.linspace(0, 1, 4 * resolution)[:, None], t)
+        elif layout.dim == 1:
+            x = layout.outer(np.linspace(0, 1, 4 * resolution)[:, None])
+            kind, values = "curves", problem.means(x, t)
         elif problem.tabular:
             block = draw(problem, 0, 0, min(problem.horizon, 1000))
             kind, values = "rows", np.column_stack([block.obs[:, :2], block.best_arm])
         else:
-            x = np.full((resolution, problem.dim), 0.5)
+            x = np.full((resolution, layout.dim), 0.5)
             x[:, 0] = centres = (np.arange(resolution) + 0.5) / resolution
             kind, values = "regions", np.empty((resolution, resolution), np.int64)
             for row, height in enumerate(centres):
                 x[:, 1] = height
-                values[row] = problem.evaluate(x, np.full(resolution, t)).argmax(axis=1)
-            note = "other coordinates at 0.5" if problem.dim > 2 else ""
+                values[row] = problem.evaluate(layout.outer(x), np.full(resolution, t)).argmax(
+                    axis=1
+                )
+            note = "other coordinates at 0.5" if layout.dim > 2 else ""
         if kind in ("levels", "curves"):
             values = values[:, :MAX_CURVES]
-        return cls(kind, values, problem.feature_names[:2], problem.arm_names, note)
+        return cls(kind, values, names[:2], problem.arm_names, note)
 
     def fields(self) -> dict[str, Any]:
         """The constructor's arguments, fit for JSON."""

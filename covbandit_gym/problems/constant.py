@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import arguments
-from ..noise import Noise
+from ..noise import Noise, NoiseChoice
 from ..problem import Problem
 
 
@@ -24,7 +24,7 @@ class Constant(Problem):
         means: Sequence[float] | None = None,
         n_arms: int | None = None,
         dim: int = 1,
-        noise: str = "bernoulli",
+        noise: NoiseChoice = "bernoulli",
         sigma: float = 0.25,
         horizon: int = 10_000,
     ) -> None:
@@ -33,7 +33,7 @@ class Constant(Problem):
             raise ValueError(arguments.refusal("means", "a list with one number an arm", means))
         if n_arms is None:
             n_arms = 3 if given is None else len(given)
-        super().__init__(dim, n_arms, horizon, Noise(noise, sigma))
+        super().__init__(dim, n_arms, horizon, Noise.of(noise, sigma))
         values = np.linspace(0.4, 0.6, self.n_arms) if given is None else given.copy()
         self._values = self.noise.check(values)
 

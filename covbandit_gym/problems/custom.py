@@ -1,13 +1,12 @@
 """The user's own mean function."""
 
-import inspect
 from collections.abc import Callable
 
 import numpy as np
 
 from .. import arguments
 from ..covariates import Sampled, Sampler
-from ..noise import Noise
+from ..noise import Noise, NoiseChoice
 from ..problem import Problem
 from ..stream import draw
 
@@ -24,7 +23,8 @@ class Custom(Problem):
         means: `f(x)`, from a float64 array (n, dim) to (n, n_arms). If it has a second required
             parameter, or one named `t`, that gets each row's round, counted from 0.
         n_arms: by default, the number of columns that `means` returns.
-        sampler: `g(rng, n)`, giving n covariates in the unit cube from a NumPy generator.
+        sampler: `g(rng, n)`, giving n covariates in the unit cube from a NumPy generator. A third
+            parameter gets their rounds, by the rule for `means`.
         beta, alpha, L: what you declare about the means; agents may read `beta` and `L`.
     """
 
@@ -33,7 +33,7 @@ class Custom(Problem):
         means: Callable[..., np.ndarray] = sine_against_half,
         dim: int = 1,
         n_arms: int | None = None,
-        noise: str = "bernoulli",
+        noise: NoiseChoice = "bernoulli",
         sigma: float = 0.25,
         horizon: int = 10_000,
         sampler: Sampler | None = None,
@@ -43,20 +43,18 @@ class Custom(Problem):
     ) -> None:
         if not callable(means):
             raise TypeError(arguments.refusal("means", "a function of the covariates", means))
-        if not (sampler is None or callable(sampler)):
-            raise TypeError(arguments.refusal("sampler", "a function of (rng, n)", sampler))
         self.function = means
-        self.time_varying = _takes_time(means)
+        self.time_varying = arguments.takes(means, 1, "t")
         if n_arms is None:
             centre = np.full((3, arguments.integer("dim", dim, 1, arguments.MAX_DIM)), 0.5)
             shape = self._call(centre, np.zeros(3, np.int64)).shape
             n_arms = shape[1] if len(shape) == 2 else 2
-        super().__init__(dim, n_arms, horizon, Noise(noise, sigma))
-        self.beta = None if beta is None else arguments.positive("beta", beta, 1)
+        super().__init__(dim, n_arms, horizon, Noise.of(noise, sigma))
+        self.beta = None if beta is None else arguments.positive("beta", beta)
         self.alpha = None if alpha is None else arguments.positive("alpha", alpha)
         self.L = None if L is None else arguments.positive("L", L)
         if sampler is not None:
-            self.covariates = Sampled(self.dim, sampler)
+            self.covariates = Sampled(self.dim, sampler, self.horizon)
         draw(self, 0, 0, 251)  # a faulty function fails now, not in the middle of a run
 
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
@@ -69,21 +67,6 @@ class Custom(Problem):
         return self.noise.check(means)
 
     def _call(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
-        # Copies both ways: the function may write to its input or reuse its output.
-        inputs = (x.astype(np.float64), t.copy())[: 1 + self.time_varying]
-        try:
-            result = self.function(*inputs)
-        except Exception as error:
-            raise ValueError(
-                f"means raised {type(error).__name__} on covariates of shape (n, dim) = "
-                f"{x.shape}: {error}"
-            ) from error
-        return arguments.numbers("the result of means", result).copy()
-
-
-def _takes_time(function: Callable[..., np.ndarray]) -> bool:
-    return any(
-        parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
-        and (parameter.default is parameter.empty or parameter.name == "t")
-        for parameter in list(inspect.signature(function).parameters.values())[1:2]
-    )
+        inputs = (x.astype(np.float64), t.copy())[: 1 + self.time_varying]  # it may write to them
+        where = f" on covariates of shape (n, dim) = {x.shape}"
+        return arguments.result_of("means", self.function, *inputs, where=where)

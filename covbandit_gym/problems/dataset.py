@@ -1,31 +1,41 @@
-"""A labelled table as a bandit."""
+"""A table as a bandit."""
 
-from collections.abc import Sequence
+import os
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from .. import arguments
 from ..jit import compiled
 from ..noise import Noise
 from ..problem import Problem
 from ..stream.draws import Rounds, scramble
-from ..tables.encode import encode_table
+from ..tables import bundled
+from ..tables.encoder import Encoder, Names
+from ..tables.outcomes import classes_of, rewards_of
+from ..tables.read import find_columns, listed, read_table
 
 
 class Dataset(Problem):
-    """One arm a class, and reward 1 for the row's class, so that regret counts mistakes.
+    """A table's rows as covariates, with one arm a class or one column of rewards an arm.
 
-    Rows come in an order shuffled by the seed, and shuffled again for each further pass. Where
-    rows with equal features disagree, the means are their class shares: regret then leaves out
-    the mistakes that no rule could avoid.
+    The row's class pays 1, so that regret counts mistakes. Rows come in an order shuffled by the
+    seed, and shuffled again for each further pass. Where rows with equal features disagree, the
+    means are their averages: regret then leaves out the mistakes that no rule could avoid.
 
     Args:
-        data: the path of a CSV file, or a DataFrame.
+        data: the path of a file, or a DataFrame.
+        name: a bundled table, in place of `data` and `label`.
         label: the column with the classes.
+        rewards: in place of `label`, one column for each arm.
         drop: columns to leave out, such as identifiers.
         categorical: columns to treat as categories although they hold numbers.
+        numeric: columns to treat as numbers although they look like identifiers or categories.
         decimal: "." or ",", needed only where the file leaves that in doubt.
+        encoding: of a CSV file that is not UTF-8.
+        encoder: a fitted `Encoder`, or its file, to give this table another's features and arms.
         horizon: by default, one pass over the rows.
     """
 
@@ -33,43 +43,116 @@ class Dataset(Problem):
 
     def __init__(
         self,
-        data: Any,
-        label: str,
-        drop: Sequence[str] | str = (),
-        categorical: Sequence[str] | str = (),
+        data: Any = None,
+        label: str | None = None,
+        drop: Names = (),
+        categorical: Names = (),
         decimal: str | None = None,
         horizon: int | None = None,
+        name: str | None = None,
+        rewards: Names | None = None,
+        numeric: Names | None = None,
+        encoding: str | None = None,
+        encoder: Any = None,
     ) -> None:
-        table = encode_table(data, label, drop, categorical, decimal)
-        self.features, self.labels = table.features, table.labels
-        horizon = len(self.labels) if horizon is None else horizon
-        super().__init__(self.features.shape[1], len(table.classes), horizon, Noise())
-        self.feature_names, self.arm_names = table.feature_names, table.classes
+        data, label, outcomes = _source(data, name, label, rewards)
+        text = [*outcomes[: label is not None], *listed("categorical", categorical)]
+        if encoder is not None:
+            encoder = _given(encoder)
+            text += encoder.text_columns
+        frame = read_table(data, outcomes, text, decimal, encoding)
+        outcomes = find_columns(frame, "rewards" if label is None else "label", outcomes)
 
-        self._points, group = np.unique(self.features, axis=0, return_inverse=True)
-        self._group = group.ravel()
-        counts = np.zeros((len(self._points), self.n_arms))
-        np.add.at(counts, (self._group, self.labels), 1)
-        self._shares = counts / counts.sum(axis=1, keepdims=True)
+        if label is None:
+            self.labels, classes = None, None
+            self._rewards = rewards_of([frame[n] for n in outcomes], frame.attrs["decimal"])
+        else:
+            self.labels, classes = classes_of(frame[outcomes[0]], encoder and encoder.classes)
+        arms = classes or outcomes
+        arguments.table_fits("data", len(frame) * len(arms) // 8, "Use fewer rows or arms.")
+        if encoder is None:
+            kinds = drop, categorical, () if numeric is None else numeric
+            encoder, self.features = Encoder.fitted_with_features(frame, outcomes, *kinds)
+            encoder.classes = classes
+        elif leaked := {column.name for column in encoder.columns} & set(outcomes):
+            raise ValueError(f"the encoder takes {min(leaked)!r} as a feature; fit it without that")
+        else:
+            self.features = encoder.transform(frame)
+        self.encoder: Encoder = encoder
+
+        horizon = len(frame) if horizon is None else horizon
+        super().__init__(self.features.shape[1], len(arms), horizon, self._noise())
+        self.feature_names, self.arm_names = encoder.feature_names, list(arms)
+        self._group, distinct = pd.factorize(_row_keys(self.features.view(np.uint32)))
+        self._means = np.zeros((len(distinct), self.n_arms))
+        if self.labels is None:
+            np.add.at(self._means, self._group, self._rewards)
+        else:
+            np.add.at(self._means.ravel(), self._group * self.n_arms + self.labels, 1.0)
+        self._means /= np.bincount(self._group)[:, None]
+
+    def _noise(self) -> Noise:
+        """It draws nothing here, but tells agents the scale of rewards beyond [0, 1]."""
+        if self.labels is not None or 0 <= self._rewards.min() <= self._rewards.max() <= 1:
+            return Noise()
+        return Noise("gaussian", min(self._rewards.std(), arguments.MAX_REWARD / 100))
 
     @cached_property
     def _tree(self) -> Any:
         from scipy.spatial import KDTree
 
-        return KDTree(self._points)
+        return KDTree(self.features[np.unique(self._group, return_index=True)[1]])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_tree"}
 
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
         """Away from the rows, the means of the nearest row."""
-        return self._shares[self._tree.query(x)[1]]
+        return self._means[self._tree.query(x)[1]]
 
     def draw(self, rounds: Rounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows = _shuffled_rows(rounds.episode, rounds.t, len(self.labels))
-        rewards = np.zeros((len(rows), self.n_arms))
-        rewards[np.arange(len(rows)), self.labels[rows]] = 1
-        return self.features[rows], self._shares[self._group[rows]], rewards
+        rows = _shuffled_rows(rounds.episode, rounds.t, len(self.features))
+        if self.labels is None:
+            rewards = self._rewards.take(rows, axis=0)
+        else:
+            rewards = np.zeros((len(rows), self.n_arms))
+            rewards[np.arange(len(rows)), self.labels[rows]] = 1
+        means = self._means.take(self._group[rows], axis=0)
+        return self.features.take(rows, axis=0), means, rewards
+
+
+def _source(data: Any, name: Any, label: Any, rewards: Any) -> tuple[Any, Any, list[str]]:
+    """The data, the label, and the columns that say what the arms pay."""
+    if (data is None) == (name is None):
+        names = ", ".join(bundled.TABLE_NAMES)
+        raise TypeError(f"DatasetBandit needs the parameter 'data', or else 'name': one of {names}")
+    if name is not None:
+        data = bundled.path_of(name)
+        label = bundled.LABEL if label is None and rewards is None else label
+    if (label is None) == (rewards is None):
+        raise TypeError("DatasetBandit needs the parameter 'label', or else 'rewards'")
+    outcomes = [str(label)] if rewards is None else listed("rewards", rewards)
+    if rewards is not None and not 2 <= len(outcomes) == len(set(outcomes)):
+        raise ValueError(arguments.refusal("rewards", "two or more different columns", rewards))
+    return data, label, outcomes
+
+
+def _given(encoder: Any) -> Encoder:
+    if isinstance(encoder, str | os.PathLike):
+        return Encoder.load(encoder)
+    if not isinstance(encoder, Encoder):
+        raise TypeError(arguments.refusal("encoder", "a fitted Encoder or its file", encoder))
+    return encoder
+
+
+@compiled
+def _row_keys(bits: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row: sorting the rows themselves takes many times as long."""
+    keys = np.zeros(len(bits), np.uint64)
+    for row in range(len(bits)):
+        for value in bits[row]:
+            keys[row] = scramble(keys[row], value)
+    return keys
 
 
 @compiled

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from .. import arguments
 from ..binning import bin_averages
 from ..covariates import Levels
-from ..noise import Noise
+from ..noise import Noise, NoiseChoice
 from ..problem import Problem, instance_rng
 
 MAX_LEVELS = 2**20
@@ -29,7 +29,7 @@ class DiscreteCovariate(Problem):
         probabilities: Any = None,
         n_covariates: int | None = None,
         n_arms: int | None = None,
-        noise: str = "bernoulli",
+        noise: NoiseChoice = "bernoulli",
         sigma: float = 0.25,
         horizon: int = 10_000,
         instance: int = 0,
@@ -46,7 +46,7 @@ class DiscreteCovariate(Problem):
             raise ValueError(f"means must be a table, covariates by arms; got shape {table.shape}")
         if n_covariates not in (None, table.shape[0]) or n_arms not in (None, table.shape[1]):
             raise ValueError(f"n_covariates and n_arms must match the means' shape {table.shape}")
-        super().__init__(1, table.shape[1], horizon, Noise(noise, sigma))
+        super().__init__(1, table.shape[1], horizon, Noise.of(noise, sigma))
         self.n_covariates = arguments.integer("n_covariates", len(table), 1, MAX_LEVELS)
         self.table = self.noise.check(table)
         self.oracle_is_constant = bool((table == table.max(1, keepdims=True)).all(0).any())
@@ -79,12 +79,13 @@ def discretise(problem: Problem, bins: int) -> dict[str, Any]:
     """The arguments of `DiscreteCovariateBandit-v0` for a problem averaged over a grid."""
     means, shares = bin_averages(problem, bins)
     noise = problem.noise
+    is_plain = noise.kind in ("bernoulli", "gaussian")
     return {
         "means": means.tolist(),
         "probabilities": shares.tolist(),
-        "noise": noise.kind,
+        "noise": noise.kind if is_plain else noise,
         "horizon": problem.horizon,
-    } | ({} if noise.sigma is None else {"sigma": noise.sigma})
+    } | ({} if noise.sigma is None or not is_plain else {"sigma": noise.sigma})
 
 
 def _random_table(rows: int, n_arms: int, rng: np.random.Generator) -> np.ndarray:

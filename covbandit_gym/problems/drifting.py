@@ -3,6 +3,8 @@
 import numpy as np
 
 from .. import arguments
+from ..covariates import Sampler
+from ..noise import NoiseChoice
 from .nonparam import Nonparam
 
 
@@ -28,15 +30,20 @@ class Drifting(Nonparam):
         beta: float = 1.0,
         alpha: float = 1.0,
         L: float = 3.0,
-        noise: str = "bernoulli",
+        noise: NoiseChoice = "bernoulli",
         sigma: float = 0.25,
         horizon: int = 100_000,
         instance: int = 0,
         covariates: str = "uniform",
         drift: str = "abrupt",
         changes: int = 4,
+        relevant: int | None = None,
+        manifold: int | None = None,
+        shift: str | None = None,
+        sampler: Sampler | None = None,
     ) -> None:
-        super().__init__(dim, n_arms, beta, alpha, L, noise, sigma, horizon, instance, covariates)
+        placing = covariates, relevant, manifold, shift, sampler
+        super().__init__(dim, n_arms, beta, alpha, L, noise, sigma, horizon, instance, *placing)
         self.drift = arguments.one_of("drift", drift, ("abrupt", "gradual"))
         self.changes = arguments.integer("changes", changes, 0, 10**6)
 

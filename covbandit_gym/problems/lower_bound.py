@@ -6,8 +6,10 @@ import numpy as np
 
 from .. import arguments
 from ..binning import cell_of
+from ..covariates import Sampler
 from ..jit import compiled
-from ..noise import Noise
+from ..layout import covariates_for, layout_for
+from ..noise import Noise, NoiseChoice
 from ..problem import Problem, instance_rng
 
 
@@ -34,39 +36,46 @@ class LowerBound(Problem):
         L: float = 1.0,
         cells: int | None = None,
         height: float = 0.45,
-        noise: str = "bernoulli",
+        noise: NoiseChoice = "bernoulli",
         sigma: float = 0.25,
         horizon: int = 10_000,
         instance: int = 0,
+        relevant: int | None = None,
+        manifold: int | None = None,
+        shift: str | None = None,
+        sampler: Sampler | None = None,
     ) -> None:
-        super().__init__(dim, 2, horizon, Noise(noise, sigma))
+        super().__init__(dim, 2, horizon, Noise.of(noise, sigma))
         self.beta = beta = arguments.positive("beta", beta, 1)
         self.alpha = alpha = arguments.positive("alpha", alpha)
-        self.L = L = arguments.positive("L", L)
+        L = arguments.positive("L", L)
         if alpha * beta > 1 + 1e-9:
             raise ValueError(
                 f"alpha * beta must be at most 1, got {alpha * beta:g}: "
                 "beyond that one arm is best everywhere and Theorem 3 does not apply"
             )
+        self.layout = layout_for(self.dim, relevant, manifold, instance)
+        self.L, dim = L * self.layout.stretch**beta, self.layout.dim
         if cells is None:
-            cells = int(self.horizon ** (1 / (2 * beta + self.dim)) + 1e-9)
+            cells = int(self.horizon ** (1 / (2 * beta + dim)) + 1e-9)
         self.cells = arguments.integer("cells", cells, 1, 2**20)
-        total = self.cells**self.dim
+        total = self.cells**dim
         arguments.table_fits(f"cells={cells} in {dim} dimensions", total, "Use fewer cells.")
         # Bumps of opposite signs that touch give a Hölder constant of 2c, whatever β.
         self.bump_height = min(arguments.positive("height", height, 0.5), L / 2) / self.cells**beta
 
         rng = instance_rng(instance)
-        active = min(math.ceil(self.cells ** (self.dim - alpha * beta) - 1e-9), total)
+        active = min(math.ceil(self.cells ** (dim - alpha * beta) - 1e-9), total)
         self.signs = np.zeros(total, np.int8)
         self.signs[rng.choice(total, active, replace=False)] = 2 * rng.integers(2, size=active) - 1
         self.oracle_is_constant = not (self.signs.min() < 0 < self.signs.max())
-
-    def checked_covariates(self, x: object) -> np.ndarray:
-        return np.clip(super().checked_covariates(x), 0, 1)
+        self.covariates = covariates_for(
+            self.layout, self.dim, self.horizon, rng, "uniform", sampler, shift
+        )
 
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
-        return _means(x, self.signs, self.cells, self.bump_height, self.beta)
+        inner = self.layout.inner(x).clip(0, 1)
+        return _means(inner, self.signs, self.cells, self.bump_height, self.beta)
 
 
 @compiled

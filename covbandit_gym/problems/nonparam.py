@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import arguments
-from ..covariates import named_covariates
+from ..covariates import Sampler
 from ..jit import compiled, unrolled
-from ..noise import Noise
+from ..layout import covariates_for, layout_for
+from ..noise import Noise, NoiseChoice
 from ..problem import Problem, instance_rng
 from .takagi import TERMS, Takagi, add_takagi, takagi, triangle
 
@@ -46,10 +47,15 @@ class Nonparam(Problem):
         dim, n_arms: the covariate's dimension and the number of arms.
         beta, L: |f(x) - f(x')| <= L · ‖x - x'‖∞^β. `holder_bound` is the constant reached.
         alpha: P(0 < gap <= δ) is proportional to δ^α for small δ.
-        noise, sigma: "bernoulli", or "gaussian" with this standard deviation.
+        noise, sigma: a kind or a function, with its scale, as for `Noise`; or a `Noise`.
         horizon: pulls in an episode.
         instance: picks the mean functions.
         covariates: "uniform", "centred", "skewed" or "clustered".
+        relevant: only this many coordinates matter; `layout.axes` lists them.
+        manifold: the covariates lie on a curved surface of this dimension. L then holds in the
+            surface's own coordinates, and the attribute `L` is the larger constant in the cube's.
+        shift: "gradual" or "abrupt" moves the covariates from one corner to the opposite one.
+        sampler: `g(rng, n)` or `g(rng, n, t)`, giving n covariates in the unit cube.
     """
 
     beta: float
@@ -63,17 +69,22 @@ class Nonparam(Problem):
         beta: float = 1.0,
         alpha: float = 1.0,
         L: float = 3.0,
-        noise: str = "bernoulli",
+        noise: NoiseChoice = "bernoulli",
         sigma: float = 0.25,
         horizon: int = 10_000,
         instance: int = 0,
         covariates: str = "uniform",
+        relevant: int | None = None,
+        manifold: int | None = None,
+        shift: str | None = None,
+        sampler: Sampler | None = None,
     ) -> None:
-        super().__init__(dim, n_arms, horizon, Noise(noise, sigma))
+        super().__init__(dim, n_arms, horizon, Noise.of(noise, sigma))
         self.beta = arguments.positive("beta", beta, 1)
         self.alpha = arguments.number("alpha", alpha, 0.05, 100)
         self.L = arguments.positive("L", L)
         self.oracle_is_constant = self.alpha * self.beta > 1 + 1e-9
+        self.layout = layout_for(self.dim, relevant, manifold, instance)
 
         # Means must stay in [0, 1], so a larger L is spent on more turns.
         fewest_turns = 2 if self.n_arms < 4 else 1
@@ -85,21 +96,24 @@ class Nonparam(Problem):
                 break
         self._coefficients: tuple[Any, ...] = tuple(shape)
         self._scale = min(1.0, self.L / bound)
-        self.holder_bound = min(bound, self.L)
-        self.covariates = named_covariates(covariates, self.dim, rng)
+        self.holder_bound = min(bound, self.L) * self.layout.stretch**self.beta
+        self.L *= self.layout.stretch**self.beta
+        self.covariates = covariates_for(
+            self.layout, self.dim, self.horizon, rng, covariates, sampler, shift
+        )
 
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
-        return _means(x, self.rotation(t), self._scale, *self._coefficients)
+        return _means(self.layout.inner(x), self.rotation(t), self._scale, *self._coefficients)
 
     def rotation(self, t: np.ndarray) -> np.ndarray:
         """What time adds to the phase."""
         return np.zeros(len(t))
 
     def _shape(self, turns: int, rng: np.random.Generator) -> Shape:
-        phases = rng.random((4, TERMS))
-        folds = rng.random((2, 2, self.dim - 1))
+        dim, phases = self.layout.dim, rng.random((4, TERMS))
+        folds = rng.random((2, 2, dim - 1))
         # The warp's spread is the same in every dimension.
-        folds[:, 0] = (0.6 + 0.4 * folds[:, 0]) / math.sqrt(max(self.dim - 1, 1))
+        folds[:, 0] = (0.6 + 0.4 * folds[:, 0]) / math.sqrt(max(dim - 1, 1))
         sector_of_arm = rng.permutation(self.n_arms).astype(float)
 
         height = 0.19 + 0.09 * self.beta**2
@@ -110,7 +124,7 @@ class Nonparam(Problem):
         # The rough terms must outweigh the sectors' slope, which grows with the turns.
         frequency = turns * (0.45 + 2.5 * (1 - self.beta))
         warp_exponent = min(1.0, self.beta / min(power, 1.0))
-        warp_height = 0.1 / self.n_arms if self.dim > 1 and warp_exponent < 1 else 0.0
+        warp_height = 0.1 / self.n_arms if dim > 1 and warp_exponent < 1 else 0.0
         return Shape(
             folds=folds,
             warp=takagi(warp_exponent if warp_height else 1, warp_height, frequency, phases[0]),

@@ -1,6 +1,6 @@
 """Blocks of consecutive rounds."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,7 +20,9 @@ class Source(Protocol):
     dim: int
     n_arms: int
     horizon: int
-    covariates: Any
+
+    @property
+    def grain(self) -> int: ...
 
     def draw(self, rounds: Rounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 
@@ -37,7 +39,7 @@ class Block(NamedTuple):
 def block_length(problem: Source, copies: int = 1) -> int:
     """How many rounds of each copy are worth drawing at once."""
     entries = copies * (problem.dim + problem.n_arms)
-    whole_grain = min(problem.covariates.grain, 2**8 * BLOCK_ENTRIES // entries)
+    whole_grain = min(problem.grain, 2**8 * BLOCK_ENTRIES // entries)
     return max(BLOCK_ENTRIES // entries, whole_grain, 1)
 
 

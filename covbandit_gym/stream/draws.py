@@ -65,14 +65,28 @@ def uniform(key: Any, slot: Any) -> float:
 
 @kernel
 def normal(key: Any, slot: int) -> float:
-    """A standard normal draw, by Marsaglia's polar method on the slot's own substream."""
+    """A standard normal draw, by Marsaglia's polar method."""
+    u, radius = _in_disc(key, slot)
+    return u * math.sqrt(-2 * math.log(radius) / radius)
+
+
+@kernel
+def student(key: Any, slot: int, df: float) -> float:
+    """A draw from Student's t, by Bailey's polar method."""
+    u, radius = _in_disc(key, slot)
+    return u * math.sqrt(df * math.expm1(-2 / df * math.log(radius)) / radius)
+
+
+@kernel
+def _in_disc(key: Any, slot: int) -> tuple[float, float]:
+    """A uniform point's first coordinate and squared radius, from the slot's own substream."""
     substream = scramble(key, slot)
     attempt = 0
     while True:
         u, v = 2 * uniform(substream, attempt) - 1, 2 * uniform(substream, attempt + 1) - 1
         radius = u * u + v * v
         if radius < 1:
-            return u * math.sqrt(-2 * math.log(radius) / radius)
+            return u, radius
         attempt += 2
 
 

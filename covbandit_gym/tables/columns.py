@@ -1,120 +1,157 @@
-"""Read one column as numbers or as categories, or say which cell is in the way."""
+"""How one column becomes coordinates in [0, 1]. Both kinds are plain data, fit for JSON."""
 
-import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "?", "-")
-# For each decimal mark: the grouping marks, and what a number looks like.
-GROUPING = {".": "[,' ]", ",": "[.' ]"}
-NUMBER = {
-    mark: rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-    r"(?:[eE][-+]?\d+)?"
-    for mark, group in GROUPING.items()
-}
-DECORATED_NUMBER = r"[-+(]?[$€£¥]?\s?[-+]?[\d.,][\d.,:/T\s-]*[%$€£¥)Z]?"
+from .cells import GAP_MARKS, GAP_WORDS, Cells, cell
+from .numerals import Amounts, chosen_reading
+from .times import DURATION, seconds_in, typed_seconds
+
+MEDIAN_OF = 2**16  # rows at most, evenly spaced
 
 
-def cell(column: pd.Series, where: np.ndarray) -> str:
-    """Name the first flagged cell."""
-    row = int(np.argmax(where))
-    place = "line" if column.index.name == "line" else "row"
-    return f"column {column.name!r}, {place} {column.index[row]} holds {str(column.iloc[row])!r}"
+@dataclass
+class Numbers:
+    """Scaled by the fitted range, and clipped to it. A gap takes the median."""
+
+    name: str
+    low: float
+    high: float
+    median: float
+    flags_gaps: bool  # in a second coordinate
+    unit: str = ""
+    decimal: str = "."
+    time_form: str | None = None
+
+    @classmethod
+    def fitted(cls, column: pd.Series, values: np.ndarray, **spelling: Any) -> "Numbers":
+        present = finite(column, values)[~np.isnan(values)]
+        known = present if len(present) else np.zeros(1)
+        summary = known.min(), known.max(), np.median(known[:: 1 + len(known) // MEDIAN_OF])
+        low, high, median = map(float, summary)
+        return cls(column.name, low, high, median, len(present) < len(values), **spelling)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, f"{self.name} is missing"][: 1 + self.flags_gaps]
+
+    def read(self, column: pd.Series) -> np.ndarray:
+        """Values in the fitted units, with NaN for a gap."""
+        if column.isna().all():
+            return np.full(len(column), np.nan)
+        if self.time_form:
+            return self._times(column, self.time_form)
+        if column.dtype.kind in "biuf":
+            return finite(column, column.to_numpy(np.float64, na_value=np.nan))
+        cells = Cells.of(column)
+        cells = cells._replace(texts=cells.texts.replace({"True": "1", "False": "0"}))
+        amounts = Amounts.of(cells)
+        found, is_other = amounts.readings(), ~amounts.units.isin(["", self.unit]).to_numpy()
+        if not found or is_other.any():
+            flagged = is_other if found else amounts.unreadable(self.decimal)
+            raise self._refusal(cells.naming(flagged), f"numbers {self.unit and 'of '}{self.unit}")
+        return finite(column, chosen_reading(cells, found, {self.decimal}))
+
+    def encode(self, values: np.ndarray, out: np.ndarray) -> None:
+        """Fill `out`, which is (coordinates, rows)."""
+        is_gap = np.isnan(values)
+        shifted = np.where(is_gap, self.median, values) - self.low
+        out[0] = (shifted / (self.high - self.low or 1)).clip(0, 1 if self.high > self.low else 0)
+        out[1:] = is_gap
+
+    def _times(self, column: pd.Series, form: str) -> np.ndarray:
+        if (typed := typed_seconds(column)) and (typed[1] == DURATION) == (form == DURATION):
+            return typed[0]
+        cells = Cells.of(column)
+        seconds = seconds_in(cells.texts, form)
+        if form != DURATION:
+            seconds = np.where(np.isnan(seconds), seconds_in(cells.texts, "ISO8601"), seconds)
+        if (unread := np.isnan(seconds) & ~cells.are_among(GAP_MARKS | GAP_WORDS)).any():
+            kind = "durations" if form == DURATION else f"dates in the form {form}"
+            raise self._refusal(cells.naming(unread), kind)
+        return np.asarray(seconds[cells.codes])
+
+    def _refusal(self, place: str, kind: str) -> ValueError:
+        return ValueError(f"{place}, but the encoder was fitted to {kind.strip()} there")
 
 
-def refuse_empty_cells(column: pd.Series) -> None:
-    empty = column.isna()
-    if not pd.api.types.is_numeric_dtype(column):
-        empty |= _text(column) == ""
-    if empty.any():
-        raise ValueError(
-            f"{cell(column, empty.to_numpy())}: an empty cell ({empty.sum()} in this column). "
-            "Fill it in, remove the row, or leave the column out with drop="
-        )
+@dataclass
+class Categories:
+    """One 0/1 coordinate each, and all 0 for a category that was not seen. A gap is one too."""
+
+    name: str
+    categories: list[str]
+
+    @classmethod
+    def fitted(cls, cells: Cells) -> "Categories":
+        """In numerical or alphabetical order, with the gap last."""
+        spellings: dict[Any, str] = {}
+        for text in cells.texts[cells.texts != ""]:
+            if (first := spellings.setdefault(_folded(text), text)) != text:
+                raise ValueError(
+                    f"{cells.naming(cells.texts == text)}, which differs only in letter case or a "
+                    f"full stop from {first!r}; spell them alike, or rename one if they differ"
+                )
+        names = np.array([spellings[key] for key in sorted(spellings)], object)
+        if (values := _plain_values(names)) is not None:
+            order = np.argsort(values, kind="stable")
+            names, values = names[order], values[order]
+            for i in np.flatnonzero((np.diff(values) == 0) & (abs(values[1:]) < 1e15)):
+                raise ValueError(
+                    f"column {cells.column.name!r} holds {names[i]!r} and {names[i + 1]!r}, "
+                    "which are the same number; spell them alike, or rename one if they differ"
+                )
+        return cls(cells.column.name, [*names, *[""] * (len(names) < len(cells.texts))])
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name} = {c}" if c else f"{self.name} is missing" for c in self.categories]
+
+    def read(self, column: pd.Series) -> np.ndarray:
+        return self.places(Cells.of(column))
+
+    def places(self, cells: Cells) -> np.ndarray:
+        """Each row's category, or -1."""
+        exact, loose = self._places
+        found = [exact[t] if t in exact else loose.get(_meaning(t), -1) for t in cells.texts]
+        return np.asarray(np.array(found, np.int64)[cells.codes])
+
+    def encode(self, places: np.ndarray, out: np.ndarray) -> None:
+        out[:] = places == np.arange(len(self.categories))[:, None]
+
+    @cached_property
+    def _places(self) -> tuple[dict[str, int], dict[Any, int]]:
+        exact = {text: place for place, text in enumerate(self.categories)}
+        return exact, {_meaning(text): place for text, place in exact.items()}
 
 
-def refuse_missing_labels(column: pd.Series) -> None:
-    missing = _text(column).isin(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?"])
-    if missing.any():
-        raise ValueError(
-            f"{cell(column, missing.to_numpy())}, which marks a missing label; "
-            "remove the row, or rename the class if it is one"
-        )
-
-
-def readings(column: pd.Series) -> dict[str, np.ndarray]:
-    """The column's values under each decimal mark that makes every cell a number."""
-    if pd.api.types.is_datetime64_any_dtype(column):
-        column = (column - column.min()).dt.total_seconds()
-    if pd.api.types.is_numeric_dtype(column):
-        return dict.fromkeys(NUMBER, column.to_numpy(np.float64))
-    codes, distinct = pd.factorize(_text(column))
-    text = pd.Series(distinct).str.replace("\u2212", "-")
-    found = {}
-    for mark, pattern in NUMBER.items():
-        if text.str.fullmatch(pattern).all():
-            plain = text.str.replace(GROUPING[mark], "", regex=True).str.replace(mark, ".")
-            found[mark] = plain.to_numpy(np.float64)[codes]
-    return found
-
-
-def as_numbers(column: pd.Series, found: dict[str, np.ndarray], marks: set[str]) -> np.ndarray:
-    """Pick among the readings; `marks` are those that the whole table allows."""
-    values, *others = [found[mark] for mark in sorted(marks & set(found) or found)]
-    if others and (values != others[0]).any():
-        raise ValueError(
-            f"{cell(column, values != others[0])}, where the mark could be a decimal or a "
-            "thousands separator; pass decimal='.' or decimal=','"
-        )
-    if not (abs(values) < 1e300).all():
-        raise ValueError(f"{cell(column, ~(abs(values) < 1e300))}, which is not a finite number")
+def finite(column: pd.Series, values: np.ndarray) -> np.ndarray:
+    if (is_huge := abs(values) >= 1e300).any():
+        raise ValueError(f"{cell(column, is_huge)}, which is not a finite number")
     return values
 
 
-def refuse_broken_numbers(column: pd.Series) -> None:
-    """A column of numbers with a flaw must not pass silently as categories."""
-    text = _text(column)
-    present = ~text.str.casefold().isin(MISSING).to_numpy()
-    numeric = text.str.fullmatch(DECORATED_NUMBER).to_numpy(bool)
-    if 2 * numeric.sum() > present.sum():
-        unreadable = min(
-            (~text.str.fullmatch(pattern).to_numpy(bool) for pattern in NUMBER.values()), key=sum
-        )
-        raise ValueError(
-            f"{cell(column, unreadable)}, which is not a plain number. Correct it, or name "
-            "the column in categorical= or drop="
-        )
+def _folded(text: str) -> str:
+    return text.casefold().rstrip(".")
 
 
-def as_categories(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each cell's category number, and the categories in numerical or alphabetical order."""
-    text = _text(column)
-    _, first, codes = np.unique(
-        text.str.casefold().str.rstrip(".").to_numpy(str), return_index=True, return_inverse=True
-    )
-    names = text.to_numpy()[first]
-    respelt = names[codes] != text.to_numpy()
-    if respelt.any():
-        raise ValueError(
-            f"{cell(column, respelt)}, which differs only in letter case or a full stop from "
-            f"{names[codes][respelt][0]!r}; spell them alike, or rename one if they differ"
-        )
-    if found := readings(pd.Series(names)):
-        values = next(iter(found.values()))
-        order = np.argsort(values, kind="stable")
-        names, codes = names[order], np.argsort(order)[codes]
-        alike = np.flatnonzero((np.diff(values[order]) == 0) & (abs(values[order][1:]) < 1e15))
-        if len(alike):
-            raise ValueError(
-                f"column {column.name!r} holds {names[alike[0]]!r} and {names[alike[0] + 1]!r}, "
-                "which are the same number; spell them alike, or rename one if they differ"
-            )
-    return codes, [str(name) for name in names]
+def _meaning(text: str) -> Any:
+    """The same for spellings that two tables may have for one category: 1 and 1.0, ? and NA."""
+    if text.casefold() in GAP_MARKS:
+        return ""
+    try:
+        return float(text.removesuffix(",0")) if len(text) < 16 else _folded(text)
+    except ValueError:
+        return _folded(text)
 
 
-def _text(column: pd.Series) -> pd.Series:
-    """The cells in one spelling: Unicode's compatibility form, with single spaces."""
-    text = column.astype(str).astype(object)
-    clean = {cell: " ".join(unicodedata.normalize("NFKC", str(cell)).split()) for cell in set(text)}
-    return text.map(clean).astype(object)
+def _plain_values(texts: np.ndarray) -> np.ndarray | None:
+    cells = Cells.of(pd.Series(texts, dtype=object))
+    amounts = Amounts.of(cells)
+    if amounts.is_gap.any() or amounts.units.any():
+        return None
+    return next(iter(amounts.readings().values()), None)

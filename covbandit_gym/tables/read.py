@@ -1,72 +1,124 @@
-"""Find the table in a CSV file as people save it."""
+"""Any table, from a file or a DataFrame, with named columns and only rows of data."""
 
-import csv
-import io
-import unicodedata
-from itertools import islice
+import codecs
+import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-SEPARATORS = ",;\t|"
-HEADER_WITHIN = 50  # lines
-MAX_BYTES = 2**30
+from .. import arguments
+from .cells import Cells, cell, normalised, tidied
+from .files import read_file
+
+SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|average|mean)(?::.*| \(.*)?")
+NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal")
 
 
-def normalised(name: object) -> str:
-    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+def read_table(
+    data: Any,
+    names: Sequence[str] = (),
+    text: Sequence[str] = (),
+    decimal: str | None = None,
+    encoding: str | None = None,
+    keep_rows: bool = False,
+) -> pd.DataFrame:
+    """A column of a file comes as numbers only where those are beyond doubt.
+
+    `attrs["decimal"]` of the result is the decimal mark, or None if the text columns must show it.
+
+    Args:
+        data: a DataFrame, or a path. The suffix picks pandas' reader and any compression.
+        names: columns that must be there. They tell the header from titles above it.
+        text: columns to leave as text, so that 007 does not become 7.
+        encoding: of a CSV file, for pandas; UTF-8 by default.
+        keep_rows: leave a DataFrame's rows as they are, even empty ones.
+    """
+    if decimal is not None:
+        arguments.one_of("decimal", decimal, (".", ","))
+    if encoding is not None:
+        try:
+            codecs.lookup(encoding)
+        except (LookupError, TypeError):
+            raise ValueError(arguments.refusal("encoding", "a codec's name", encoding)) from None
+    if isinstance(data, str | os.PathLike):
+        data, decimal = read_file(Path(data).expanduser(), names, text, decimal, encoding)
+        keep_rows = False
+    elif isinstance(data, pd.DataFrame):
+        decimal = decimal or data.attrs.get("decimal")
+    else:
+        raise TypeError(arguments.refusal("data", "the path of a file or a DataFrame", data))
+    frame = data.rename(columns=str)
+    if not keep_rows:
+        frame = _without_padding(frame)
+        if frame.empty:
+            raise ValueError("data has no rows")
+    # A saved index has no name, and would give the class away in a sorted table.
+    frame = frame.loc[:, [not re.fullmatch(r"|Unnamed: 0(\.\d+)*", name) for name in frame]]
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"data has more than one column named {repeated!r}")
+    frame = pd.DataFrame({name: _typed(frame[name]) for name in frame}, frame.index, copy=False)
+    if not keep_rows:
+        _refuse_summaries(frame)
+    frame.attrs = {"decimal": decimal}
+    return frame
 
 
-def read_csv(path: Path, label: str) -> pd.DataFrame:
-    """The cells as text, indexed by line number. The header is the line that names `label`."""
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        separator, header_line = _find_header(text, label, path)
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        lines = {}
-        for row in reader:
-            lines[reader.line_num] = [cell.strip() for cell in row]
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
-    except csv.Error as error:
-        raise ValueError(f"{path} is not a readable CSV file: {error}") from None
+def listed(argument: str, names: Any) -> list[str]:
+    if isinstance(names, str):
+        return [names]
+    if not isinstance(names, Sequence | pd.Index | np.ndarray):
+        raise TypeError(arguments.refusal(argument, "a list of column names", names))
+    return list(map(str, names))
 
-    header = lines[header_line]
-    while not header[-1]:
-        header.pop()
-    rows = {}
-    for line, row in lines.items():
-        if line <= header_line or not any(row) or row[: len(header)] == header:
-            continue
-        if any("\n" in cell and separator in cell.partition("\n")[2] for cell in row):
-            raise ValueError(f"{path}, up to line {line}: an unclosed quote has swallowed rows")
-        if len(row) < len(header) or any(row[len(header) :]):
+
+def find_columns(frame: pd.DataFrame, argument: str, wanted: Sequence[str] | str) -> list[str]:
+    """The columns with these names, letter case aside."""
+    found = []
+    for name in listed(argument, wanted):
+        alike = [name] if name in frame else [c for c in frame if normalised(c) == normalised(name)]
+        if len(alike) != 1:
             raise ValueError(
-                f"{path}, line {line}: found {len(row)} cells, but the header on line "
-                f"{header_line} has {len(header)}. The line begins {row[0][:40]!r}"
+                f"data has no column {name!r} for {argument}; its columns are {list(frame)[:30]}"
             )
-        rows[line] = row[: len(header)]
-    index = pd.Index(list(rows), name="line")
-    return pd.DataFrame(list(rows.values()), index, header, dtype=object)
+        found += alike
+    return found
 
 
-def _find_header(text: str, label: str, path: Path) -> tuple[str, int]:
-    """The separator and line of the fullest early row that names the label."""
-    head = "".join(islice(io.StringIO(text), HEADER_WITHIN))
-    rows = []
-    for separator in SEPARATORS:
-        reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
-        for row in reader:
-            names = [cell.strip() for cell in row if cell.strip()]
-            has_label = normalised(label) in map(normalised, names) and len(names) > 1
-            rows.append((has_label, len(names), -reader.line_num, separator, names))
-    if not rows:
-        raise ValueError(f"{path} is empty")
-    has_label, width, negative_line, separator, names = max(rows)
-    if has_label:
-        return separator, -negative_line
-    if width < 2:
-        raise ValueError(f"{path} needs columns separated by commas, semicolons, tabs or bars")
-    raise ValueError(f"{path} has no column {label!r} for label; its columns are {names[:30]}")
+def _without_padding(frame: pd.DataFrame) -> pd.DataFrame:
+    """Leave out empty rows, and repeats of the header."""
+    padding = np.zeros(len(frame), bool)
+    columns = sorted((column for _, column in frame.items()), key=lambda c: c.dtype.kind == "O")
+    for is_header in (False, True):
+        rows = np.arange(len(frame))
+        for column in columns:  # each looks only at the rows that are still in doubt
+            cells, wanted = column.iloc[rows], tidied(column.name) if is_header else ""
+            matches = cells.isna().to_numpy() & (not wanted)
+            if cells.dtype.kind == "O":
+                codes, texts = Cells.of(cells)[1:]
+                matches = (texts == wanted).to_numpy()[codes]
+            if not len(rows := rows[matches]):
+                break
+        padding[rows] = True
+    return frame[~padding] if padding.any() else frame
+
+
+def _typed(column: pd.Series) -> Any:
+    """Numbers that are held as objects must not go through text, where marks are in doubt."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) in NUMBERS:
+        return pd.to_numeric(column).array
+    return column.array if column.dtype != object else column
+
+
+def _refuse_summaries(frame: pd.DataFrame) -> None:
+    for _, column in frame.items():
+        for text in column.iloc[-4:] if column.dtype.kind == "O" else ():
+            is_summary = isinstance(text, str) and SUMMARY.fullmatch(normalised(text))
+            if is_summary and (rows := column.isin([text]).to_numpy()).sum() == 1 < len(rows) / 5:
+                raise ValueError(
+                    f"{cell(column, rows)}, so that row looks like a footer of totals; remove it"
+                )

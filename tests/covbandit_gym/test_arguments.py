@@ -14,4 +14,4 @@ def test_every_env_argument_is_checked_by_name(env_id):
             with pytest.raises((ValueError, TypeError, OSError)) as caught:
                 make(env_id, **{name: value})
             message = str(caught.value).split(" was raised")[0]
-            assert name in message or (name, value) == ("data", "nonsense"), message
+            assert name in message or (name in ("data", "encoder") and value == "nonsense"), message

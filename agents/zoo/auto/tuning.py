@@ -42,9 +42,9 @@ class Tuning(NamedTuple):
 
     # The waves' optimism; docs/auto.md has the formula.
     future: float = 1.24
-    caution: float = 0.7  # times the insurance and the neglect, at first
+    caution: float = 0.9  # times the insurance and the neglect, at first
     calming: float = 4000.0  # past this many pulls, that falls like their square root
-    optimism: float = 0.55
+    optimism: float = 0.75
     insurance: float = 0.25
     neglect: float = 0.36
     leader: float = 1.12
@@ -54,8 +54,8 @@ class Tuning(NamedTuple):
     ample_rounds: float = 1500.0  # for each arm; with fewer there is less insurance
 
     # The waves' scouts.
-    scouted_share: float = 0.035  # of the covariates
-    scouted_pulls: float = 20.0  # a place known as well as this many pulls would tell is left alone
+    scouted_share: float = 0.028  # of the covariates
+    scouted_pulls: float = 18.0  # a place known as well as this many pulls would tell is left alone
     scouting: float = 100.0  # over the round plus the next: the chance of scouting such a place
     scouting_delay: float = 500.0
     striking: float = 1.3  # standard deviations of the noise

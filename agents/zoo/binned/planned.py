@@ -85,8 +85,8 @@ class BinnedAgent(PlannedAgent):
 
 
 def smoothness(task: Task, beta: float | None) -> float:
-    """The β given, else the one declared, else 1."""
-    return (task.beta or 1.0) if beta is None else arguments.positive("beta", beta, 1)
+    """The β given, else the one declared, else 1. Constants in bins gain nothing above 1."""
+    return min(task.beta or 1.0, 1.0) if beta is None else arguments.positive("beta", beta, 1)
 
 
 def confidence_width(task: Task, width: float) -> float:

@@ -89,7 +89,7 @@ class BinnedUCB(BinnedAgent):
         self.bound = arguments.one_of("bound", bound, BOUNDS)
         super().__init__(env, seed, *([(0.0, 1.0)] if bound == "kl" else []))
         if bound == "kl" and self.task.sigma is not None:
-            raise ValueError('bound="kl" needs rewards in [0, 1], but the noise is Gaussian')
+            raise ValueError('bound="kl" needs rewards in [0, 1], but the noise is unbounded')
         self.set_grid(bins, beta)
         self.alpha = 1.0 if alpha is None else arguments.positive("alpha", alpha)
         self.width = arguments.positive("width", width)

@@ -6,7 +6,7 @@ import numpy as np
 
 from covbandit_gym.binning import bin_averages, cell_of
 
-from ...envs import alters_observations
+from ...envs import alters_observations, bandit_in
 from ...kernels import Kernels, Turn, best_arm, kernel
 from ..binned.planned import BinnedAgent, per_log
 from .privileged import bandit_inside
@@ -50,7 +50,24 @@ class BinnedOracle(BinnedAgent):
         self.set_grid(bins, beta)
         self.begin(doubling=False)
 
+    @property
+    def plays_blocks(self) -> bool:
+        return type(self) is BinnedOracle
+
+    def act(self, obs: Any) -> int:
+        self._follow_instance()
+        return super().act(obs)
+
+    def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
+        self._follow_instance()
+        return super().choose(batch, deterministic)
+
+    def _follow_instance(self) -> None:
+        if (bandit := bandit_in(self.env)) and bandit.instance != self.instance:
+            self.state = self.plan(self.planned)
+
     def plan(self, horizon: int) -> State:
-        problem = bandit_inside(self.env, "binned-oracle").problem
+        bandit = bandit_inside(self.env, "binned-oracle")
+        problem, self.instance, self.planned = bandit.problem, bandit.instance, horizon
         bins, _ = self.grid(per_log(horizon))
         return State(bin_averages(problem, bins)[0], bins)

@@ -198,3 +198,23 @@ def test_custom_samplers_and_times():
 def test_gaussian_rewards_are_not_clipped():
     rewards = draw(make(noise="gaussian", sigma=1.0).problem, 0, 0, 1000).rewards
     assert rewards.min() < -1 < 2 < rewards.max()
+
+
+def test_the_wheel_by_hand():
+    problem = make("WheelBandit-v0", delta=0.8).problem
+    x, means, rewards, best = draw(problem, 0, 0, 10_000)
+    across, up = 2 * x.T.astype(float) - 1
+    radius = np.hypot(across, up)
+    assert stats.kstest(radius**2, "uniform").pvalue > 0.01
+    assert stats.kstest(np.arctan2(up, across), "uniform", (-np.pi, 2 * np.pi)).pvalue > 0.01
+    quadrant = np.select([(across > 0) & (up > 0), across > 0, up > 0], [1, 2, 3], 4)
+    expected = np.tile([1.2, 1, 1, 1, 1], (10_000, 1))
+    expected[radius > 0.8, quadrant[radius > 0.8]] = 50
+    assert np.array_equal(means, expected)
+    assert (np.mean(best > 0), np.std(rewards - means)) == pytest.approx((0.36, 0.01), rel=0.03)
+
+
+def test_any_beta_is_a_label_and_bins_take_it_as_1():
+    envs = [make("CustomBandit-v0", beta=beta) for beta in (2.5, 1)]
+    assert envs[0].problem.beta == 2.5
+    assert agents.make("binned-ucb", envs[0]).bins == agents.make("binned-ucb", envs[1]).bins

@@ -17,6 +17,13 @@ CASES = {env_id: (env_id, {}) for env_id in ENV_IDS} | {
     "rough": ("NonparamBandit-v0", ROUGH | {"covariates": "clustered"}),
     "conflict": ("NonparamBandit-v0", {"alpha": 3}),
     "gradual": ("DriftingBandit-v0", {"drift": "gradual", "horizon": 40}),
+    "ranked field": ("FieldBandit-v0", {"n_arms": 3, "beta": 0.5, "alpha": 1.5, "dim": 5}),
+    "touching field": ("FieldBandit-v0", {"beta": 3, "alpha": 0.5, "noise": "student-t"}),
+    "instances": ("FieldBandit-v0", {"instances": 1000, "noise": "zero-inflated"}),
+    "surface": ("FieldBandit-v0", {"dim": 6, "manifold": 2, "noise": "heteroscedastic"}),
+    "relevant": ("NonparamBandit-v0", {"dim": 6, "relevant": 2, "shift": "gradual", "horizon": 40}),
+    "wide rim": ("WheelBandit-v0", {"delta": 0.5}),
+    "adult": ("DatasetBandit-v0", {"name": "adult", "data": None, "label": None}),
 }
 
 

@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +10,8 @@ from helpers import (
 from sklearn import datasets
 
 from covbandit_gym.stream import draw
+from covbandit_gym.tables import TABLE_NAMES, bundled_table
+from covbandit_gym.tables.bundled import FOLDER
 
 CLEAN = (DATA / "plants.csv").read_text()
 LINES = CLEAN.splitlines()
@@ -99,8 +102,15 @@ def test_files_as_people_save_them(content, tmp_path):
     ("content", "message"),
     [
         (CLEAN.replace("kind", "sort"), "no column 'kind'.*'sort'"),
-        (CLEAN + ",1.0,clay,fern\n", "'height', line 38.*empty cell"),
-        (CLEAN + "NA,1.0,clay,fern\n", "'height', line 38 holds 'NA'"),
+        (CLEAN + "1.0,1.0,clay,\n", "'kind', line 38 is empty"),
+        (CLEAN + "1.0,1.0,clay,<NA>\n", "'kind', line 38 holds '<NA>'.*missing"),
+        (CLEAN + "1.0,1.0,clay,None\n", "'kind', line 38 holds 'None'.*missing"),
+        (CLEAN + "500,150,,Total\n", "line 38 holds 'Total'.*footer"),
+        (CLEAN + "Grand total,150,,\n", "line 38 holds 'Grand total'.*footer"),
+        (CLEAN + '1.0,1.0,clay,"fern', "unclosed quote"),
+        (CLEAN.replace("clay", '"clay', 1).replace("peat", 'peat"', 1), "line 2: an unclosed"),
+        (CLEAN + "1.0,1.0,clay,fern,9\n", "line 38"),
+        (CLEAN + "1.0,inf,clay,fern\n", "'width', line 38 holds 'inf'"),
         (CLEAN + "12 cm,1.0,clay,fern\n", "'height', line 38 holds '12 cm'"),
         (CLEAN + "1.0,1.0,clay,Fern\n", "letter case"),
         (CLEAN + "1.0,1.0,clay,NA\n", "'kind', line 38 holds 'NA'"),
@@ -121,6 +131,79 @@ def test_files_as_people_save_them(content, tmp_path):
 def test_doubtful_files_name_the_cause(content, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         load(tmp_path, content)
+
+
+@pytest.mark.parametrize("rows", [40, 2500])  # a long file takes another way through the reader
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ","), ("\t", ".")])
+def test_a_file_equals_its_frame_whatever_comes_late_in_it(rows, separator, decimal, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, 3)).round(4), columns=["a", "b", "c"])
+    frame["rooms"], frame["zip"] = rng.integers(1, 4, rows).astype(object), "007"
+    frame["note"], frame["kind"] = "plain", rng.choice(["01", "02"], rows)
+    frame.loc[rows - 1, ["a", "b", "rooms", "note"]] = np.nan, np.nan, "more", 'a, "b";\nc'
+    written = frame.assign(b=frame["b"].map(lambda v: str(v).replace(".", decimal)))
+    text = written.replace("nan", "Unknown").to_csv(sep=separator, decimal=decimal)
+    ours = load(tmp_path, "A title\n\n" + text + "\n", categorical="zip")
+    theirs = make("DatasetBandit-v0", data=frame, categorical="zip").problem
+    assert np.array_equal(ours.features, theirs.features)
+    assert ours.feature_names[:4] == ["a", "a is missing", "b", "b is missing"]
+    assert {"rooms = more", "zip = 007", 'note = a, "b"; c'} < set(ours.feature_names)
+    assert ours.arm_names == ["01", "02"]
+    with pytest.raises(ValueError, match=f"line {rows + 3}: found 2 cells"):
+        load(tmp_path, text + f"7{separator}1\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "writer", "options"),
+    [
+        ("t.csv.gz", "to_csv", {}),
+        ("t.CSV.zip", "to_csv", {}),
+        ("t.xlsx", "to_excel", {"startrow": 2}),
+        ("t.parquet", "to_parquet", {}),
+        ("t.csv", "to_csv", {"encoding": "cp1252"}),
+        ("t.tsv", "to_csv", {"encoding": "utf-16", "sep": "\t"}),
+    ],
+)
+def test_the_suffix_picks_the_reader(name, writer, options, tmp_path):
+    frame = pd.read_csv(DATA / "plants.csv").replace("clay", "argilé")
+    frame["sown"] = pd.date_range("2024-01-01", periods=len(frame))
+    frame.loc[3, "height"] = np.nan
+    getattr(frame, writer)(tmp_path / name, **options)
+    ours = make("DatasetBandit-v0", data=tmp_path / name, encoding=options.get("encoding")).problem
+    theirs = make("DatasetBandit-v0", data=frame).problem
+    assert np.array_equal(ours.features, theirs.features)
+    assert ours.feature_names == theirs.feature_names
+
+
+def test_each_reward_column_is_an_arm():
+    frame = pd.DataFrame({"x": [0, 0, 1], "a": [2.0, 4.0, -1.0], "b": ["$1", "$1", "$1,200.50"]})
+    env = gym.make("DatasetBandit-v0", data=frame, rewards=["A", "b"])
+    block = draw(env.problem, 0, 0, 3)
+    assert sorted(block.rewards.tolist()) == [[-1, 1200.5], [2, 1], [4, 1]]
+    assert env.problem.means([[0], [1]]).tolist() == [[3, 1], [-1, 1200.5]]
+    assert (env.problem.arm_names, env.problem.feature_names) == (["a", "b"], ["x"])
+    with pytest.raises(ValueError, match=r"'a', row 1 is empty, but every arm needs a number"):
+        gym.make("DatasetBandit-v0", data=frame.assign(a=[1, None, 2]), rewards=["a", "b"])
+    with pytest.raises(TypeError, match="'label', or else 'rewards'"):
+        gym.make("DatasetBandit-v0", data=frame, rewards=["a", "b"], label="x")
+
+
+@pytest.mark.parametrize("name", TABLE_NAMES)
+def test_bundled_tables_are_as_their_credits_say(name):
+    credits = (FOLDER / "README.md").read_text()
+    problem, frame = gym.make("DatasetBandit-v0", name=name).problem, bundled_table(name)
+    assert f"| `{name}` | {problem.horizon:,} | {problem.n_arms} |" in credits
+    theirs = gym.make("DatasetBandit-v0", data=frame, label="label").problem
+    assert np.array_equal(problem.features, theirs.features)
+    assert np.array(problem.arm_names)[problem.labels].tolist() == [
+        str(label).strip() for label in frame["label"]
+    ]
+
+
+def test_mushrooms_empty_cells_are_a_category():
+    problem = gym.make("DatasetBandit-v0", name="mushroom").problem
+    [gaps] = [i for i, name in enumerate(problem.feature_names) if name.endswith("is missing")]
+    assert (problem.dim, problem.features[:, gaps].sum()) == (117, 2480)
 
 
 def test_decimal_settles_a_doubt(tmp_path):

@@ -1,0 +1,152 @@
+"""How the coordinates that the means depend on lie among those that are observed."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import arguments
+from .covariates import Covariates, Sampled, Sampler, Shifting, named_covariates
+from .jit import compiled
+from .stream.draws import Rounds
+
+BEND = 0.35  # the height of a surface's waves, against its side of 1
+
+
+@dataclass
+class Layout:
+    """The means depend on all coordinates. Subclasses hide `dim` inner ones among more."""
+
+    dim: int
+    stretch = 1.0  # how far the inner point can move when the observed one moves by 1
+
+    def inner(self, x: np.ndarray) -> np.ndarray:
+        return x
+
+    def outer(self, inner: np.ndarray) -> np.ndarray:
+        """Covariates with these inner coordinates."""
+        return inner
+
+    def names(self, feature_names: list[str]) -> list[str]:
+        return feature_names
+
+
+@dataclass
+class Relevant(Layout):
+    axes: np.ndarray
+    observed: int
+
+    def inner(self, x: np.ndarray) -> np.ndarray:
+        return x.take(self.axes, axis=1)
+
+    def outer(self, inner: np.ndarray) -> np.ndarray:
+        x = np.full((len(inner), self.observed), 0.5)
+        x[:, self.axes] = inner
+        return x
+
+    def names(self, feature_names: list[str]) -> list[str]:
+        return [feature_names[axis] for axis in self.axes]
+
+
+@dataclass
+class Surface(Layout):
+    """A flat sheet, bent by waves that are perpendicular to it, and stretched to fill the cube."""
+
+    origin: np.ndarray
+    sheet: np.ndarray  # (dim, observed)
+    waves: np.ndarray  # (dim + 1, waves): frequencies, then phases
+    bends: np.ndarray  # (waves, observed)
+    projection: np.ndarray  # (observed, dim): it undoes the sheet and ignores the bends
+
+    @classmethod
+    def drawn(cls, dim: int, observed: int, rng: np.random.Generator) -> "Surface":
+        count = min(observed - dim, max(2 * dim, 32))
+        frame = np.linalg.qr(rng.standard_normal((observed, dim + count)))[0].T
+        directions = rng.standard_normal((dim, count))
+        frequencies = rng.uniform(5, 9, count) * directions / np.linalg.norm(directions, axis=0)
+        waves = np.vstack([frequencies, rng.uniform(0, 2 * math.pi, count)])
+        sheet, bends = frame[:dim], BEND * frame[dim:] * min(1, math.sqrt(2 * dim / count))
+        points = _bent(rng.random((2048, dim)) - 0.5, np.array(sheet, order="C"), waves, bends)
+        low, high = points.min(axis=0), points.max(axis=0)
+        widths = (1.02 + 0.1 * math.log(dim)) * (high - low)  # the sample misses the far corners
+        projection, origin = (
+            np.array((sheet * widths).T, order="C"),
+            0.5 - (low + high) / 2 / widths,
+        )
+        sheet, bends = (np.array(part / widths, order="C") for part in (sheet, bends))
+        surface = cls(dim, origin, sheet, waves, bends, projection)
+        surface.stretch = float(abs(projection).sum(axis=0).max())
+        return surface
+
+    def inner(self, x: np.ndarray) -> np.ndarray:
+        return 0.5 + _product(x - self.origin, self.projection)
+
+    def outer(self, inner: np.ndarray) -> np.ndarray:
+        centred = np.asarray(inner, float) - 0.5
+        return np.clip(self.origin + _bent(centred, self.sheet, self.waves, self.bends), 0, 1)
+
+    def names(self, feature_names: list[str]) -> list[str]:
+        return [f"surface coordinate {axis + 1}" for axis in range(self.dim)]
+
+
+@dataclass
+class OnSurface(Covariates):
+    surface: Surface
+    inner: Covariates
+
+    def __post_init__(self) -> None:
+        self.grain, self.time_varying = self.inner.grain, self.inner.time_varying
+
+    def draw(self, rounds: Rounds) -> np.ndarray:
+        return self.surface.outer(self.inner.draw(rounds)).astype(np.float32)
+
+
+def layout_for(dim: int, relevant: int | None, manifold: int | None, instance: int) -> Layout:
+    if relevant is None and manifold is None:
+        return Layout(dim)
+    if relevant is not None and manifold is not None:
+        raise ValueError("pass relevant= or manifold=, not both")
+    rng = np.random.default_rng([0x1A70, arguments.integer("instance", instance, 0)])
+    if manifold is None:
+        count = arguments.integer("relevant", relevant, 1, dim)
+        return Relevant(count, np.sort(rng.choice(dim, count, replace=False)), dim)
+    count = arguments.integer("manifold", manifold, 1, min(dim, 64))
+    return Layout(dim) if count == dim else Surface.drawn(count, dim, rng)
+
+
+def covariates_for(
+    layout: Layout,
+    dim: int,
+    horizon: int,
+    rng: np.random.Generator | None,
+    name: str,
+    sampler: Sampler | None,
+    shift: str | None,
+) -> Covariates:
+    """On a surface, the distribution is that of the inner coordinates."""
+    drawn = layout.dim if isinstance(layout, Surface) else dim
+    covariates = named_covariates(name, drawn, rng)
+    if sampler is not None:
+        if name != "uniform":
+            raise ValueError("pass covariates= or sampler=, not both")
+        covariates = Sampled(drawn, sampler, horizon)
+    if shift is not None:
+        covariates = Shifting(drawn, covariates, shift, horizon)
+    return OnSurface(dim, layout, covariates) if isinstance(layout, Surface) else covariates
+
+
+def _bent(centred: np.ndarray, sheet: np.ndarray, waves: np.ndarray, bends: np.ndarray) -> Any:
+    heights = np.sin(_product(centred, waves[:-1]) + waves[-1])
+    return _product(centred, sheet) + _product(heights, bends)
+
+
+@compiled
+def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """BLAS would round a row differently in blocks of different sizes."""
+    out = np.zeros((len(rows), matrix.shape[1]))
+    for row in range(len(rows)):
+        for i in range(len(matrix)):
+            for j in range(matrix.shape[1]):
+                out[row, j] += rows[row, i] * matrix[i, j]
+    return out

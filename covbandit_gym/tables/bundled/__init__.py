@@ -1,0 +1,20 @@
+"""Eleven public classification tables. README.md beside this file has their credits."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ... import arguments
+
+FOLDER = Path(__file__).parent
+TABLE_NAMES = tuple(sorted(path.name.partition(".")[0] for path in FOLDER.glob("*.csv.xz")))
+LABEL = "label"
+
+
+def path_of(name: str) -> Path:
+    return FOLDER / f"{arguments.one_of('name', name, TABLE_NAMES)}.csv.xz"
+
+
+def bundled_table(name: str) -> pd.DataFrame:
+    """One of `TABLE_NAMES`, with the class in the column `label`."""
+    return pd.read_csv(path_of(name), keep_default_na=False, na_values=[""])

@@ -1,0 +1,125 @@
+"""From rows in real units to points of the unit cube, in a way that can be saved and repeated."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import arguments
+from .columns import Categories, Numbers
+from .inference import fitted_columns
+from .outcomes import classes_of
+from .read import find_columns, listed, read_table
+
+FORMAT, VERSION = "covbandit encoder", 1
+KINDS = {"numbers": Numbers, "categories": Categories}
+BLOCK = 8192  # rows encoded at once, so that they stay in the processor's cache
+Names = Sequence[str] | str
+
+
+@dataclass
+class Encoder:
+    """Made by `Encoder.fit`, by `Encoder.load`, or by `DatasetBandit-v0` as `problem.encoder`.
+
+    Attributes:
+        classes: the label's, in the order of the arms; None if it was fitted without one.
+    """
+
+    columns: list[Numbers | Categories]
+    classes: list[str] | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        data: Any,
+        label: str | None = None,
+        drop: Names = (),
+        categorical: Names = (),
+        numeric: Names = (),
+        decimal: str | None = None,
+        encoding: str | None = None,
+    ) -> "Encoder":
+        """The arguments are `DatasetBandit-v0`'s."""
+        labels = [] if label is None else [label]
+        text = [*labels, *listed("categorical", categorical)]
+        frame = read_table(data, labels, text, decimal, encoding)
+        labels = find_columns(frame, "label", labels)
+        classes = classes_of(frame[labels[0]])[1] if labels else None
+        encoder = cls.fitted_with_features(frame, labels, drop, categorical, numeric)[0]
+        encoder.classes = classes
+        return encoder
+
+    @classmethod
+    def fitted_with_features(
+        cls,
+        frame: pd.DataFrame,
+        outcomes: list[str],
+        drop: Names,
+        categorical: Names,
+        numeric: Names,
+    ) -> tuple["Encoder", np.ndarray]:
+        """From what `read_table` gave."""
+        left_out = [*outcomes, *find_columns(frame, "drop", drop)]
+        columns = [frame[name] for name in frame if name not in left_out]
+        if not columns:
+            raise ValueError("data has no column of features")
+        kinds = find_columns(frame, "categorical", categorical)
+        if both := set(kinds) & set(numbers := find_columns(frame, "numeric", numeric)):
+            raise ValueError(f"column {min(both)!r} is in both categorical and numeric")
+        fitted = list(fitted_columns(columns, kinds, numbers, frame.attrs["decimal"]))
+        encoder = cls([column for column, _ in fitted])
+        return encoder, encoder._encoded((values for _, values in fitted), len(frame))
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [name for column in self.columns for name in column.names]
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [column.name for column in self.columns if isinstance(column, Categories)]
+
+    def transform(self, rows: Any, encoding: str | None = None) -> np.ndarray:
+        """(rows, dim) float32 from a DataFrame, a path or a list of dicts; (dim,) from one dict.
+
+        Other columns are ignored. A gap, a new category or a value out of range is no error.
+        """
+        if isinstance(rows, Mapping | pd.Series):
+            return np.asarray(self.transform([dict(rows)])[0])
+        names = [column.name for column in self.columns]
+        rows = pd.DataFrame(rows) if isinstance(rows, list) else rows
+        frame = read_table(rows, names, self.text_columns, encoding=encoding, keep_rows=True)
+        found = zip(self.columns, find_columns(frame, "the encoder", names), strict=True)
+        return self._encoded((column.read(frame[name]) for column, name in found), len(frame))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As JSON."""
+        columns = [{"kind": type(c).__name__.lower()} | asdict(c) for c in self.columns]
+        content = {"format": FORMAT, "version": VERSION, "classes": self.classes}
+        Path(path).write_text(json.dumps(content | {"columns": columns}, indent=1), "utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Encoder":
+        text = Path(path).read_bytes()
+        try:
+            content = json.loads(text)
+            if (content["format"], content["version"]) != (FORMAT, VERSION):
+                raise ValueError(f"it is version {content['version']} of {content['format']!r}")
+            return cls([KINDS[c.pop("kind")](**c) for c in content["columns"]], content["classes"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{path} is not an encoder that this release reads: {error}") from None
+
+    def _encoded(self, values: Iterable[np.ndarray], rows: int) -> np.ndarray:
+        edges = np.cumsum([0, *(len(column.names) for column in self.columns)])
+        arguments.table_fits("data", rows * edges[-1] // 8, "Use fewer rows or columns.")
+        features, parts = np.empty((rows, edges[-1]), np.float32), list(values)
+        for start in range(0, rows, BLOCK):
+            block = np.empty((edges[-1], min(BLOCK, rows - start)), np.float32)
+            for column, read, *ends in zip(self.columns, parts, edges, edges[1:], strict=False):
+                column.encode(read[start : start + BLOCK], block[slice(*ends)])
+            features[start : start + BLOCK] = block.T
+        return features

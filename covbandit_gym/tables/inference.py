@@ -1,0 +1,118 @@
+"""Decide whether each column holds numbers or categories, or say which cell is in the way."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from .cells import FEW, GAP_MARKS, GAP_WORDS, Cells
+from .columns import Categories, Numbers
+from .numerals import NUMBER, SYMBOLS, Amounts, chosen_reading, settled_marks
+from .times import form_of, seconds_in, typed_seconds
+
+MAX_CATEGORIES = 256
+MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+NUMBER_LIKE = rf"[-+(<>~≤≥=\s{SYMBOLS}]*(?:{MONTH}\W+)?[.,]?\d(?:[\d.,:/T\s+-]|{MONTH})*\D{{0,5}}"
+ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|index|key|uid)$|[a-z]I[dD]$|^(?i:id)[\W_]")
+
+Fitted = tuple[Numbers | Categories, np.ndarray]  # with the rows as `read` would give them
+
+
+def fitted_columns(
+    columns: list[pd.Series], categorical: list[str], numeric: list[str], decimal: str | None
+) -> Iterator[Fitted]:
+    texts = {c.name: Cells.of(c) for c in columns if c.dtype.kind not in "biufmM"}
+    categorical = categorical + [
+        c.name for c in columns if c.dtype == "category" and c.name not in numeric
+    ]
+    amounts = {name: Amounts.of(c) for name, c in texts.items() if name not in categorical}
+    found = {name: each.readings() for name, each in amounts.items()}
+    marks = {decimal} if decimal else settled_marks(found.values())
+    for column in columns:
+        name = column.name
+        if name in categorical:
+            yield _categories(texts.get(name) or Cells.of(column), is_declared=True)
+        elif typed := typed_seconds(column):
+            yield Numbers.fitted(column, typed[0], time_form=typed[1]), typed[0]
+        elif name not in texts:
+            values = column.to_numpy(np.float64, na_value=np.nan)
+            yield _numbers(column, values, name in numeric, decimal=decimal or ".")
+        else:
+            yield _from_text(texts[name], amounts[name], found[name], marks, name in numeric)
+
+
+def _from_text(
+    cells: Cells, amounts: Amounts, found: dict[str, np.ndarray], marks: set[str], is_numeric: bool
+) -> Fitted:
+    distinct = (~amounts.is_gap).sum()
+    are_few = distinct <= min(FEW, len(cells.codes) / 2) and not is_numeric
+    unit, has_other_unit = amounts.unit()
+    if found and distinct and not has_other_unit.any():
+        # A few values such as "2 rooms" and "none" are as well left as they are.
+        has_words = cells.are_among(GAP_WORDS).any() or re.search(rf"[^%{SYMBOLS}]", unit)
+        if not (are_few and has_words):
+            values, mark = chosen_reading(cells, found, marks), max(marks & set(found) or found)
+            return _numbers(cells.column, values, is_numeric, unit=unit, decimal=mark)
+    elif form := form_of(cells):
+        values = seconds_in(cells.texts, form)[cells.codes]
+        return Numbers.fitted(cells.column, values, time_form=form), values
+    elif is_numeric or (not are_few and _are_mostly_numbers(cells)):
+        raise ValueError(
+            f"{_flaw(cells, amounts, has_other_unit, unit)}. Correct it, or name the column in "
+            "categorical= or drop="
+        )
+    return _categories(cells, is_declared=False)
+
+
+def _are_mostly_numbers(cells: Cells) -> bool:
+    """A column of numbers with a flaw must not pass silently as categories."""
+    texts = cells.texts[~cells.are_among(GAP_MARKS | GAP_WORDS)]
+    return bool(2 * texts.str.fullmatch(NUMBER_LIKE).sum() > len(texts))
+
+
+def _flaw(cells: Cells, amounts: Amounts, has_other_unit: np.ndarray, unit: str) -> str:
+    unreadable = min(map(amounts.unreadable, NUMBER), key=np.sum)
+    if not unreadable.any():
+        others = f"are in {unit!r}" if unit else "are plain numbers"
+        return f"{cells.naming(has_other_unit)}, while most cells {others}"
+    if 2 * unreadable.sum() > (~amounts.is_gap).sum():  # perhaps dates: point at an odd one out
+        shapes = cells.texts.str.replace(r"\d+|[^\W\d]+", "0", regex=True)
+        is_odd = ~amounts.is_gap & (shapes != shapes[unreadable].mode().iloc[0]).to_numpy()
+        flagged = is_odd if is_odd.any() else unreadable
+        return f"{cells.naming(flagged)}, and the cells are neither numbers nor dates of one form"
+    return f"{cells.naming(unreadable)}, which is not a plain number"
+
+
+def _numbers(column: pd.Series, values: np.ndarray, is_declared: bool, **spelling: str) -> Fitted:
+    if not is_declared and not spelling.get("unit") and _counts_rows(column.name, values):
+        raise ValueError(
+            f"column {column.name!r} looks like an identifier, which gives the class away in a "
+            "sorted table; leave it out with drop=, or keep it with numeric="
+        )
+    return Numbers.fitted(column, values, **spelling), values
+
+
+def _counts_rows(name: str, values: np.ndarray) -> bool:
+    """Whole numbers that hardly repeat, and that run in order, lie close, or are called an id."""
+    for sample in (values[:1000], values):  # most columns fail on the first
+        present = sample[~np.isnan(sample)]
+        if len(present) <= FEW or (present % 1).any():
+            return False
+        if len(pd.unique(present)) < 0.9 * len(present):
+            return False
+    steps = np.diff(present)
+    is_ordered = (steps > 0).all() or (steps < 0).all()
+    return bool(is_ordered or np.ptp(present) < 2 * len(present) or ID_NAME.search(name))
+
+
+def _categories(cells: Cells, is_declared: bool) -> Fitted:
+    count, rows = (cells.texts != "").sum(), (cells.texts != "").to_numpy()[cells.codes].sum()
+    if count > MAX_CATEGORIES or (count == rows > FEW and not is_declared):
+        raise ValueError(
+            f"column {cells.column.name!r} has {count} different texts in {rows} rows, so it looks "
+            f"like an identifier (the limit is {MAX_CATEGORIES} categories); "
+            "leave it out with drop="
+        )
+    fitted = Categories.fitted(cells)
+    return fitted, fitted.places(cells)

@@ -1,0 +1,75 @@
+"""The columns that say what each arm pays: one of classes, or one of rewards for each arm."""
+
+import numpy as np
+import pandas as pd
+
+from .. import arguments
+from .cells import FEW, Cells, cell
+from .columns import Categories, Numbers
+from .inference import fitted_columns
+from .numerals import Amounts
+
+# Only in these spellings, as "none" and "na" can be classes.
+NO_LABEL = [
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "NaN",
+    "nan",
+    "NULL",
+    "null",
+    "#N/A",
+    "?",
+    "<NA>",
+    "None",
+    "NaT",
+]
+
+
+def classes_of(column: pd.Series, known: list[str] | None = None) -> tuple[np.ndarray, list[str]]:
+    """Each row's class, and the classes: the column's own, unless they are `known`."""
+    cells = Cells.of(column)
+    if (is_missing := cells.texts.isin(NO_LABEL)).any():
+        raise ValueError(
+            f"{cells.naming(is_missing)}: the label is missing. Remove the row, or rename the "
+            "class if it is one"
+        )
+    if known is None:
+        _refuse_measurements(cells)
+    fitted = Categories.fitted(cells) if known is None else Categories(column.name, known)
+    if not 2 <= (count := len(fitted.categories)) <= arguments.MAX_ARMS:
+        raise ValueError(
+            f"label {column.name!r} must have from 2 to {arguments.MAX_ARMS} classes, got {count}"
+        )
+    labels = fitted.places(cells)
+    if labels.min() < 0:
+        raise ValueError(f"{cell(column, labels < 0)}, which is not among the encoder's classes")
+    return labels, fitted.categories
+
+
+def rewards_of(columns: list[pd.Series], decimal: str | None) -> np.ndarray:
+    """(rows, arms), in the columns' own units."""
+    rewards = []
+    fitted = fitted_columns(columns, [], [column.name for column in columns], decimal)
+    for column, (kind, values) in zip(columns, fitted, strict=True):
+        is_number = isinstance(kind, Numbers) and not kind.time_form
+        if not is_number or np.isnan(values).any():
+            flagged = np.isnan(values) if is_number else np.ones(len(values), bool)
+            raise ValueError(f"{cell(column, flagged)}, but every arm needs a number in every row")
+        rewards.append(values)
+    return arguments.numbers("rewards", np.column_stack(rewards))
+
+
+def _refuse_measurements(cells: Cells) -> None:
+    counts = np.bincount(cells.codes)
+    if len(counts) <= FEW:
+        return
+    values = next(iter(Amounts.of(cells).readings().values()), None)
+    is_measured = values is not None and ((values % 1).any() or (counts == 1).mean() > 0.25)
+    if is_measured or 2 * len(counts) > len(cells.codes):
+        raise ValueError(
+            f"label {cells.column.name!r} has {len(counts)} different values in {len(cells.codes)} "
+            "rows, so it looks continuous or like an identifier, and each value would be an arm. "
+            "Group it into classes, or name one column of rewards for each arm with rewards="
+        )

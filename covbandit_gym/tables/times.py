@@ -1,0 +1,71 @@
+"""Dates and durations, as seconds."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from .cells import GAP_MARKS, GAP_WORDS, Cells
+
+DURATION, ISO = "duration", "ISO8601"  # forms, beside those of `strptime`
+CLOCK = r"-?(?:\d+ days?,? ?)?\+?\d+:\d\d(?::\d\d(?:\.\d+)?)?"
+# pandas guesses none of these.
+OTHER_FORMS = ("%d-%b-%y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%b-%y", "%b %Y", "%I:%M %p")
+
+
+def typed_seconds(column: pd.Series) -> tuple[np.ndarray, str] | None:
+    """The seconds and the form of a column whose dtype is one of time."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    form = DURATION
+    if column.dtype.kind == "M":
+        column, form = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC"), ISO
+    if column.dtype.kind != "m":
+        return None
+    return column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan), form
+
+
+def seconds_in(texts: pd.Series, form: str) -> np.ndarray:
+    """NaN where a text does not have this form."""
+    times: Any
+    if form == DURATION:
+        whole = texts.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
+        is_one = whole.str.fullmatch(rf"{CLOCK}|-?\d+ days?")
+        times = pd.to_timedelta(whole.where(is_one), errors="coerce")
+    else:
+        times = pd.to_datetime(texts, format=form, utc=True, errors="coerce")
+    return typed_seconds(times)[0]  # type: ignore[index]
+
+
+def form_of(cells: Cells) -> str | None:
+    """The form that all the cells have, if they are times."""
+    is_gap = cells.are_among(GAP_MARKS | GAP_WORDS)
+    texts = cells.texts[~is_gap]
+    if texts.empty or not texts.str.contains(r"\d").all():
+        return None
+    if texts.str.contains(":").any() and not np.isnan(seconds_in(texts, DURATION)).any():
+        return DURATION
+    found = {}
+    for form in dict.fromkeys([ISO, *_guesses(texts), *OTHER_FORMS]):
+        if all(not np.isnan(seconds_in(part, form)).any() for part in (texts[:1], texts)):
+            found[form] = seconds_in(cells.texts, form)
+    if ISO in found or not found:
+        return ISO if found else None
+    form, *others = found
+    for other in others:
+        if (differs := (found[form] != found[other]) & ~is_gap).any():
+            raise ValueError(
+                f"{cells.naming(differs)}, where the day and the month could be either way round; "
+                "write the dates as 2024-12-31, or name the column in categorical= or drop="
+            )
+    return form
+
+
+def _guesses(texts: pd.Series) -> list[str]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # on `dayfirst`, of which both are tried
+        sample = texts[:: 1 + len(texts) // 4]
+        forms = [guess_datetime_format(text, first) for text in sample for first in (False, True)]
+    return [form for form in forms if form and "%Y" in form and form[:2] + form[3:5] != "%Y%d"]

@@ -1,0 +1,155 @@
+import json
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import DATA
+
+import agents
+from covbandit_gym.tables import Encoder
+from covbandit_gym.tables.read import read_table
+
+RNG = np.random.default_rng(0)
+COUNTS = np.r_[0, 400, RNG.integers(0, 400, 118)]
+DAYS = pd.Series(pd.Timestamp("2024-04-01") + pd.to_timedelta(COUNTS, "D"))
+
+
+def encoded(values, name="c", **options):
+    frame = pd.DataFrame({name: values, "other": 1})
+    encoder = Encoder.fit(frame, drop="other", **options)
+    features = encoder.transform(frame)
+    fitted = Encoder.fitted_with_features(
+        read_table(frame), ["other"], (), (), options.get("numeric", ())
+    )
+    assert np.array_equal(features, fitted[1])
+    return features, encoder.feature_names
+
+
+def written(form):
+    return [form.format(count) for count in COUNTS]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *map(written, ["{} kg", "{}KG", "₹{}", "{}%", "€ {},50", "USD {}.00", "{} m²", "Rs. {}"]),
+        [f"{count} year{'s' * int(count != 1)}" for count in COUNTS],
+        *(DAYS.dt.strftime(form) for form in ("%Y-%m-%d", "%d-%b-%Y", "%b %d, %Y", "%d/%m/%Y")),
+        *(DAYS.dt.strftime(form) for form in ("%m/%d/%y", "%d %B %Y", "%Y-%m-%dT%H:%M:%S+02:00")),
+        DAYS.dt.date,
+        DAYS.dt.tz_localize("UTC"),
+        DAYS.dt.to_period("D"),
+        pd.to_timedelta(COUNTS, "h"),
+        pd.to_timedelta(COUNTS, "h").astype(str),
+        [f"{count // 60}:{count % 60:02}" for count in COUNTS],
+        pd.array(COUNTS, "Int64"),
+        pd.Series(1 + COUNTS / 1000, dtype=object),
+    ],
+    ids=lambda values: str(list(values)[1]),
+)
+def test_numbers_however_they_are_written(values):
+    features, names = encoded(values)
+    assert names == ["c"]
+    assert features[:, 0] == pytest.approx(COUNTS / 400, abs=1e-6)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, "", "NA", "None", "unknown", "?", "#N/A"])
+@pytest.mark.parametrize("values", [COUNTS.tolist(), written("{} kg"), [*DAYS.astype(str)]])
+def test_a_gap_among_numbers_is_filled_and_flagged(values, gap):
+    features, names = encoded(pd.Series([*values, *[gap] * 200], dtype=object))
+    assert names == ["c", "c is missing"]
+    assert features[:120] == pytest.approx(np.c_[COUNTS / 400, 0 * COUNTS])
+    assert features[-1] == pytest.approx([np.median(COUNTS) / 400, 1])
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["1", "2", "3", "more"], ["10-19", "20-29"], ["1st", "2nd"], ["1", "2", "none"], ["A1", "A2"]],
+)
+def test_a_few_values_are_categories(levels):
+    features, names = encoded(levels * 10)
+    assert names == [f"c = {level}" for level in levels]
+    assert np.array_equal(features[: len(levels)], np.eye(len(levels)))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([*written("{} kg"), "160 lb"], "row 120 holds '160 lb', while most cells are in 'kg'"),
+        ([*written("{}"), "about 5"], "row 120 holds 'about 5'"),
+        ([*written("{}"), "<5"], "row 120 holds '<5'"),
+        ([*DAYS.astype(str), "1 April"], "row 120 holds '1 April'.*dates of one form"),
+        (["01/02/2024", "03/04/2024"], "day and the month"),
+        ([1.0, np.inf], "row 1 holds 'inf'"),
+        (range(1, 301), "identifier.*drop="),
+        (np.arange(300, 0, -1) * 10.0, "identifier"),
+        (RNG.permutation(400)[:300], "identifier"),
+        ([f"{i:05}" for i in range(300)], "identifier"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_doubtful_column_names_the_cause(values, message):
+    with pytest.raises(ValueError, match=message):
+        encoded(values)
+
+
+def test_only_its_name_tells_a_sparse_identifier_from_a_measurement():
+    values = RNG.permutation(10**6)[:300]
+    with pytest.raises(ValueError, match="identifier"):
+        encoded(values, "customerID")
+    assert encoded(values, "paid")[1] == ["paid"]
+    assert encoded(range(300), "day", numeric="day")[1] == ["day"]
+
+
+@pytest.mark.parametrize("label", [RNG.normal(size=300).round(2), RNG.integers(500, size=300)])
+def test_a_continuous_label_is_refused(label):
+    with pytest.raises(ValueError, match=r"looks continuous.*rewards="):
+        gym.make("DatasetBandit-v0", data=pd.DataFrame({"x": 1, "y": label}), label="y")
+
+
+def customers():
+    columns = {"age": [20, 40, 60, None], "city": ["Lyon", "Oslo", None, "Lyon"], "zip": [1, 2] * 2}
+    return pd.DataFrame(columns | {"since": [f"{day}-Apr-2024" for day in (11, 13, 15, 15)]})
+
+
+def test_new_rows_by_hand(tmp_path):
+    Encoder.fit(customers(), categorical="zip").save(tmp_path / "encoder.json")
+    pinned = DATA / "encoder1.json"
+    assert json.loads((tmp_path / "encoder.json").read_text()) == json.loads(pinned.read_text())
+    encoder = Encoder.load(pinned)
+    rows = [
+        {"age": "30", "city": "OSLO", "zip": 2.0, "since": "2024-04-12", "other": 1},
+        {"age": 99, "city": "Paris", "zip": 3, "since": "01-May-2024"},
+        {"age": None, "city": None, "zip": None, "since": None},
+    ]
+    expected = [
+        [0.25, 0, 0, 1, 0, 0, 1, 0.25],
+        [1, 0, 0, 0, 0, 0, 0, 1],
+        [0.5, 1, 0, 0, 1, 0, 0, 0.75],
+    ]
+    assert encoder.transform(rows).tolist() == expected
+    assert [encoder.transform(row).tolist() for row in rows] == expected
+    pd.DataFrame(rows[:2]).to_csv(tmp_path / "new.csv", sep=";", decimal=",")
+    assert encoder.transform(tmp_path / "new.csv").tolist() == expected[:2]
+    with pytest.raises(ValueError, match=r"no column 'city'.*'town'"):
+        encoder.transform({"age": 1, "town": "Lyon"})
+    with pytest.raises(ValueError, match=r"'age', row 0 holds '30 kg'.*fitted to numbers"):
+        encoder.transform(rows[0] | {"age": "30 kg"})
+    with pytest.raises(ValueError, match="not an encoder"):
+        Encoder.load(tmp_path / "new.csv")
+
+
+def test_one_encoding_serves_two_tables():
+    def table(low, high):
+        x = np.random.default_rng(low).uniform(low, high, 2000)
+        return pd.DataFrame({"x": x, "y": np.array(["a", "b", "c"])[np.digitize(x, [20, 60])]})
+
+    first, second = gym.make("DatasetBandit-v0", data=table(0, 100), label="y"), table(50, 130)
+    agent = agents.make("binned-ucb:bins=20", first, 0).learn(6000)
+    other = gym.make("DatasetBandit-v0", data=second, label="y", encoder=first.problem.encoder)
+    assert other.problem.arm_names == ["a", "b", "c"]
+    arms = agent.predict(other.problem.features, deterministic=True)[0]
+    assert np.mean(arms == other.problem.labels) > 0.99
+    with pytest.raises(ValueError, match="'d', which is not among the encoder's classes"):
+        gym.make(other.spec, data=second.replace("c", "d"))
