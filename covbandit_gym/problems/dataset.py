@@ -71,9 +71,8 @@ class Dataset(Problem):
         arms = classes or outcomes
         arguments.table_fits("data", len(frame) * len(arms) // 8, "Use fewer rows or arms.")
         if encoder is None:
-            kinds = drop, categorical, () if numeric is None else numeric
+            kinds = drop, categorical, () if numeric is None else numeric, self.labels, classes
             encoder, self.features = Encoder.fitted_with_features(frame, outcomes, *kinds)
-            encoder.classes = classes
         elif leaked := {column.name for column in encoder.columns} & set(outcomes):
             raise ValueError(f"the encoder takes {min(leaked)!r} as a feature; fit it without that")
         else:

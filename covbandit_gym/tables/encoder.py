@@ -12,6 +12,7 @@ import pandas as pd
 
 from .. import arguments
 from .columns import Categories, Numbers
+from .identifiers import refuse_identifier
 from .inference import fitted_columns
 from .outcomes import classes_of
 from .read import find_columns, listed, read_table
@@ -49,10 +50,8 @@ class Encoder:
         text = [*labels, *listed("categorical", categorical)]
         frame = read_table(data, labels, text, decimal, encoding)
         labels = find_columns(frame, "label", labels)
-        classes = classes_of(frame[labels[0]])[1] if labels else None
-        encoder = cls.fitted_with_features(frame, labels, drop, categorical, numeric)[0]
-        encoder.classes = classes
-        return encoder
+        known = classes_of(frame[labels[0]]) if labels else (None, None)
+        return cls.fitted_with_features(frame, labels, drop, categorical, numeric, *known)[0]
 
     @classmethod
     def fitted_with_features(
@@ -62,6 +61,8 @@ class Encoder:
         drop: Names,
         categorical: Names,
         numeric: Names,
+        labels: np.ndarray | None = None,
+        classes: list[str] | None = None,
     ) -> tuple["Encoder", np.ndarray]:
         """From what `read_table` gave."""
         left_out = [*outcomes, *find_columns(frame, "drop", drop)]
@@ -72,7 +73,11 @@ class Encoder:
         if both := set(kinds) & set(numbers := find_columns(frame, "numeric", numeric)):
             raise ValueError(f"column {min(both)!r} is in both categorical and numeric")
         fitted = list(fitted_columns(columns, kinds, numbers, frame.attrs["decimal"]))
-        encoder = cls([column for column, _ in fitted])
+        for column, values in fitted:
+            is_plain = isinstance(column, Numbers) and not (column.unit or column.time_form)
+            if is_plain and column.name not in numbers:  # a lone column must be the feature meant
+                refuse_identifier(column.name, values, labels if len(fitted) > 1 else None)
+        encoder = cls([column for column, _ in fitted], classes)
         return encoder, encoder._encoded((values for _, values in fitted), len(frame))
 
     @property

@@ -14,7 +14,6 @@ from .times import form_of, seconds_in, typed_seconds
 MAX_CATEGORIES = 256
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 NUMBER_LIKE = rf"[-+(<>~≤≥=\s{SYMBOLS}]*(?:{MONTH}\W+)?[.,]?\d(?:[\d.,:/T\s+-]|{MONTH})*\D{{0,5}}"
-ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|index|key|uid)$|[a-z]I[dD]$|^(?i:id)[\W_]")
 
 Fitted = tuple[Numbers | Categories, np.ndarray]  # with the rows as `read` would give them
 
@@ -37,7 +36,7 @@ def fitted_columns(
             yield Numbers.fitted(column, typed[0], time_form=typed[1]), typed[0]
         elif name not in texts:
             values = column.to_numpy(np.float64, na_value=np.nan)
-            yield _numbers(column, values, name in numeric, decimal=decimal or ".")
+            yield Numbers.fitted(column, values, decimal=decimal or "."), values
         else:
             yield _from_text(texts[name], amounts[name], found[name], marks, name in numeric)
 
@@ -53,7 +52,7 @@ def _from_text(
         has_words = cells.are_among(GAP_WORDS).any() or re.search(rf"[^%{SYMBOLS}]", unit)
         if not (are_few and has_words):
             values, mark = chosen_reading(cells, found, marks), max(marks & set(found) or found)
-            return _numbers(cells.column, values, is_numeric, unit=unit, decimal=mark)
+            return Numbers.fitted(cells.column, values, unit=unit, decimal=mark), values
     elif form := form_of(cells):
         values = seconds_in(cells.texts, form)[cells.codes]
         return Numbers.fitted(cells.column, values, time_form=form), values
@@ -82,28 +81,6 @@ def _flaw(cells: Cells, amounts: Amounts, has_other_unit: np.ndarray, unit: str)
         flagged = is_odd if is_odd.any() else unreadable
         return f"{cells.naming(flagged)}, and the cells are neither numbers nor dates of one form"
     return f"{cells.naming(unreadable)}, which is not a plain number"
-
-
-def _numbers(column: pd.Series, values: np.ndarray, is_declared: bool, **spelling: str) -> Fitted:
-    if not is_declared and not spelling.get("unit") and _counts_rows(column.name, values):
-        raise ValueError(
-            f"column {column.name!r} looks like an identifier, which gives the class away in a "
-            "sorted table; leave it out with drop=, or keep it with numeric="
-        )
-    return Numbers.fitted(column, values, **spelling), values
-
-
-def _counts_rows(name: str, values: np.ndarray) -> bool:
-    """Whole numbers that hardly repeat, and that run in order, lie close, or are called an id."""
-    for sample in (values[:1000], values):  # most columns fail on the first
-        present = sample[~np.isnan(sample)]
-        if len(present) <= FEW or (present % 1).any():
-            return False
-        if len(pd.unique(present)) < 0.9 * len(present):
-            return False
-    steps = np.diff(present)
-    is_ordered = (steps > 0).all() or (steps < 0).all()
-    return bool(is_ordered or np.ptp(present) < 2 * len(present) or ID_NAME.search(name))
 
 
 def _categories(cells: Cells, is_declared: bool) -> Fitted:

@@ -10,6 +10,7 @@ import numpy as np
 from ..guards.floor import PULLS
 from ..guards.guard import has_moved
 from ..guards.ranks import Ranks
+from ..guards.taming import HIGH, LOW
 from . import network
 from .decision import State
 from .learners import Learners, Pulls
@@ -106,7 +107,8 @@ class Fitter:
         guard = s.guard.recounted(arms, rewards)
         low, high = guard.taming.limits.tolist()
         unit, record = high - low or 1.0, s.mixture.record
-        if not 0.5 < unit / s.unit < 2:  # what was recorded is in other units
+        had_range = s.guard.settled[HIGH] > s.guard.settled[LOW]
+        if not (had_range and 0.5 < unit / s.unit < 2):  # what was recorded is in other units
             record = np.zeros_like(record)
         return s._replace(
             guard=guard, low=low, unit=unit, mixture=s.mixture._replace(record=record)

@@ -58,8 +58,9 @@ class Tuning(NamedTuple):
     scouted_pulls: float = 18.0  # a place known as well as this many pulls would tell is left alone
     scouting: float = 100.0  # over the round plus the next: the chance of scouting such a place
     scouting_delay: float = 500.0
-    striking: float = 1.3  # standard deviations of the noise
-    reinforcements: int = 3
+    usual_luck: float = 0.7  # in standard deviations of the noise, like the next two
+    hopeful: float = 0.3
+    most_hope: float = 3.0
 
     # The learners: forests, neighbours and the network.
     squash: float = 3.0  # usual deviations, past which a feature grows like a square root

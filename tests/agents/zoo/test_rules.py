@@ -39,7 +39,7 @@ def test_a_covariate_of_one_belongs_to_the_last_bin():
 
 
 def test_the_kl_bound_refuses_rewards_outside_its_range():
-    with pytest.raises(ValueError, match="Gaussian"):
+    with pytest.raises(ValueError, match="unbounded"):
         agents.make("binned-ucb", make(noise="gaussian"), bound="kl")
     agent = agents.make("binned-ucb", make(), bound="kl")
     with pytest.raises(ValueError, match=r"reward must be a number in \[0, 1\]"):

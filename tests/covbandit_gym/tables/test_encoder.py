@@ -82,10 +82,6 @@ def test_a_few_values_are_categories(levels):
         ([*DAYS.astype(str), "1 April"], "row 120 holds '1 April'.*dates of one form"),
         (["01/02/2024", "03/04/2024"], "day and the month"),
         ([1.0, np.inf], "row 1 holds 'inf'"),
-        (range(1, 301), "identifier.*drop="),
-        (np.arange(300, 0, -1) * 10.0, "identifier"),
-        (RNG.permutation(400)[:300], "identifier"),
-        ([f"{i:05}" for i in range(300)], "identifier"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -94,12 +90,25 @@ def test_a_doubtful_column_names_the_cause(values, message):
         encoded(values)
 
 
-def test_only_its_name_tells_a_sparse_identifier_from_a_measurement():
-    values = RNG.permutation(10**6)[:300]
+@pytest.mark.parametrize(
+    "numbers",
+    [range(1, 301), np.arange(300, 0, -1) * 10.0, [f"{i:05}" for i in range(0, 900, 3)]],
+)
+def test_row_numbers_must_not_give_the_class_away(numbers):
+    frame = pd.DataFrame({"No": numbers, "noise": RNG.random(300), "y": np.arange(300) // 100})
+    with pytest.raises(ValueError, match=r"'No' looks like an identifier.*drop="):
+        gym.make("DatasetBandit-v0", data=frame, label="y")
+    assert Encoder.fit(frame, "y", numeric="no").feature_names == ["No", "noise"]
+    unsorted = frame.assign(y=RNG.permutation(frame["y"]))
+    assert Encoder.fit(unsorted, "y").feature_names == ["No", "noise"]
+    with pytest.raises(ValueError, match="'customerID' looks like an identifier"):
+        Encoder.fit(unsorted.rename(columns={"No": "customerID"}).sample(frac=1), "y")
+
+
+def test_shuffling_the_rows_does_not_hide_their_numbers():
+    frame = pd.DataFrame({"row": range(300), "noise": 1, "y": np.arange(300) // 100})
     with pytest.raises(ValueError, match="identifier"):
-        encoded(values, "customerID")
-    assert encoded(values, "paid")[1] == ["paid"]
-    assert encoded(range(300), "day", numeric="day")[1] == ["day"]
+        Encoder.fit(frame.sample(250, random_state=0), "y")
 
 
 @pytest.mark.parametrize("label", [RNG.normal(size=300).round(2), RNG.integers(500, size=300)])

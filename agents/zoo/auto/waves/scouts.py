@@ -20,8 +20,8 @@ class Scouts(NamedTuple):
     """Each has an entry an arm, for standardised rewards."""
 
     unknown: np.ndarray  # the posterior variance above which a pull counts as a scout's
-    striking: np.ndarray  # the surprise that earns more such pulls
-    owed: np.ndarray
+    noise: np.ndarray  # its standard deviation
+    hope: np.ndarray  # a running sum of the scouts' surprises; while it is high, more are sent
 
     @classmethod
     def empty(cls) -> "Scouts":
@@ -32,8 +32,7 @@ class Scouts(NamedTuple):
         rank = 1 + int(TUNED.scouted_share * variances.shape[1])
         highest = np.partition(variances, -rank, axis=None)[-rank]
         unknown = np.maximum(highest, noises / TUNED.scouted_pulls)
-        owed = self.owed * (variances.max(axis=1) > unknown)
-        return Scouts(unknown, TUNED.striking * np.sqrt(noises), owed)
+        return Scouts(unknown, np.sqrt(noises), self.hope * (variances.max(axis=1) > unknown))
 
 
 @kernel
@@ -42,18 +41,19 @@ def scouted_arm(s: Scouts, variances: np.ndarray, turn: Turn) -> Any:
     for arm, variance in enumerate(variances):
         if variance > s.unknown[arm]:
             chance = TUNED.scouting / (turn.t + TUNED.scouting_delay)
-            if s.owed[arm] >= 1 or random(turn) < chance:
+            if s.hope[arm] > TUNED.hopeful or random(turn) < chance:
                 return arm
     return -1
 
 
 @kernel
 def may_report(s: Scouts, arm: int, surprise: float) -> Any:
-    return s.owed[arm] >= 1 or surprise > s.striking[arm]
+    return s.hope[arm] > 0 or surprise > TUNED.usual_luck * s.noise[arm]
 
 
 @kernel
 def report(s: Scouts, arm: int, variance: float, surprise: float) -> None:
-    """A striking reward calls for more scouts, so that a real pocket is confirmed quickly."""
+    """Page's cumulative sum: it confirms a real pocket quickly, and soon drops a false one."""
     if variance > s.unknown[arm]:
-        s.owed[arm] = max(s.owed[arm] - 1, 0) + TUNED.reinforcements * (surprise > s.striking[arm])
+        hope = s.hope[arm] + surprise / s.noise[arm] - TUNED.usual_luck
+        s.hope[arm] = min(max(hope, 0.0), TUNED.most_hope)
