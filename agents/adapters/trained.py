@@ -31,7 +31,7 @@ def trained(policy: Any, wrap: Wrap | None = None, deterministic: bool = True) -
     arguments.flag("deterministic", deterministic)
     if not (wrap is None or callable(wrap)):
         raise TypeError(arguments.refusal("wrap", "a function from an env to an env", wrap))
-    if hasattr(policy, "predict") and not isinstance(policy, type):
+    if is_model(policy):
         name, space = type(policy).__name__, getattr(policy, "observation_space", None)
         decide = _frozen(policy, deterministic)
     elif callable(policy) and not isinstance(policy, type):
@@ -44,6 +44,12 @@ def trained(policy: Any, wrap: Wrap | None = None, deterministic: bool = True) -
         raise TypeError(arguments.refusal("policy", "a trained model or a function", policy))
     arms = getattr(policy, "action_space", None)
     return type(name, (Trained,), {"recipe": (decide, wrap, space, arms)})
+
+
+def is_model(policy: Any) -> bool:
+    """Whether it has Stable-Baselines3's `predict`, which scikit-learn's is not."""
+    predict = None if isinstance(policy, type) else getattr(policy, "predict", None)
+    return callable(predict) and "episode_start" in arguments.keywords(predict)
 
 
 class Trained(Agent):

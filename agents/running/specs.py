@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from typing import Any
 from covbandit_gym import arguments
 
 from .. import registry
-from ..adapters.trained import trained
+from ..adapters.trained import is_model, trained
 from ..base import Agent
 from ..parameters import defaults_of, labelled, own_copy, takes_any_keyword
 from .user_code import load_object
@@ -32,8 +33,17 @@ class AgentSpec:
             return _parse(agent.strip())
         if isinstance(agent, functools.partial) and not agent.args:
             return cls.of(agent.func).with_parameters(agent.keywords)
-        if hasattr(agent, "predict") and not isinstance(agent, type | Agent):
+        if is_model(agent) and not isinstance(agent, Agent):
             agent = trained(agent)
+        if (
+            inspect.isfunction(agent)
+            and "seed" not in arguments.keywords(agent)
+            and not takes_any_keyword(agent)
+        ):
+            raise TypeError(
+                f"{agent.__name__} must take (env, seed) to build an agent; if it is a policy, "
+                "pass agents.trained(function)"
+            )
         if callable(agent):
             name = registry.name_of(agent) or getattr(agent, "__name__", type(agent).__name__)
             return cls(name, agent)

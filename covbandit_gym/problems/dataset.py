@@ -65,17 +65,25 @@ class Dataset(Problem):
 
         if label is None:
             self.labels, classes = None, None
+            if not 2 <= len(outcomes) == len(set(outcomes)):
+                raise ValueError(
+                    arguments.refusal("rewards", "two or more different columns", rewards)
+                )
             self._rewards = rewards_of([frame[n] for n in outcomes], frame.attrs["decimal"])
         else:
             self.labels, classes = classes_of(frame[outcomes[0]], encoder and encoder.classes)
         arms = classes or outcomes
         arguments.table_fits("data", len(frame) * len(arms) // 8, "Use fewer rows or arms.")
         if encoder is None:
-            kinds = drop, categorical, () if numeric is None else numeric, self.labels, classes
+            best = self._rewards.argmax(axis=1) if self.labels is None else self.labels
+            kinds = drop, categorical, () if numeric is None else numeric, best, classes
             encoder, self.features = Encoder.fitted_with_features(frame, outcomes, *kinds)
-        elif leaked := {column.name for column in encoder.columns} & set(outcomes):
-            raise ValueError(f"the encoder takes {min(leaked)!r} as a feature; fit it without that")
         else:
+            left_out = {*outcomes, *find_columns(frame, "drop", drop)}
+            if taken := left_out & {column.name for column in encoder.columns}:
+                raise ValueError(
+                    f"the encoder takes {min(taken)!r} as a feature; fit it without that"
+                )
             self.features = encoder.transform(frame)
         self.encoder: Encoder = encoder
 
@@ -131,8 +139,6 @@ def _source(data: Any, name: Any, label: Any, rewards: Any) -> tuple[Any, Any, l
     if (label is None) == (rewards is None):
         raise TypeError("DatasetBandit needs the parameter 'label', or else 'rewards'")
     outcomes = [str(label)] if rewards is None else listed("rewards", rewards)
-    if rewards is not None and not 2 <= len(outcomes) == len(set(outcomes)):
-        raise ValueError(arguments.refusal("rewards", "two or more different columns", rewards))
     return data, label, outcomes
 
 

@@ -27,8 +27,9 @@ class Field(Problem):
     Args:
         beta: from 0.2 to 4. Above 1, derivatives exist, and the highest is Hölder.
         alpha: at most 1/β, or else 1, 1/2 or 1/3.
-        length_scale: over about this distance a field forgets its value, so less is harder. By
-            default it grows with the dimension, which keeps the problem learnable.
+        length_scale: over about this distance a field forgets its value, so less is harder. Far
+            above 1, fields are near planes, as each is scaled to the cube. By default it grows
+            with the dimension, which keeps the problem learnable.
 
     The other arguments are `Nonparam`'s.
     """

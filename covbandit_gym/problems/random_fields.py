@@ -54,12 +54,13 @@ def sum_waves(waves: np.ndarray, axes: np.ndarray, angle: np.ndarray, total: np.
             for i in range(n):
                 total[i] += height * wave(phase + first * axes[0, i] + frequency * axes[last, i])
             continue
+        odd = waves[w, FREQUENCY] * (last % 2)
         for i in range(n):
-            angle[i] = phase
-        for axis in range(last):
-            slope = waves[w, FREQUENCY + axis]
+            angle[i] = phase + odd * axes[0, i]
+        for axis in range(last % 2, last, 2):  # two at once halves the passes
+            one, other = waves[w, FREQUENCY + axis], waves[w, FREQUENCY + axis + 1]
             for i in range(n):
-                angle[i] += slope * axes[axis, i]
+                angle[i] += one * axes[axis, i] + other * axes[axis + 1, i]
         for i in range(n):
             total[i] += height * wave(angle[i] + frequency * axes[last, i])
 

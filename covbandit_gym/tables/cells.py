@@ -26,12 +26,15 @@ class Cells(NamedTuple):
             codes, distinct = pd.factorize(column)
         except TypeError:  # a cell holds a list or the like
             codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
-        spelt = [*map(tidied, distinct), *[""] * bool((codes < 0).any())]
+        spelt = [
+            *map(tidied, distinct.tolist() if distinct.dtype.kind == "O" else distinct),
+            *[""] * bool((codes < 0).any()),
+        ]
         merged, texts = pd.factorize(np.array(spelt, object))
         return cls(column, merged[codes], pd.Series(texts, dtype=object))
 
     def are_among(self, marks: frozenset[str]) -> np.ndarray:
-        return np.array([text.casefold() in marks for text in self.texts], bool)
+        return np.array([text.casefold() in marks for text in self.texts.tolist()], bool)
 
     def naming(self, flagged: Any) -> str:
         """Name the first cell whose text is flagged."""

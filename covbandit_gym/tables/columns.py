@@ -11,6 +11,7 @@ from .cells import GAP_MARKS, GAP_WORDS, Cells, cell
 from .numerals import Amounts, chosen_reading
 from .times import DURATION, seconds_in, typed_seconds
 
+TRUTH = {"true": "1", "false": "0"}
 MEDIAN_OF = 2**16  # rows at most, evenly spaced
 
 
@@ -39,8 +40,8 @@ class Numbers:
     def names(self) -> list[str]:
         return [self.name, f"{self.name} is missing"][: 1 + self.flags_gaps]
 
-    def read(self, column: pd.Series) -> np.ndarray:
-        """Values in the fitted units, with NaN for a gap."""
+    def read(self, column: pd.Series, decimal: str | None) -> np.ndarray:
+        """Values in the fitted units, with NaN for a gap. `decimal` overrides the fitted mark."""
         if column.isna().all():
             return np.full(len(column), np.nan)
         if self.time_form:
@@ -48,13 +49,13 @@ class Numbers:
         if column.dtype.kind in "biuf":
             return finite(column, column.to_numpy(np.float64, na_value=np.nan))
         cells = Cells.of(column)
-        cells = cells._replace(texts=cells.texts.replace({"True": "1", "False": "0"}))
+        cells = cells._replace(texts=cells.texts.map(lambda text: TRUTH.get(text.casefold(), text)))
         amounts = Amounts.of(cells)
         found, is_other = amounts.readings(), ~amounts.units.isin(["", self.unit]).to_numpy()
         if not found or is_other.any():
             flagged = is_other if found else amounts.unreadable(self.decimal)
             raise self._refusal(cells.naming(flagged), f"numbers {self.unit and 'of '}{self.unit}")
-        return finite(column, chosen_reading(cells, found, {self.decimal}))
+        return finite(column, chosen_reading(cells, found, {decimal or self.decimal}))
 
     def encode(self, values: np.ndarray, out: np.ndarray) -> None:
         """Fill `out`, which is (coordinates, rows)."""
@@ -111,7 +112,7 @@ class Categories:
     def names(self) -> list[str]:
         return [f"{self.name} = {c}" if c else f"{self.name} is missing" for c in self.categories]
 
-    def read(self, column: pd.Series) -> np.ndarray:
+    def read(self, column: pd.Series, decimal: str | None) -> np.ndarray:
         return self.places(Cells.of(column))
 
     def places(self, cells: Cells) -> np.ndarray:
@@ -143,6 +144,7 @@ def _meaning(text: str) -> Any:
     """The same for spellings that two tables may have for one category: 1 and 1.0, ? and NA."""
     if text.casefold() in GAP_MARKS:
         return ""
+    text = TRUTH.get(text.casefold(), text)
     try:
         return float(text.removesuffix(",0")) if len(text) < 16 else _folded(text)
     except ValueError:

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from .. import arguments
+from .cells import Cells
 from .columns import Categories, Numbers
 from .identifiers import refuse_identifier
 from .inference import fitted_columns
+from .numerals import shown_mark
 from .outcomes import classes_of
 from .read import find_columns, listed, read_table
 
@@ -74,8 +76,8 @@ class Encoder:
             raise ValueError(f"column {min(both)!r} is in both categorical and numeric")
         fitted = list(fitted_columns(columns, kinds, numbers, frame.attrs["decimal"]))
         for column, values in fitted:
-            is_plain = isinstance(column, Numbers) and not (column.unit or column.time_form)
-            if is_plain and column.name not in numbers:  # a lone column must be the feature meant
+            is_number = isinstance(column, Numbers) and not column.time_form
+            if is_number and column.name not in numbers:  # a lone column must be the feature meant
                 refuse_identifier(column.name, values, labels if len(fitted) > 1 else None)
         encoder = cls([column for column, _ in fitted], classes)
         return encoder, encoder._encoded((values for _, values in fitted), len(frame))
@@ -88,18 +90,29 @@ class Encoder:
     def text_columns(self) -> list[str]:
         return [column.name for column in self.columns if isinstance(column, Categories)]
 
-    def transform(self, rows: Any, encoding: str | None = None) -> np.ndarray:
+    def transform(
+        self, rows: Any, decimal: str | None = None, encoding: str | None = None
+    ) -> np.ndarray:
         """(rows, dim) float32 from a DataFrame, a path or a list of dicts; (dim,) from one dict.
 
         Other columns are ignored. A gap, a new category or a value out of range is no error.
+        A file's empty rows are skipped. `decimal` is needed only where neither these rows nor
+        those that were fitted settle the mark.
         """
         if isinstance(rows, Mapping | pd.Series):
-            return np.asarray(self.transform([dict(rows)])[0])
+            return np.asarray(self.transform([dict(rows)], decimal)[0])
         names = [column.name for column in self.columns]
-        rows = pd.DataFrame(rows) if isinstance(rows, list) else rows
-        frame = read_table(rows, names, self.text_columns, encoding=encoding, keep_rows=True)
-        found = zip(self.columns, find_columns(frame, "the encoder", names), strict=True)
-        return self._encoded((column.read(frame[name]) for column, name in found), len(frame))
+        if isinstance(rows, list):
+            rows = pd.DataFrame(rows, columns=None if rows else names)
+        elif not isinstance(rows, str | os.PathLike | pd.DataFrame):
+            allowed = "a DataFrame, a path, a dict or a list of dicts"
+            raise TypeError(arguments.refusal("rows", allowed, rows))
+        frame = read_table(rows, names, self.text_columns, decimal, encoding, are_new=True)
+        given = [frame[name] for name in find_columns(frame, "the encoder", names)]
+        pairs = list(zip(self.columns, given, strict=True))
+        written = [g for c, g in pairs if isinstance(c, Numbers) and g.dtype.kind in "OU"]
+        decimal = frame.attrs["decimal"] or shown_mark(map(Cells.of, written))
+        return self._encoded((column.read(g, decimal) for column, g in pairs), len(frame))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As JSON."""

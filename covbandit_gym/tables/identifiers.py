@@ -12,18 +12,20 @@ ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|index|key|uid)$|[a-z]I[dD]$|^(?i:id)[\W
 
 def refuse_identifier(name: str, values: np.ndarray, labels: np.ndarray | None) -> None:
     """One that is called an id is refused. Another is if it runs with the `labels`."""
-    if not all(map(_hardly_repeat, (values[:1000], values))):  # most columns fail on the first
+    is_named = ID_NAME.search(name)
+    share = 0.1 if is_named else 0.9  # a subject may have several rows
+    if not (_are_distinct(values[:1000], share) and _are_distinct(values, share)):  # quick first
         return
-    if ID_NAME.search(name) or (labels is not None and _counts_through_classes(values, labels)):
+    if is_named or (labels is not None and _counts_through_classes(values, labels)):
         raise ValueError(
             f"column {name!r} looks like an identifier, which gives the class away in a sorted "
             "table; leave it out with drop=, or keep it with numeric="
         )
 
 
-def _hardly_repeat(values: np.ndarray) -> bool:
+def _are_distinct(values: np.ndarray, share: float) -> bool:
     present = values[~np.isnan(values)]
-    return not (present % 1).any() and len(pd.unique(present)) > max(0.9 * len(present), FEW)
+    return not (present % 1).any() and len(pd.unique(present)) > max(share * len(present), FEW)
 
 
 def _counts_through_classes(values: np.ndarray, labels: np.ndarray) -> bool:

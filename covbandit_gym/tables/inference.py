@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from .cells import FEW, GAP_MARKS, GAP_WORDS, Cells
+from .cells import FEW, GAP_WORDS, Cells
 from .columns import Categories, Numbers
 from .numerals import NUMBER, SYMBOLS, Amounts, chosen_reading, settled_marks
-from .times import form_of, seconds_in, typed_seconds
+from .times import read_times, typed_seconds
 
 MAX_CATEGORIES = 256
+SPARSE = 8  # with fewer rows than this to a value, texts with digits are taken for measurements
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 NUMBER_LIKE = rf"[-+(<>~≤≥=\s{SYMBOLS}]*(?:{MONTH}\W+)?[.,]?\d(?:[\d.,:/T\s+-]|{MONTH})*\D{{0,5}}"
 
@@ -23,7 +24,9 @@ def fitted_columns(
 ) -> Iterator[Fitted]:
     texts = {c.name: Cells.of(c) for c in columns if c.dtype.kind not in "biufmM"}
     categorical = categorical + [
-        c.name for c in columns if c.dtype == "category" and c.name not in numeric
+        c.name
+        for c in columns
+        if isinstance(c.dtype, pd.CategoricalDtype) and c.name not in numeric
     ]
     amounts = {name: Amounts.of(c) for name, c in texts.items() if name not in categorical}
     found = {name: each.readings() for name, each in amounts.items()}
@@ -53,28 +56,31 @@ def _from_text(
         if not (are_few and has_words):
             values, mark = chosen_reading(cells, found, marks), max(marks & set(found) or found)
             return Numbers.fitted(cells.column, values, unit=unit, decimal=mark), values
-    elif form := form_of(cells):
-        values = seconds_in(cells.texts, form)[cells.codes]
-        return Numbers.fitted(cells.column, values, time_form=form), values
-    elif is_numeric or (not are_few and _are_mostly_numbers(cells)):
+    elif times := read_times(cells):
+        values = times[0][cells.codes]
+        return Numbers.fitted(cells.column, values, time_form=times[1]), values
+    elif is_numeric or (not are_few and _are_mostly_numbers(cells, amounts)):
         raise ValueError(
-            f"{_flaw(cells, amounts, has_other_unit, unit)}. Correct it, or name the column in "
+            f"{_flaw(cells, amounts, has_other_unit)}. Correct it, or name the column in "
             "categorical= or drop="
         )
     return _categories(cells, is_declared=False)
 
 
-def _are_mostly_numbers(cells: Cells) -> bool:
-    """A column of numbers with a flaw must not pass silently as categories."""
-    texts = cells.texts[~cells.are_among(GAP_MARKS | GAP_WORDS)]
-    return bool(2 * texts.str.fullmatch(NUMBER_LIKE).sum() > len(texts))
+def _are_mostly_numbers(cells: Cells, amounts: Amounts) -> bool:
+    """Numbers with a flaw, or in a form that is not read, must not pass silently as categories."""
+    texts, units = cells.texts[~amounts.is_gap], amounts.units[~amounts.is_gap]
+    if FEW < len(texts) < len(cells.codes) < SPARSE * len(texts):
+        return bool(texts.str.contains(r"\d").mean() > 0.5)
+    are_codes = units.nunique() > 2 and (units.str.len() == 1).all()  # as seats are: 7C
+    return bool(not are_codes and 2 * texts.str.fullmatch(NUMBER_LIKE).sum() > len(texts))
 
 
-def _flaw(cells: Cells, amounts: Amounts, has_other_unit: np.ndarray, unit: str) -> str:
+def _flaw(cells: Cells, amounts: Amounts, has_other_unit: np.ndarray) -> str:
     unreadable = min(map(amounts.unreadable, NUMBER), key=np.sum)
     if not unreadable.any():
-        others = f"are in {unit!r}" if unit else "are plain numbers"
-        return f"{cells.naming(has_other_unit)}, while most cells {others}"
+        usual = cells.texts[~has_other_unit & ~amounts.is_gap].iloc[0]
+        return f"{cells.naming(has_other_unit)}, which has another unit or form than {usual!r}"
     if 2 * unreadable.sum() > (~amounts.is_gap).sum():  # perhaps dates: point at an odd one out
         shapes = cells.texts.str.replace(r"\d+|[^\W\d]+", "0", regex=True)
         is_odd = ~amounts.is_gap & (shapes != shapes[unreadable].mode().iloc[0]).to_numpy()

@@ -1,5 +1,6 @@
 """Numbers as people write them: either decimal mark, grouped digits, a currency or a unit."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -20,8 +21,11 @@ CURRENCY = rf"[A-Z]{{0,2}}[{SYMBOLS}]|USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|Rs\.?|
 AMOUNT = (
     rf"^(?P<sign>[-+]?)(?:(?P<before>{CURRENCY}) ?)?"
     r"(?P<number>[-+]?[.,]?\d(?:[\d.,]|['\s]\d)*(?:[eE][-+]?\d+)?)"
-    r" ?(?P<after>[^\d.,:/\s+-]\D{0,14}[23]?)?$"
+    r" ?(?P<after>[^\d.,:/\s+-]\D{0,30}[23]?)?$"
 )
+PLAIN = re.compile(r"[-+]?[\d.,]+")
+GLANCE = 100  # texts
+TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 
 
 class Amounts(NamedTuple):
@@ -34,10 +38,12 @@ class Amounts(NamedTuple):
     @classmethod
     def of(cls, cells: Cells) -> "Amounts":
         is_gap = cells.are_among(GAP_MARKS | GAP_WORDS)
-        texts = cells.texts.str.replace("\u2212", "-").str.replace("\u2019", "'")
-        if texts[~is_gap].str.fullmatch(r"[-+]?[\d.,]+").all():  # the usual case, and quicker
-            return cls(is_gap, texts, pd.Series("", texts.index, object))
-        parts = texts.str.extract(AMOUNT).fillna("")
+        blank = pd.Series("", cells.texts.index, object)
+        if all(map(PLAIN.fullmatch, cells.texts[~is_gap])):  # the usual case, and quicker
+            return cls(is_gap, cells.texts, blank)
+        if not _parts(cells.texts[~is_gap][:GLANCE])["number"].any():  # dates, names, ...
+            return cls(is_gap, blank, blank)
+        parts = _parts(cells.texts)
         units = (parts["before"] + parts["after"]).str.casefold().str.rstrip(".")
         singular = units.str.replace(r"(?<=\w{3})s$", "", regex=True)
         return cls(is_gap, parts["sign"] + parts["number"], singular)
@@ -48,7 +54,7 @@ class Amounts(NamedTuple):
     def readings(self) -> dict[str, np.ndarray]:
         """The values under each decimal mark that makes every cell a number or a gap."""
         found = {}
-        for mark in NUMBER:
+        for mark in NUMBER if self.numbers[~self.is_gap].all() else ():
             if not self.unreadable(mark).any():
                 plain = self.numbers.str.replace(GROUPING[mark], "", regex=True)
                 found[mark] = plain.str.replace(mark, ".").mask(self.is_gap).to_numpy(np.float64)
@@ -61,9 +67,19 @@ class Amounts(NamedTuple):
         return unit, has_say & (self.units != unit).to_numpy()
 
 
+def _parts(texts: pd.Series) -> pd.DataFrame:
+    return texts.str.translate(TYPOGRAPHY).str.extract(AMOUNT).fillna("")
+
+
 def settled_marks(readings: Iterable[dict[str, np.ndarray]]) -> set[str]:
     """The decimal marks that all of a table's columns of numbers allow."""
     return set(NUMBER).intersection(*filter(None, readings))
+
+
+def shown_mark(columns: Iterable[Cells]) -> str | None:
+    """The decimal mark, if these columns allow just one."""
+    marks = settled_marks(Amounts.of(cells).readings() for cells in columns)
+    return marks.pop() if len(marks) == 1 else None
 
 
 def chosen_reading(cells: Cells, found: dict[str, np.ndarray], marks: set[str]) -> np.ndarray:

@@ -4,38 +4,29 @@ import numpy as np
 import pandas as pd
 
 from .. import arguments
-from .cells import FEW, Cells, cell
+from .cells import FEW, GAP_MARKS, Cells, cell
 from .columns import Categories, Numbers
 from .inference import fitted_columns
 from .numerals import Amounts
 
-# Only in these spellings, as "none" and "na" can be classes.
-NO_LABEL = [
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "NaN",
-    "nan",
-    "NULL",
-    "null",
-    "#N/A",
-    "?",
-    "<NA>",
-    "None",
-    "NaT",
-]
+NO_LABEL = GAP_MARKS - {"na", "nat", "-", "--", "."}
+NO_LABEL_AS_SPELT = "NA", "NaT", "None"  # "none", "Na" and "-" can be classes
+SUMMARIES = frozenset(
+    {"total", "totals", "subtotal", "grand total", "sum", "overall"}
+    | {"mean", "average", "median", "min", "max", "count", "std"}
+)
 
 
 def classes_of(column: pd.Series, known: list[str] | None = None) -> tuple[np.ndarray, list[str]]:
     """Each row's class, and the classes: the column's own, unless they are `known`."""
     cells = Cells.of(column)
-    if (is_missing := cells.texts.isin(NO_LABEL)).any():
+    if (is_missing := cells.are_among(NO_LABEL) | cells.texts.isin(NO_LABEL_AS_SPELT)).any():
         raise ValueError(
             f"{cells.naming(is_missing)}: the label is missing. Remove the row, or rename the "
             "class if it is one"
         )
     if known is None:
+        _refuse_summaries(cells)
         _refuse_measurements(cells)
     fitted = Categories.fitted(cells) if known is None else Categories(column.name, known)
     if not 2 <= (count := len(fitted.categories)) <= arguments.MAX_ARMS:
@@ -59,6 +50,17 @@ def rewards_of(columns: list[pd.Series], decimal: str | None) -> np.ndarray:
             raise ValueError(f"{cell(column, flagged)}, but every arm needs a number in every row")
         rewards.append(values)
     return arguments.numbers("rewards", np.column_stack(rewards))
+
+
+def _refuse_summaries(cells: Cells) -> None:
+    """A class may be called "average", but then it has more than the odd row."""
+    counts = np.bincount(cells.codes)
+    is_rare = counts < min(0.1 * counts.max(), FEW)
+    if (is_summary := cells.are_among(SUMMARIES) & is_rare).any():
+        raise ValueError(
+            f"{cells.naming(is_summary)}, so that row looks like a footer of totals; remove it, or "
+            "rename the class if it is one"
+        )
 
 
 def _refuse_measurements(cells: Cells) -> None:

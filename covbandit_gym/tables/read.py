@@ -14,7 +14,7 @@ from .. import arguments
 from .cells import Cells, cell, normalised, tidied
 from .files import read_file
 
-SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|average|mean)(?::.*| \(.*)?")
+SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum)(?::.*| \(.*)?")
 NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal")
 
 
@@ -24,7 +24,7 @@ def read_table(
     text: Sequence[str] = (),
     decimal: str | None = None,
     encoding: str | None = None,
-    keep_rows: bool = False,
+    are_new: bool = False,
 ) -> pd.DataFrame:
     """A column of a file comes as numbers only where those are beyond doubt.
 
@@ -35,7 +35,7 @@ def read_table(
         names: columns that must be there. They tell the header from titles above it.
         text: columns to leave as text, so that 007 does not become 7.
         encoding: of a CSV file, for pandas; UTF-8 by default.
-        keep_rows: leave a DataFrame's rows as they are, even empty ones.
+        are_new: the rows are for a fitted encoder, so a DataFrame's all stay, even empty ones.
     """
     if decimal is not None:
         arguments.one_of("decimal", decimal, (".", ","))
@@ -44,15 +44,14 @@ def read_table(
             codecs.lookup(encoding)
         except (LookupError, TypeError):
             raise ValueError(arguments.refusal("encoding", "a codec's name", encoding)) from None
-    if isinstance(data, str | os.PathLike):
+    if is_file := isinstance(data, str | os.PathLike):
         data, decimal = read_file(Path(data).expanduser(), names, text, decimal, encoding)
-        keep_rows = False
     elif isinstance(data, pd.DataFrame):
         decimal = decimal or data.attrs.get("decimal")
     else:
         raise TypeError(arguments.refusal("data", "the path of a file or a DataFrame", data))
     frame = data.rename(columns=str)
-    if not keep_rows:
+    if is_file or not are_new:
         frame = _without_padding(frame)
         if frame.empty:
             raise ValueError("data has no rows")
@@ -62,7 +61,7 @@ def read_table(
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"data has more than one column named {repeated!r}")
     frame = pd.DataFrame({name: _typed(frame[name]) for name in frame}, frame.index, copy=False)
-    if not keep_rows:
+    if not are_new:
         _refuse_summaries(frame)
     frame.attrs = {"decimal": decimal}
     return frame
@@ -92,13 +91,13 @@ def find_columns(frame: pd.DataFrame, argument: str, wanted: Sequence[str] | str
 def _without_padding(frame: pd.DataFrame) -> pd.DataFrame:
     """Leave out empty rows, and repeats of the header."""
     padding = np.zeros(len(frame), bool)
-    columns = sorted((column for _, column in frame.items()), key=lambda c: c.dtype.kind == "O")
+    columns = sorted((column for _, column in frame.items()), key=lambda c: c.dtype.kind in "OU")
     for is_header in (False, True):
         rows = np.arange(len(frame))
         for column in columns:  # each looks only at the rows that are still in doubt
             cells, wanted = column.iloc[rows], tidied(column.name) if is_header else ""
             matches = cells.isna().to_numpy() & (not wanted)
-            if cells.dtype.kind == "O":
+            if cells.dtype.kind in "OU":
                 codes, texts = Cells.of(cells)[1:]
                 matches = (texts == wanted).to_numpy()[codes]
             if not len(rows := rows[matches]):
@@ -116,7 +115,7 @@ def _typed(column: pd.Series) -> Any:
 
 def _refuse_summaries(frame: pd.DataFrame) -> None:
     for _, column in frame.items():
-        for text in column.iloc[-4:] if column.dtype.kind == "O" else ():
+        for text in column.iloc[-4:] if column.dtype.kind in "OU" else ():
             is_summary = isinstance(text, str) and SUMMARY.fullmatch(normalised(text))
             if is_summary and (rows := column.isin([text]).to_numpy()).sum() == 1 < len(rows) / 5:
                 raise ValueError(

@@ -1,6 +1,8 @@
 """Dates and durations, as seconds."""
 
+import re
 import warnings
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,11 @@ from .cells import GAP_MARKS, GAP_WORDS, Cells
 DURATION, ISO = "duration", "ISO8601"  # forms, beside those of `strptime`
 CLOCK = r"-?(?:\d+ days?,? ?)?\+?\d+:\d\d(?::\d\d(?:\.\d+)?)?"
 # pandas guesses none of these.
-OTHER_FORMS = ("%d-%b-%y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%b-%y", "%b %Y", "%I:%M %p")
+SHORT_DATES = "%d-%b-%y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y"
+OTHER_FORMS = [
+    *(date + time for date in SHORT_DATES for time in ("", " %H:%M", " %H:%M:%S")),
+    *("%b-%y", "%b %Y", "%I:%M %p"),
+]
 
 
 def typed_seconds(column: pd.Series) -> tuple[np.ndarray, str] | None:
@@ -39,28 +45,26 @@ def seconds_in(texts: pd.Series, form: str) -> np.ndarray:
     return typed_seconds(times)[0]  # type: ignore[index]
 
 
-def form_of(cells: Cells) -> str | None:
-    """The form that all the cells have, if they are times."""
+def read_times(cells: Cells) -> tuple[np.ndarray, str] | None:
+    """The seconds of each text and the form that all have, if they are times."""
     is_gap = cells.are_among(GAP_MARKS | GAP_WORDS)
-    texts = cells.texts[~is_gap]
-    if texts.empty or not texts.str.contains(r"\d").all():
+    texts, found = cells.texts[~is_gap], {}
+    if texts.empty or not re.search(r"\d", texts.iloc[0]):
         return None
-    if texts.str.contains(":").any() and not np.isnan(seconds_in(texts, DURATION)).any():
-        return DURATION
-    found = {}
-    for form in dict.fromkeys([ISO, *_guesses(texts), *OTHER_FORMS]):
-        if all(not np.isnan(seconds_in(part, form)).any() for part in (texts[:1], texts)):
-            found[form] = seconds_in(cells.texts, form)
-    if ISO in found or not found:
-        return ISO if found else None
-    form, *others = found
-    for other in others:
-        if (differs := (found[form] != found[other]) & ~is_gap).any():
+    for form in dict.fromkeys([ISO, DURATION, *_guesses(texts), *OTHER_FORMS]):
+        if np.isnan(seconds_in(texts[:1], form)[0]):
+            continue
+        if not np.isnan((seconds := seconds_in(cells.texts, form))[~is_gap]).any():
+            if form in (ISO, DURATION):
+                return seconds, form
+            found[form] = seconds
+    for first, other in pairwise(found.values()):
+        if (differs := (first != other) & ~is_gap).any():
             raise ValueError(
                 f"{cells.naming(differs)}, where the day and the month could be either way round; "
                 "write the dates as 2024-12-31, or name the column in categorical= or drop="
             )
-    return form
+    return next(((seconds, form) for form, seconds in found.items()), None)
 
 
 def _guesses(texts: pd.Series) -> list[str]:

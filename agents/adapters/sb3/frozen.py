@@ -16,6 +16,10 @@ class Frozen:
         self.policy = pickle.loads(cloudpickle.dumps(model.policy)).to("cpu")
         self.scaling = None
         if (venv := model.get_vec_normalize_env()) and venv.norm_obs:  # it pickles only once
+            if venv.observation_space.shape != model.observation_space.shape:
+                raise ValueError(
+                    "VecNormalize must be outside any wrapper that reshapes observations"
+                )
             spread = np.sqrt(venv.obs_rms.var + venv.epsilon)
             self.scaling = venv.obs_rms.mean.copy(), spread, venv.clip_obs
         self.deterministic = deterministic

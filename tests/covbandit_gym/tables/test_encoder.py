@@ -36,7 +36,10 @@ def written(form):
         *map(written, ["{} kg", "{}KG", "₹{}", "{}%", "€ {},50", "USD {}.00", "{} m²", "Rs. {}"]),
         [f"{count} year{'s' * int(count != 1)}" for count in COUNTS],
         *(DAYS.dt.strftime(form) for form in ("%Y-%m-%d", "%d-%b-%Y", "%b %d, %Y", "%d/%m/%Y")),
-        *(DAYS.dt.strftime(form) for form in ("%m/%d/%y", "%d %B %Y", "%Y-%m-%dT%H:%M:%S+02:00")),
+        *(
+            DAYS.dt.strftime(form)
+            for form in ("%m/%d/%y", "%d %B %Y", "%m/%d/%y %H:%M", "%Y-%m-%dT%H:%M:%S+02:00")
+        ),
         DAYS.dt.date,
         DAYS.dt.tz_localize("UTC"),
         DAYS.dt.to_period("D"),
@@ -76,10 +79,11 @@ def test_a_few_values_are_categories(levels):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ([*written("{} kg"), "160 lb"], "row 120 holds '160 lb', while most cells are in 'kg'"),
+        ([*written("{} kg"), "160 lb"], "row 120 holds '160 lb', which has another unit"),
         ([*written("{}"), "about 5"], "row 120 holds 'about 5'"),
         ([*written("{}"), "<5"], "row 120 holds '<5'"),
         ([*DAYS.astype(str), "1 April"], "row 120 holds '1 April'.*dates of one form"),
+        *((written(form), "neither numbers") for form in ("{}h 20m", "SEK {}", "{} l/100km")),
         (["01/02/2024", "03/04/2024"], "day and the month"),
         ([1.0, np.inf], "row 1 holds 'inf'"),
     ],
@@ -103,6 +107,28 @@ def test_row_numbers_must_not_give_the_class_away(numbers):
     assert Encoder.fit(unsorted, "y").feature_names == ["No", "noise"]
     with pytest.raises(ValueError, match="'customerID' looks like an identifier"):
         Encoder.fit(unsorted.rename(columns={"No": "customerID"}).sample(frac=1), "y")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [{"Id": [f"{i}A" for i in range(200)]}, {"Id": np.arange(200) // 2}, {"n": range(200)}],
+)
+def test_identifiers_are_found_beside_rewards_too(column):
+    frame = pd.DataFrame(column | {"x": 1, "a": np.arange(200) // 100, "b": 0.5})
+    with pytest.raises(ValueError, match="identifier"):
+        gym.make("DatasetBandit-v0", data=frame, rewards=["a", "b"])
+
+
+def test_seats_are_categories():
+    assert len(encoded([f"{row}{seat}" for row in range(8) for seat in "ABCD"] * 10)[1]) == 32
+
+
+def test_new_rows_may_have_another_decimal_mark(tmp_path):
+    encoder = Encoder.fit(pd.DataFrame({"x": [0, 3000], "z": [0, 5], "ok": [True, False]}))
+    (tmp_path / "new.csv").write_text("x;z;ok\n1.500;2,5;TRUE\n")
+    assert encoder.transform(tmp_path / "new.csv").tolist() == [[0.5, 0.5, 1]]
+    assert encoder.transform({"x": "1.500", "z": 0, "ok": 0}, ",").tolist() == [0.5, 0, 0]
+    assert encoder.transform([]).shape == (0, 3)
 
 
 def test_shuffling_the_rows_does_not_hide_their_numbers():

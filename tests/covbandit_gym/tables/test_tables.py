@@ -83,6 +83,8 @@ def test_rows_that_disagree_share_their_means():
         CLEAN.replace("clay", "ｃｌａｙ", 1).replace("1", "１", 1),
         "Plants, by kind\n\n" + CLEAN,
         "kind,,,\n" + CLEAN,
+        ("Plants\n\n" + CLEAN).replace("\n", "\r"),
+        CLEAN + "\n" * 60 + ",,,,,,\n",
         "\n".join([LINES[0].upper(), *LINES[1:]]),
         "\n".join([*LINES[:9], LINES[0], *LINES[9:]]),
         '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
@@ -110,6 +112,8 @@ def test_files_as_people_save_them(content, tmp_path):
         (CLEAN + '1.0,1.0,clay,"fern', "unclosed quote"),
         (CLEAN.replace("clay", '"clay', 1).replace("peat", 'peat"', 1), "line 2: an unclosed"),
         (CLEAN + "1.0,1.0,clay,fern,9\n", "line 38"),
+        (CLEAN + '1,1,"clay,fern\n1,1,clay,fern\n1,1,clay,"fern\n', "line 38.*quote"),
+        (CLEAN.replace("\n", "\n1,1,clay,Overall\n", 1), "line 2 holds 'Overall'.*footer"),
         (CLEAN + "1.0,inf,clay,fern\n", "'width', line 38 holds 'inf'"),
         (CLEAN + "12 cm,1.0,clay,fern\n", "'height', line 38 holds '12 cm'"),
         (CLEAN + "1.0,1.0,clay,Fern\n", "letter case"),
@@ -173,6 +177,18 @@ def test_the_suffix_picks_the_reader(name, writer, options, tmp_path):
     theirs = make("DatasetBandit-v0", data=frame).problem
     assert np.array_equal(ours.features, theirs.features)
     assert ours.feature_names == theirs.feature_names
+
+
+def test_a_mark_that_shows_only_late_in_a_long_file_is_not_guessed(tmp_path):
+    content = "a;b;kind\n" + "900;1;u\n100;2;v\n" * 750
+    assert load(tmp_path, content + "1.700;2,5;u\n").features[-3:, 0].tolist() == [0.5, 0, 1]
+    with pytest.raises(ValueError, match="decimal or a thousands"):
+        load(tmp_path, content + "1.700;2;u\n")
+
+
+def test_an_address_is_no_unclosed_quote(tmp_path):
+    content = 'a,b,c,kind\n1,"Flat 1, 12 High St,\nLyon, 69001",2,u\n2,home,3,v\n'
+    assert load(tmp_path, content).horizon == 2
 
 
 def test_each_reward_column_is_an_arm():

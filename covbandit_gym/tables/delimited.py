@@ -1,0 +1,176 @@
+"""Find the table in a CSV file as people save it. pandas does the reading."""
+
+import csv
+import re
+import warnings
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .. import arguments
+from .cells import FEW, GAP_MARKS, GAP_WORDS, Cells, normalised
+from .header import HEADER_WITHIN, header_among
+from .numerals import shown_mark
+
+SEPARATORS = ",;\t|"
+SAMPLE = 1000  # rows that are read as text first, to see which columns hold plain numbers
+MAX_CELLS = 8 * arguments.MAX_TABLE
+NOTHING = "\x1f"  # a character that tables do not have
+PLAIN = ".csv", ".tsv", ".txt"
+
+
+class Delimited(NamedTuple):
+    path: Path
+    encoding: str | None
+    separator: str
+    header: list[str]
+    skipped: int  # rows up to and with the header
+    skips_blanks: bool
+
+    @classmethod
+    def found(cls, path: Path, names: Sequence[str], encoding: str | None) -> "Delimited":
+        with closing(_lines(path, encoding, HEADER_WITHIN)) as lines:
+            head = [line + "\n" for line in next(lines, ())]
+        splits = {mark: list(_split(head, mark)) for mark in SEPARATORS}
+        # A separator that splits more lines evenly is likelier than a decimal comma.
+        order = sorted(splits, key=lambda mark: -_evenness(splits[mark]))
+        order = order if names else order[:1]
+        rows = [(mark, i, row) for mark in order for i, row in enumerate(splits[mark])]
+        mark, place, header = rows[header_among(path, [row for *_, row in rows], names)]
+        width = max(map(len, splits[mark][place:]))  # trailing separators make empty cells
+        header = [name.strip() for name in header] + [""] * (width - len(header))
+        if width < 2 and names and normalised(header[0]) not in map(normalised, names):
+            raise ValueError(f"{path} needs columns separated by commas, semicolons, tabs or bars")
+        return cls(path, encoding, mark, header, place + 1, not all(splits[mark][:place]))
+
+    def read(self, text: Sequence[str], decimal: str | None) -> tuple[pd.DataFrame, str | None]:
+        try:
+            frame = self._cells({}, nrows=SAMPLE)
+            if len(frame) == SAMPLE:
+                frame, decimal = self._read_long(frame, set(map(normalised, text)), decimal)
+        except (
+            pd.errors.ParserError
+        ):  # perhaps a late row has more separators, with nothing in them
+            chunks = _lines(self.path, self.encoding)
+            most = max(lines.str.count(re.escape(self.separator)).max() for lines in chunks)
+            if not 0 < (extra := most + 1 - len(self.header)) <= arguments.MAX_DIM:
+                raise
+            return self._replace(header=self.header + [""] * extra).read(text, decimal)
+        breaks = self._line_breaks(frame)
+        lines = self.skipped + 1 + np.arange(len(frame)) + np.cumsum(breaks) - breaks
+        frame.index = pd.Index(lines, name="line")
+        named = max(place for place, name in enumerate(self.header) if name) + 1
+        is_odd = frame[named - 1].isna() | frame.iloc[:, named:].notna().any(axis=1)
+        self._refuse_uneven_rows(named, np.repeat(is_odd.to_numpy(), 1 + breaks))
+        return frame.iloc[:, :named].set_axis(self.header[:named], axis=1), decimal
+
+    def _read_long(
+        self, sample: pd.DataFrame, text: set[str], decimal: str | None
+    ) -> tuple[pd.DataFrame, str | None]:
+        """Columns of plain numbers are left to pandas' parser, which is far quicker."""
+        cells = {i: Cells.of(sample[i]) for i in sample if normalised(self.header[i]) not in text}
+        decimal = decimal or shown_mark(cells.values())
+        plain = rf"[-+]?\d*(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?" if decimal else r"[-+]?\d+"
+        gaps = {}
+        for place, each in cells.items():
+            words = GAP_MARKS | GAP_WORDS if len(each.texts) > 2 * FEW else GAP_MARKS
+            present = each.texts[~each.are_among(words)]
+            if len(present) and present.str.fullmatch(plain).all():
+                spellings = (str.lower, str.upper, str.capitalize)
+                gaps[place] = ["NaN", *(spell(word) for word in words for spell in spellings)]
+        frame = self._cells(gaps, decimal=decimal or NOTHING)  # a mark in doubt must stay text
+        if flawed := [place for place in gaps if frame[place].dtype.kind not in "iuf"]:
+            frame[flawed] = self._cells({}, usecols=flawed)
+        return frame, decimal
+
+    def _cells(self, gaps: dict[int, list[str]], **options: Any) -> pd.DataFrame:
+        """The columns in `gaps` as numbers if they can be, and the rest as text."""
+        places = range(len(self.header))
+        # `skiprows` miscounts blank lines that end in CR, but only it lets rows outgrow the header.
+        options |= {"header": self.skipped - 1} if self.skips_blanks else {"skiprows": self.skipped}
+        if self.path.suffix.lower() not in PLAIN:  # its size says nothing of what it unpacks to
+            options.setdefault("nrows", MAX_CELLS // len(places) + 1)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such a column is read again
+            frame = pd.read_csv(
+                self.path,
+                sep=self.separator,
+                encoding=self.encoding,
+                names=list(places),
+                dtype={place: str for place in places if place not in gaps},
+                na_values={place: gaps.get(place, [""]) for place in places},
+                keep_default_na=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                **options,
+            )
+        if len(frame) * len(places) > MAX_CELLS:
+            raise ValueError(f"{self.path} has more than the limit of {MAX_CELLS:,} cells")
+        return frame
+
+    def _line_breaks(self, frame: pd.DataFrame) -> np.ndarray:
+        """Within each row's quoted cells."""
+        breaks = np.zeros(len(frame), np.int64)
+        for place, column in frame.items():
+            if column.dtype.kind != "O":
+                continue
+            for row in np.flatnonzero(column.str.contains("\n", regex=False, na=False)):
+                lines = column.iloc[row].split("\n")
+                breaks[row] += len(lines) - 1
+                if self._are_rows(lines, place):
+                    raise ValueError(
+                        f"{self.path}, line {self.skipped + 1 + row}: an unclosed quote has "
+                        "swallowed rows"
+                    )
+        return breaks
+
+    def _are_rows(self, lines: list[str], place: int) -> bool:
+        """Two stray quotes in a column enclose the rest of one row, whole rows, and a row's start.
+
+        Prose has a space after its commas.
+        """
+        counts = [line.count(self.separator) - line.count(self.separator + " ") for line in lines]
+        whole = counts[0] + place
+        is_even = counts[1:] == [whole] * (len(lines) - 2) + [place]
+        return is_even and sum(counts) > 1 and whole >= len(list(filter(None, self.header))) - 1
+
+    def _refuse_uneven_rows(self, width: int, is_suspect: np.ndarray) -> None:
+        """pandas fills a short row with gaps, which would hide a footer or a file cut short."""
+        if not len(places := self.skipped + np.flatnonzero(is_suspect)):
+            return
+        lines = pd.concat(c[c.index.isin(places)] for c in _lines(self.path, self.encoding))
+        rows: Any = _split((lines + "\n").tolist(), self.separator)
+        first = 0
+        for row in rows:
+            if (len(row) < width and "".join(row).strip()) or "".join(row[width:]).strip():
+                cause = "; perhaps a quote is not closed" * (rows.line_num > first + 1)
+                raise ValueError(
+                    f"{self.path}, line {lines.index[first] + 1}: found {len(row)} cells, but the "
+                    f"header has {width}{cause}. The line begins {row[0][:40]!r}"
+                )
+            first = rows.line_num
+
+
+def _lines(
+    path: Path, encoding: str | None, at_once: int = 2**17
+) -> Generator[pd.Series, None, None]:
+    """Through pandas, so that they are decompressed and decoded just as the cells are."""
+    whole: Any = {"sep": NOTHING, "quoting": csv.QUOTE_NONE, "names": [0], "dtype": object}
+    with pd.read_csv(
+        path, encoding=encoding, na_filter=False, skip_blank_lines=False, chunksize=at_once, **whole
+    ) as chunks:
+        for chunk in chunks:
+            yield chunk[0]
+
+
+def _split(lines: list[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _evenness(rows: list[list[str]]) -> int:
+    counts = np.bincount([len(row) for row in rows if len(row) > 1], minlength=1)
+    return int(counts.max())
