@@ -1,4 +1,4 @@
-"""Print the table of docs/environments.md on where agents can be told apart. Takes ten minutes."""
+"""Print the table of docs/environments.md on where agents can be told apart."""
 
 import gymnasium as gym
 import pandas as pd
