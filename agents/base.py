@@ -12,6 +12,7 @@ from covbandit_gym.env import Place, checked_action
 from covbandit_gym.stream import seed_key
 
 from .envs import bandit_in
+from .frequencies import frequencies
 from .loops.steps import Steps, Watcher
 from .parameters import Parameterised
 from .randomness import sparing_global_generators
@@ -19,6 +20,7 @@ from .saving import archive
 from .task import Task
 
 A = TypeVar("A", bound="Agent")
+MAX_SAMPLES = 10**7
 PLAIN_REWARDS = (float, int, np.floating, np.integer, np.bool_)
 
 
@@ -84,17 +86,42 @@ class Agent(Parameterised, ABC):
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
         """The work of `predict`. By default a throwaway copy of the agent acts."""
         self.task.rows(batch)
-        try:
-            twin = copy.deepcopy(self, {id(self.env): self.env})
-        except Exception as error:
-            raise CannotCopy(
-                f"predict acts on a copy of the agent, and a {type(self).__name__} cannot be "
-                f"copied ({error}); define choose(batch, deterministic)"
-            ) from error
+        twin = self._copied({})
         if deterministic and twin.exploring is True:  # a subclass may have its own use for the name
             vars(twin)["exploring"] = False
         actions = sparing_global_generators(lambda: [twin.act(obs) for obs in batch.copy()])
         return np.array([checked_action(a, self.n_arms, self.task.first_arm) for a in actions], int)
+
+    def probabilities(self, observation: Any, samples: int = 1000) -> np.ndarray:
+        """The chance of each arm if `act` were called now. Changes nothing.
+
+        (n, arms) for a batch, and (arms,) for one observation. Where the agent has no formula for
+        them, they are the frequencies among `samples` decisions.
+        """
+        batch, single = initialised(self).task.batch(observation)
+        self.task.rows(batch)
+        samples = arguments.integer("samples", samples, 1, MAX_SAMPLES)
+        chances = self.chances(batch, samples) if len(batch) else np.zeros((0, self.n_arms))
+        return chances[0] if single else chances
+
+    def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
+        """The work of `probabilities`. By default throwaway copies of the agent act."""
+        return frequencies(self, self._copied, batch, samples)
+
+    def generators(self) -> list[Any]:
+        """What `act` draws from, if not from generators of Python, NumPy or torch."""
+        return []
+
+    def _copied(self, memo: dict[int, Any]) -> "Agent":
+        memo[id(self.env)] = self.env
+        try:
+            return copy.deepcopy(self, memo)
+        except Exception as error:
+            raise CannotCopy(
+                f"predict and probabilities act on a copy, and a {type(self).__name__} "
+                f"cannot be copied ({error}); define choose(batch, deterministic) and "
+                "chances(batch, samples)"
+            ) from error
 
     def learn(self: A, total_timesteps: int) -> A:
         """Play exactly this many rounds of the env, going on from the last call."""

@@ -32,6 +32,7 @@ from .entry import (
 )
 
 FLOAT32 = np.dtype(np.float32)
+ROUNDING = 1e-12
 UPKEEP_LOCK = threading.RLock()  # two threads in one agent's upkeep would corrupt its arrays
 
 
@@ -162,6 +163,20 @@ class CompiledAgent(Agent):
         ):
             self._settle_or_refuse(status)
         return arms + self.task.first_arm
+
+    def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
+        self.catch_up()
+        if type(self).act is not CompiledAgent.act and not self.reference:
+            return super().chances(batch, samples)
+        core, found = Core(*self._core), np.zeros((len(batch), self.n_arms))
+        spare, x = tuple(core._replace(rng=core.rng.copy())), self._intake.scaling.unit_cube(batch)
+        if status := self.kernels.entries["chances"](self._fields, spare, x, samples, found):
+            self._settle_or_refuse(status)
+        found[found < ROUNDING] = 0  # what the ledger leaves over must not look like a chance
+        return found
+
+    def generators(self) -> list[Any]:
+        return [Core(*self._core).rng]
 
     def play_block(self, block: Block, pulls: Pulls) -> None:
         self.catch_up()

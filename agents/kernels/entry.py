@@ -11,7 +11,7 @@ from covbandit_gym.jit import compiled, kernel
 from covbandit_gym.stream.draws import scramble
 
 from .checked import bounds_checked, vetted
-from .turn import Turn
+from .turn import Turn, unbooked
 
 # What an entry point returns. With a negative status, or `LOGGED`, it has changed nothing.
 DONE, NEEDS_UPKEEP, LOGGED, BAD_OBS, BAD_ARM, BAD_REWARD, OVERDUE = 0, 1, 2, -1, -2, -3, -4
@@ -119,7 +119,11 @@ def _entry_points(
         if core.clock[OWED]:
             return OVERDUE
         core.clock[UNANSWERED] += 1
-        arm = act(State(*fields), x, Turn(core.clock[UPDATES] + 1, True, core.scores, core.rng))
+        arm = act(
+            State(*fields),
+            x,
+            Turn(core.clock[UPDATES] + 1, True, core.scores, core.rng, core.scores[:0]),
+        )
         return arm if 0 <= arm < len(core.scores) else BAD_ARM
 
     def update_once(fields: Any, shared: Any, x: np.ndarray, arm: int, reward: float) -> int:
@@ -148,10 +152,33 @@ def _entry_points(
             core.rng[0] = (
                 scramble(kept, row) if explore else scramble(np.uint64(0), x[row, 0] * 1e9)
             )
-            turn = Turn(core.clock[UPDATES] + 1, explore, core.scores, core.rng)
+            turn = Turn(core.clock[UPDATES] + 1, explore, core.scores, core.rng, core.scores[:0])
             arms[row] = act(state, x[row], turn)
             if not 0 <= arms[row] < len(core.scores):
                 return BAD_ARM
+        return DONE
+
+    def chances(fields: Any, shared: Any, x: np.ndarray, samples: int, out: np.ndarray) -> int:
+        state, core = State(*fields), Core(*shared)
+        for row in range(len(x)):
+            kept, found = core.rng[0], out[row]
+            # A user's kernel may do anything with an arm that it draws, so nothing is booked.
+            booked, draws = len(found) * (not checked), 0
+            while draws < samples:
+                turn = Turn(core.clock[UPDATES] + 1, True, core.scores, core.rng, found[:booked])
+                arm = act(state, x[row], turn)
+                if not 0 <= arm < len(found):
+                    return BAD_ARM
+                if core.rng[0] == kept:  # it drew nothing, so the account is exact
+                    found[arm] += unbooked(turn)
+                    break
+                if booked:
+                    for other in range(booked):
+                        found[other] = 0
+                    booked = 0
+                else:
+                    found[arm] += 1 / samples
+                    draws += 1
         return DONE
 
     def play(
@@ -189,7 +216,9 @@ def _entry_points(
                 if np.int64(row) == len(x):
                     break
                 cursor[0] = row
-                arms[row] = chosen = act(state, x[row], Turn(t + 1, True, core.scores, core.rng))
+                arms[row] = chosen = act(
+                    state, x[row], Turn(t + 1, True, core.scores, core.rng, core.scores[:0])
+                )
                 if not 0 <= chosen < len(core.scores):
                     break
                 row += one
@@ -201,7 +230,7 @@ def _entry_points(
             return loop()
         return loop()
 
-    functions: list[Any] = [act_once, update_once, predict, play]
+    functions: list[Any] = [act_once, update_once, predict, chances, play]
     for function in functions:
         function.__qualname__ = f"{home}.{function.__name__}"
     options = {"cache": False} if checked else {"_nrt": False}

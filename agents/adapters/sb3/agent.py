@@ -148,6 +148,10 @@ class SB3Agent(Agent):
         inputs = self._inputs(self._intake.scaling.unit_cube(batch))
         return self._trainer.predict(inputs, deterministic) + self.task.first_arm
 
+    def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
+        self._catch_up()
+        return self._trainer.chances(self._inputs(self._intake.scaling.unit_cube(batch)))
+
     def snapshot(self) -> dict[str, Any]:
         parts = {"trainer": self._trainer.snapshot(), "_intake": self._intake.snapshot()}
         return super().snapshot() | parts

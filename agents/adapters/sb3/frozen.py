@@ -24,17 +24,16 @@ class Frozen:
             self.scaling = venv.obs_rms.mean.copy(), spread, venv.clip_obs
         self.deterministic = deterministic
 
-    def __call__(self, obs: Any, state: Any, rng: np.random.Generator) -> tuple[Any, Any]:
-        is_first = state is None
-        memory, generators = (None, Generators()) if is_first else state
-        if is_first:
-            generators.torch = torch.Generator().manual_seed(int(rng.integers(2**62))).get_state()
+    def __call__(self, obs: Any, state: Any, rng: np.random.Generator) -> Any:
         if self.scaling:
             mean, spread, limit = self.scaling
             obs = np.clip((obs - mean) / spread, -limit, limit).astype(np.float32)
 
         def predict() -> Any:
-            return self.policy.predict(obs, memory, np.array([is_first]), self.deterministic)
+            return self.policy.predict(obs, state, np.array([state is None]), self.deterministic)
 
-        action, memory = predict() if self.deterministic else generators.lend(predict)
-        return action, (memory, generators)
+        if self.deterministic:
+            return predict()
+        generators = Generators()
+        generators.torch = torch.Generator().manual_seed(int(rng.integers(2**62))).get_state()
+        return generators.lend(predict)

@@ -101,6 +101,18 @@ class Trainer:
         sampler.state = kept
         return np.asarray(arms, np.int64)
 
+    def chances(self, batch: np.ndarray) -> np.ndarray:
+        model, n_arms = self.model, int(self.model.action_space.n)
+        if self.on_policy:
+            model.policy.set_training_mode(False)
+            with torch.no_grad():
+                logits = model.policy.get_distribution(self._tensor(batch)).distribution.logits
+            return np.asarray(logits.double().softmax(dim=1).cpu().numpy())
+        is_random = model.num_timesteps < model.learning_starts
+        epsilon = 1.0 if is_random else getattr(model, "exploration_rate", 0.0)
+        greedy = np.equal.outer(self.predict(batch, True), range(n_arms))
+        return np.asarray(epsilon / n_arms + (1 - epsilon) * greedy)
+
     def hand_over(self, following: Any = None, info: dict[str, Any] | None = None) -> bool:
         """Give the latest pull to the model if it can take it. False if a callback says to stop.
 

@@ -8,8 +8,8 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ...kernels import Kernels, Turn, best_arm, kernel, random
-from ...kernels.turn import random_arm
+from ...kernels import Kernels, Turn, best_arm, kernel
+from ...kernels.turn import ANY, plays_by_chance, random_arm
 from ..bounds import mean_or_untried
 from .planned import BinnedAgent, per_log
 
@@ -24,7 +24,7 @@ class State(NamedTuple):
 
 @kernel
 def act(s: State, x: np.ndarray, turn: Turn) -> int:
-    if turn.explore and s.epsilon > 0 and random(turn) < s.epsilon * turn.t**-s.decay:
+    if turn.explore and s.epsilon > 0 and plays_by_chance(turn, s.epsilon * turn.t**-s.decay, ANY):
         return random_arm(turn)
     cell = cell_of(x, s.bins)
     for arm in range(len(turn.scores)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from covbandit_gym.jit import kernel
 
-from ...kernels.turn import Turn, random
+from ...kernels.turn import Turn, plays_by_chance
 from .taming import HIGH, LOW, Taming
 
 # The columns of the tallies, which have a row an arm.
@@ -88,6 +88,6 @@ def owed_arm(tallies: np.ndarray, turn: Turn) -> Any:
     """An arm to pull for the floor's sake, or -1. By chance, as feedback may be on its way."""
     for arm, row in enumerate(tallies):
         owed = row[QUOTA] - row[PULLS]
-        if owed >= 1 and random(turn) < min(owed / math.sqrt(turn.t), LARGEST_CHANCE):
+        if owed >= 1 and plays_by_chance(turn, min(owed / math.sqrt(turn.t), LARGEST_CHANCE), arm):
             return arm
     return -1

@@ -62,6 +62,10 @@ class BinnedOracle(BinnedAgent):
         self._follow_instance()
         return super().choose(batch, deterministic)
 
+    def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
+        self._follow_instance()
+        return super().chances(batch, samples)
+
     def _follow_instance(self) -> None:
         if (bandit := bandit_in(self.env)) and bandit.instance != self.instance:
             self.state = self.plan(self.planned)

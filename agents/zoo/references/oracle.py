@@ -51,6 +51,9 @@ class Oracle(Agent):
         self.task.rows(batch)
         return self._best(batch)
 
+    def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
+        return np.equal.outer(self._best(batch), range(self.n_arms)).astype(float)
+
     def _best(self, batch: np.ndarray) -> np.ndarray:
         if not self._reads_env:
             x = np.ascontiguousarray(batch, np.int64 if self.task.levels else np.float64)

@@ -10,7 +10,7 @@ import numpy as np
 
 from covbandit_gym.jit import kernel
 
-from ....kernels.turn import Turn, random
+from ....kernels.turn import Turn, plays_by_chance
 from ..tuning import TUNED
 
 SAMPLE = 256  # covariates, on which the least known places are found
@@ -41,7 +41,7 @@ def scouted_arm(s: Scouts, variances: np.ndarray, turn: Turn) -> Any:
     for arm, variance in enumerate(variances):
         if variance > s.unknown[arm]:
             chance = TUNED.scouting / (turn.t + TUNED.scouting_delay)
-            if s.hope[arm] > TUNED.hopeful or random(turn) < chance:
+            if s.hope[arm] > TUNED.hopeful or plays_by_chance(turn, chance, arm):
                 return arm
     return -1
 
