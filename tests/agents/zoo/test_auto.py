@@ -152,8 +152,8 @@ def test_it_does_not_unlearn_sharp_classes_or_waste_pulls_on_rare_ones():
 
 def test_rival_models_earn_no_weight_where_several_arms_pay():
     env = make("CustomBandit-v0", dim=20, means=lambda x: 0.05 + 0.9 * (x[:, :4] > 0.3))
-    weights = agents.make("auto", env, 0).learn(1500).state.mixture.weights
-    assert weights[mixture.RIVALS].sum() < 0.1
+    states = [agents.make("auto", env, seed).learn(1500).state for seed in range(8)]
+    assert np.mean([state.mixture.weights[mixture.RIVALS].sum() for state in states]) < 0.1
 
 
 @pytest.mark.parametrize("rows", [4, 6, 10, 16, 30])
