@@ -23,12 +23,16 @@ from .zoo.binned.bse import BSE as BSE
 from .zoo.binned.discounted_ucb import DiscountedUCB as DiscountedUCB
 from .zoo.binned.epsilon_greedy import EpsilonGreedy as EpsilonGreedy
 from .zoo.binned.sliding_window_ucb import SlidingWindowUCB as SlidingWindowUCB
+from .zoo.binned.thompson import BinnedTS as BinnedTS
 from .zoo.binned.ucb import UCB as UCB
 from .zoo.binned.ucb import BinnedUCB as BinnedUCB
+from .zoo.linear.lints import LinTS as LinTS
 from .zoo.linear.linucb import LinUCB as LinUCB
+from .zoo.linear.local_polynomial import LocalPolynomial as LocalPolynomial
 from .zoo.linear.one_armed import OneArmed as OneArmed
 from .zoo.local.kernel_ucb import KernelUCB as KernelUCB
 from .zoo.local.knn_ucb import KnnUCB as KnnUCB
+from .zoo.local.zooming import Zooming as Zooming
 from .zoo.partition.agent import AdaptivePartition as AdaptivePartition
 from .zoo.references.binned_oracle import BinnedOracle as BinnedOracle
 from .zoo.references.full_information import FullInformation as FullInformation

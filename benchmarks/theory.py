@@ -63,8 +63,21 @@ def smoothers():
         )
 
 
+def polynomials():
+    """At β = 2, over twelve fields: gentle ones, then the default ones."""
+    names, horizons = ["binned-ucb:width=0.3", "local-polynomial:width=0.3"], 10 ** np.arange(4, 8)
+    for scale in (0.3, None):
+        field = {"dim": 1, "length_scale": scale, "instances": 12}
+        envs = (gym.make("FieldBandit-v0", horizon=n, **field) for n in horizons)
+        runs = [agents.compare(env, names, 12) for env in envs]
+        for name in names:
+            regrets = np.array([results.final_regret(name) for results in runs])
+            slopes = np.polyfit(np.log(horizons), np.log(regrets), 1)[0]
+            print(scale, name, regrets.mean(axis=1).round(), np.round(mean_interval(slopes), 2))
+
+
 if __name__ == "__main__":
-    others = {"discrete": discrete, "smoothers": smoothers}
+    others = {"discrete": discrete, "smoothers": smoothers, "polynomials": polynomials}
     for part in sys.argv[1:] or [*RATES, *others]:
         if part in others:
             others[part]()

@@ -91,6 +91,14 @@ def by_hand(env, name, seed=0, **parameters):
     return play(env, agent, obs, agent.horizon)[0]
 
 
+def assert_follows(history, rule, tolerance=1e-9):
+    x, arms, rewards, _ = (np.array(column) for column in zip(*history, strict=True))
+    x = x.astype(float)
+    for t, arm in enumerate(arms):
+        scores = np.array(rule(x[t], x[:t], arms[:t], rewards[:t]))
+        assert scores[arm] >= scores.max() - tolerance, f"round {t}"
+
+
 def rollout(env, arms):
     steps = [env.step(arm) for arm in arms]
     return [(np.asarray(obs).tolist(), *rest) for obs, *rest in steps]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covbandit_gym.jit import kernel
-from covbandit_gym.stream.draws import GOLDEN, uniform
+from covbandit_gym.stream.draws import GOLDEN, normal, uniform
 
 ANY = -1
 
@@ -25,6 +25,12 @@ def random(turn: Turn) -> float:
     """A draw from (0, 1)."""
     turn.rng[0] += GOLDEN
     return uniform(turn.rng[0], 0)
+
+
+@kernel
+def random_normal(turn: Turn) -> float:
+    turn.rng[0] += GOLDEN
+    return normal(turn.rng[0], 0)
 
 
 @kernel

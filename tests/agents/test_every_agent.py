@@ -99,7 +99,7 @@ def test_an_agents_stream_is_not_the_envs():
     assert agents.make("uniform", make(), 4).rng.random() != np.random.default_rng(4).random()
 
 
-@each(sorted(set(GENERAL) - {"uniform", "ucb", "linucb"}))
+@each(sorted(set(GENERAL) - {"uniform", "ucb", "linucb", "lints"}))
 def test_contextual_agents_beat_the_best_fixed_arm(name):
     env = make(horizon=100_000 if name == "abse" else 20_000)
     means = env.problem.means(np.linspace(0, 1, 1000)[:, None])

@@ -27,12 +27,14 @@ def test_they_are_the_frequencies_of_act(name, rounds):
     batch = np.random.default_rng(0).random((200, agent.dim), np.float32)
     chances = agent.probabilities(batch)
     assert chances.sum(axis=1) == pytest.approx(np.ones(200))
-    assert np.array_equal(chances, agent.probabilities(batch, samples=3))  # exact, not sampled
+    is_exact = np.array_equal(chances, agent.probabilities(batch, samples=3))
+    assert is_exact or name.endswith("ts")  # Thompson sampling has no formula
     assert chances[0] == pytest.approx(agent.probabilities(batch[0]), abs=1e-6)
     assert agent.probabilities(batch[:0]).shape == (0, env.action_space.n)
     for row in (0, chances.max(axis=1).argmin()):
         arms = [agent.act(batch[row]) for _ in range(300 if name in SB3_NAMES else 2000)]
-        assert agree(np.bincount(arms, minlength=agent.n_arms), chances[row])
+        finer = agent.probabilities(batch[row], samples=200_000)
+        assert agree(np.bincount(arms, minlength=agent.n_arms), finer)
 
 
 @each(CLASSES)

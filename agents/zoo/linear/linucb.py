@@ -71,6 +71,11 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
             row[j] -= gain * s.leverage[j]
 
 
+def untrained(models: int, size: int, ridge: float, width: float) -> State:
+    inverse = np.tile(np.eye(size) / ridge, (models, 1, 1))
+    return State(inverse, np.zeros((models, size)), np.zeros(size), np.zeros(1), ridge, width)
+
+
 class LinUCB(CompiledAgent):
     """Ridge regression for each arm on (1, x); play the highest fit + √(φᵀA⁻¹φ).
 
@@ -90,16 +95,9 @@ class LinUCB(CompiledAgent):
     ) -> None:
         super().__init__(env, seed)
         size, ridge = self.dim + 1, arguments.number("ridge", ridge, 1e-8, 1e8)
-        what = f"linucb in {self.dim} dimensions with {self.n_arms} arms"
+        what = f"a linear model in {self.dim} dimensions with {self.n_arms} arms"
         arguments.table_fits(what, self.n_arms * size**2, "Use fewer coordinates.")
-        self.state = State(
-            inverse=np.tile(np.eye(size) / ridge, (self.n_arms, 1, 1)),
-            weights=np.zeros((self.n_arms, size)),
-            leverage=np.zeros(size),
-            level=np.zeros(1),
-            ridge=ridge,
-            width=confidence_width(self.task, width),
-        )
+        self.state = untrained(self.n_arms, size, ridge, confidence_width(self.task, width))
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
         self.restore(snapshot)  # revision 1 is the same rule at level 0

@@ -9,6 +9,7 @@ import math
 import numpy as np
 import pytest
 from helpers import (
+    assert_follows,
     by_hand,
     compare,
     make,
@@ -45,14 +46,6 @@ def test_the_kl_bound_refuses_rewards_outside_its_range():
     with pytest.raises(ValueError, match=r"reward must be a number in \[0, 1\]"):
         agent.update([0.5], 0, 1.5)
     assert agent.updates == 0
-
-
-def assert_follows(history, rule, tolerance=1e-9):
-    x, arms, rewards, _ = (np.array(column) for column in zip(*history, strict=True))
-    x = x.astype(float)
-    for t, arm in enumerate(arms):
-        scores = np.array(rule(x[t], x[:t], arms[:t], rewards[:t]))
-        assert scores[arm] >= scores.max() - tolerance, f"round {t}"
 
 
 def same_bin(x, past, bins):
