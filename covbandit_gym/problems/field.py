@@ -63,12 +63,11 @@ class Field(Problem):
         inner = self.layout.dim
         if length_scale is None:
             length_scale = default_length_scale(inner)
-        self.length_scale = arguments.number("length_scale", length_scale, 0.001, 100)
+        self.length_scale = arguments.number("length_scale", length_scale, 0.001, 1000)
         # Taking the power 1/α roughens the arms' fields, so they start smoother.
         own = self.beta * max(self.alpha, 1)
-        own = (
-            2.0 if self.alpha > 1 and own > 1 - 1e-9 else own
-        )  # at 1, a field is not quite Lipschitz
+        if self.alpha > 1 and own > 1 - 1e-9:  # at 1, a field is not quite Lipschitz
+            own = 2.0
         exponents = [own] * self.n_arms + [self.beta] * (self._power != 1)
         waves = count_waves(inner, self.length_scale, self.beta)
         entries = len(exponents) * sum(waves) * inner

@@ -52,9 +52,7 @@ class Delimited(NamedTuple):
             frame = self._cells({}, nrows=SAMPLE)
             if len(frame) == SAMPLE:
                 frame, decimal = self._read_long(frame, set(map(normalised, text)), decimal)
-        except (
-            pd.errors.ParserError
-        ):  # perhaps a late row has more separators, with nothing in them
+        except pd.errors.ParserError:  # perhaps a late row has more cells, all empty
             chunks = _lines(self.path, self.encoding)
             most = max(lines.str.count(re.escape(self.separator)).max() for lines in chunks)
             if not 0 < (extra := most + 1 - len(self.header)) <= arguments.MAX_DIM:

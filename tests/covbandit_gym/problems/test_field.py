@@ -78,3 +78,7 @@ def test_unseen_instances_are_no_near_copies():
 def test_the_defaults_can_be_learnt(dim):
     regret = compare(make("FieldBandit-v0", dim=dim), ["auto", "uniform"], 1).table()["regret"]
     assert regret["auto"] < 0.5 * regret["uniform"]
+
+
+def test_the_default_length_scale_is_valid_in_every_dimension():
+    assert field(dim=4096).means(np.zeros((1, 4096))).shape == (1, 2)
