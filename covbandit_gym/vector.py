@@ -94,9 +94,7 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
             return _masked(mask, regret=regrets, best_arm=best_arms) | last
 
         info = info_of(self._everyone if ended is None else ~ended)
-        if (
-            ended is not None
-        ):  # for these copies the step is the reset; its action counts for nothing
+        if ended is not None:  # for these the step is the reset, and the action counts for nothing
             info |= self._restart(ended)
             obs, rewards[ended] = copies.observe(), 0
         truncated = copies.truncated()

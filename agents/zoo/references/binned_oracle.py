@@ -68,10 +68,10 @@ class BinnedOracle(BinnedAgent):
 
     def _follow_instance(self) -> None:
         if (bandit := bandit_in(self.env)) and bandit.instance != self.instance:
-            self.state = self.plan(self.planned)
+            self.state = self.plan(self.planned_horizon)
 
     def plan(self, horizon: int) -> State:
         bandit = bandit_inside(self.env, "binned-oracle")
-        problem, self.instance, self.planned = bandit.problem, bandit.instance, horizon
+        problem, self.instance = bandit.problem, bandit.instance
         bins, _ = self.grid(per_log(horizon))
         return State(bin_averages(problem, bins)[0], bins)
