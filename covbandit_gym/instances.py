@@ -16,7 +16,7 @@ MOST_KEPT, MOST_KEPT_BYTES = 4096, 2**27
 
 
 class Instances:
-    """Builds the problems as they are needed, and keeps the latest."""
+    """Builds the problems as they are needed, and keeps up to a limit."""
 
     def __init__(self, family: Family, parameters: dict[str, Any], instances: Any) -> None:
         self.numbers = instance_numbers(instances)
@@ -33,7 +33,7 @@ class Instances:
     def chosen(self, seed: int | None, episode: int) -> int:
         """Seeds go through the instances in turn; an unseeded episode takes one at random."""
         place = (episode * int(GOLDEN) >> 32) % 2**64 if seed is None else seed
-        return self.numbers[place % len(self.numbers)]
+        return in_turn(self.numbers, place)
 
     def problem(self, instance: int) -> Problem:
         if instance == self.numbers[0]:
@@ -69,6 +69,11 @@ class Mixed:
         drawn = [p.draw(Rounds(*own)) for p, *own in zip(self.problems, *by_copy, strict=True)]
         parts = (np.array(part).swapaxes(0, 1) for part in zip(*drawn, strict=True))
         return tuple(part.reshape(-1, *part.shape[2:]) for part in parts)
+
+
+def in_turn(numbers: Sequence[int], seed: int) -> int:
+    """The instance that a seed takes."""
+    return numbers[seed % len(numbers)]
 
 
 def checked_instance(instance: Any) -> int:

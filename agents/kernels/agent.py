@@ -155,8 +155,7 @@ class CompiledAgent(Agent):
 
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
         self.catch_up()
-        core, arms = Core(*self._core), np.zeros(len(batch), np.int64)
-        spare = tuple(core._replace(rng=core.rng.copy()))
+        arms, spare = np.zeros(len(batch), np.int64), self._spare_core()
         x = self._intake.scaling.unit_cube(batch)
         if status := self.kernels.entries["predict"](
             self._fields, spare, x, not deterministic, arms
@@ -168,8 +167,8 @@ class CompiledAgent(Agent):
         self.catch_up()
         if type(self).act is not CompiledAgent.act and not self.reference:
             return super().chances(batch, samples)
-        core, found = Core(*self._core), np.zeros((len(batch), self.n_arms))
-        spare, x = tuple(core._replace(rng=core.rng.copy())), self._intake.scaling.unit_cube(batch)
+        found, spare = np.zeros((len(batch), self.n_arms)), self._spare_core()
+        x = self._intake.scaling.unit_cube(batch)
         if status := self.kernels.entries["chances"](self._fields, spare, x, samples, found):
             self._settle_or_refuse(status)
         found[found < ROUNDING] = 0  # what the ledger leaves over must not look like a chance
@@ -235,6 +234,11 @@ class CompiledAgent(Agent):
     def _clock(self) -> np.ndarray:
         clock: np.ndarray = self._core[0]
         return clock
+
+    def _spare_core(self) -> tuple[Any, ...]:
+        """One whose draws do not move the agent's generator."""
+        core = Core(*self._core)
+        return tuple(core._replace(rng=core.rng.copy()))
 
     def _named_clock(self) -> dict[str, int]:
         rng = int(Core(*self._core).rng[0])

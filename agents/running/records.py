@@ -47,7 +47,7 @@ def env_record(setting: Setting) -> dict[str, Any]:
         "env": spec.id if spec else type(problem or env.unwrapped).__name__,
         "parameters": {name: shown(value) for name, value in parameters.items()},
         "schedule": {"horizon": setting.horizon} | asdict(setting.schedule),
-        "instances": instances and (repr(instances) if isinstance(instances, range) else instances),
+        "instances": repr(instances) if isinstance(instances, range) else instances,
         "feature_names": problem and problem.feature_names[:2],
         "oracle_is_constant": bool(problem and problem.oracle_is_constant),
         "portrait": problem and Portrait.of(problem, resolution=96).fields(),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from covbandit_gym.instances import instance_numbers
+from covbandit_gym.instances import in_turn, instance_numbers
 
 from ..loops.tally import Run, checkpoints
 from ..reporting.intervals import mean_interval
@@ -54,7 +54,7 @@ class Results(Presentable):
         if not self.config.get("instances"):
             raise ValueError("these runs share one problem; the env had no instances=")
         numbers = instance_numbers(self.config["instances"])
-        return [numbers[seed % len(numbers)] for seed in self._runs(agent)]
+        return [in_turn(numbers, seed) for seed in self._runs(agent)]
 
     def curves(self, agent: Any) -> np.ndarray:
         """Cumulative regret, seeds by `rounds`."""

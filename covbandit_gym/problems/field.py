@@ -1,5 +1,6 @@
 """Random fields that use all their dimensions, from very rough to very smooth."""
 
+import copy
 import math
 
 import numpy as np
@@ -83,8 +84,7 @@ class Field(Problem):
     def sibling(self, instance: int) -> "Field | None":
         if type(self) is not Field or not self._only_fields_differ:
             return None
-        twin = object.__new__(Field)
-        vars(twin).update(vars(self))
+        twin = copy.copy(self)
         twin._draw_fields(instance)
         return twin
 

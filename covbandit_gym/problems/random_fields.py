@@ -33,7 +33,7 @@ def _lowest_rung(dim: int, length_scale: float) -> float:
 
 @kernel
 def wave(u: float) -> float:
-    """Within 3% of -cos(2πu), at a twentieth of its cost: Bernoulli's sixth polynomial.
+    """Within 0.035 of -cos(2πu), and it vectorises: Bernoulli's sixth polynomial.
 
     Repeated with period 1, it has four Lipschitz derivatives, which is as smooth as fields get.
     """

@@ -12,6 +12,7 @@ GAP_MARKS = frozenset(
     | {"#n/a", "#div/0!", "#value!"}
 )
 GAP_WORDS = frozenset({"none", "unknown", "missing", "not available", "n.a."})
+GAPS = GAP_MARKS | GAP_WORDS
 FEW = 20  # distinct values, which may be categories whatever they look like
 
 

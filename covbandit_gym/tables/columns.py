@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import GAP_MARKS, GAP_WORDS, Cells, cell
+from .cells import GAP_MARKS, GAPS, Cells, cell
 from .numerals import Amounts, chosen_reading
-from .times import DURATION, seconds_in, typed_seconds
+from .times import DURATION, ISO, seconds_in, typed_seconds
 
 TRUTH = {"true": "1", "false": "0"}
 MEDIAN_OF = 2**16  # rows at most, evenly spaced
@@ -70,8 +70,8 @@ class Numbers:
         cells = Cells.of(column)
         seconds = seconds_in(cells.texts, form)
         if form != DURATION:
-            seconds = np.where(np.isnan(seconds), seconds_in(cells.texts, "ISO8601"), seconds)
-        if (unread := np.isnan(seconds) & ~cells.are_among(GAP_MARKS | GAP_WORDS)).any():
+            seconds = np.where(np.isnan(seconds), seconds_in(cells.texts, ISO), seconds)
+        if (unread := np.isnan(seconds) & ~cells.are_among(GAPS)).any():
             kind = "durations" if form == DURATION else f"dates in the form {form}"
             raise self._refusal(cells.naming(unread), kind)
         return np.asarray(seconds[cells.codes])

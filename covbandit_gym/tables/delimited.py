@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .. import arguments
-from .cells import FEW, GAP_MARKS, GAP_WORDS, Cells, normalised
+from .cells import FEW, GAP_MARKS, GAPS, Cells, normalised
 from .header import HEADER_WITHIN, header_among
 from .numerals import shown_mark
 
@@ -75,7 +75,7 @@ class Delimited(NamedTuple):
         plain = rf"[-+]?\d*(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?" if decimal else r"[-+]?\d+"
         gaps = {}
         for place, each in cells.items():
-            words = GAP_MARKS | GAP_WORDS if len(each.texts) > 2 * FEW else GAP_MARKS
+            words = GAPS if len(each.texts) > 2 * FEW else GAP_MARKS
             present = each.texts[~each.are_among(words)]
             if len(present) and present.str.fullmatch(plain).all():
                 spellings = (str.lower, str.upper, str.capitalize)

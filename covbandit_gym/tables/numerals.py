@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import GAP_MARKS, GAP_WORDS, Cells
+from .cells import GAPS, Cells
 
 # For each decimal mark: the grouping marks, and what a number looks like.
 GROUPING = {".": "[,' ]", ",": "[.' ]"}
@@ -37,7 +37,7 @@ class Amounts(NamedTuple):
 
     @classmethod
     def of(cls, cells: Cells) -> "Amounts":
-        is_gap = cells.are_among(GAP_MARKS | GAP_WORDS)
+        is_gap = cells.are_among(GAPS)
         blank = pd.Series("", cells.texts.index, object)
         if all(map(PLAIN.fullmatch, cells.texts[~is_gap])):  # the usual case, and quicker
             return cls(is_gap, cells.texts, blank)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from .cells import GAP_MARKS, GAP_WORDS, Cells
+from .cells import GAPS, Cells
 
 DURATION, ISO = "duration", "ISO8601"  # forms, beside those of `strptime`
 CLOCK = r"-?(?:\d+ days?,? ?)?\+?\d+:\d\d(?::\d\d(?:\.\d+)?)?"
@@ -47,7 +47,7 @@ def seconds_in(texts: pd.Series, form: str) -> np.ndarray:
 
 def read_times(cells: Cells) -> tuple[np.ndarray, str] | None:
     """The seconds of each text and the form that all have, if they are times."""
-    is_gap = cells.are_among(GAP_MARKS | GAP_WORDS)
+    is_gap = cells.are_among(GAPS)
     texts, found = cells.texts[~is_gap], {}
     if texts.empty or not re.search(r"\d", texts.iloc[0]):
         return None

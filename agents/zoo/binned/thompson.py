@@ -11,6 +11,7 @@ from covbandit_gym.binning import cell_of
 from ...kernels import Kernels, Turn, best_arm, kernel, random
 from ...kernels.turn import random_normal
 from ..bounds import mean_or_untried
+from . import epsilon_greedy
 from .planned import BinnedAgent, per_log
 
 
@@ -50,9 +51,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 @kernel
 def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    cell = cell_of(x, s.bins)
-    s.pulls[cell, arm] += 1
-    s.total[cell, arm] += reward
+    epsilon_greedy.update(s, x, arm, reward, t)  # type: ignore[arg-type]
     s.are_hits[0] &= reward == 0 or reward == 1
 
 

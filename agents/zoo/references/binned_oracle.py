@@ -58,13 +58,9 @@ class BinnedOracle(BinnedAgent):
         self._follow_instance()
         return super().act(obs)
 
-    def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
+    def catch_up(self) -> None:
         self._follow_instance()
-        return super().choose(batch, deterministic)
-
-    def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
-        self._follow_instance()
-        return super().chances(batch, samples)
+        super().catch_up()
 
     def _follow_instance(self) -> None:
         if (bandit := bandit_in(self.env)) and bandit.instance != self.instance:
