@@ -16,6 +16,7 @@ from .studies.results import Results as Results
 from .studies.results import load_results as load_results
 from .studies.suite import suite as suite
 from .studies.sweep import sweep as sweep
+from .studies.tune import tune as tune
 from .zoo.auto.agent import Auto as Auto
 from .zoo.auto.agent import SpectralUCB as SpectralUCB
 from .zoo.binned.abse import ABSE as ABSE
@@ -26,6 +27,8 @@ from .zoo.binned.sliding_window_ucb import SlidingWindowUCB as SlidingWindowUCB
 from .zoo.binned.thompson import BinnedTS as BinnedTS
 from .zoo.binned.ucb import UCB as UCB
 from .zoo.binned.ucb import BinnedUCB as BinnedUCB
+from .zoo.linear.gaussian_process import GPTS as GPTS
+from .zoo.linear.gaussian_process import GPUCB as GPUCB
 from .zoo.linear.lints import LinTS as LinTS
 from .zoo.linear.linucb import LinUCB as LinUCB
 from .zoo.linear.local_polynomial import LocalPolynomial as LocalPolynomial
@@ -33,8 +36,14 @@ from .zoo.linear.one_armed import OneArmed as OneArmed
 from .zoo.local.kernel_ucb import KernelUCB as KernelUCB
 from .zoo.local.knn_ucb import KnnUCB as KnnUCB
 from .zoo.local.zooming import Zooming as Zooming
+from .zoo.neural.gradient import NeuralTS as NeuralTS
+from .zoo.neural.gradient import NeuralUCB as NeuralUCB
+from .zoo.neural.last_layer import NeuralLinear as NeuralLinear
+from .zoo.outside.squarecb import SquareCB as SquareCB
+from .zoo.outside.vowpal_wabbit import VowpalWabbit as VowpalWabbit
 from .zoo.partition.agent import AdaptivePartition as AdaptivePartition
 from .zoo.references.binned_oracle import BinnedOracle as BinnedOracle
 from .zoo.references.full_information import FullInformation as FullInformation
 from .zoo.references.oracle import Oracle as Oracle
+from .zoo.trees.agent import ForestBandit as ForestBandit
 from .zoo.uniform import Uniform as Uniform

@@ -3,6 +3,7 @@
 import copy
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -40,11 +41,13 @@ class Agent(Parameterised, ABC):
         reference: True on agents that see what a contestant may not. Tables mark them.
         revision: raise it when the method changes. Stored runs are then outdated, and a saved
             agent goes through `rebuild`.
+        search_space: what `agents.tune` may choose, as in {"width": (0.01, 1.0)}.
     """
 
     exploring = True
     reference: ClassVar[bool] = False
     revision: ClassVar[int] = 1
+    search_space: ClassVar[Mapping[str, Any] | None] = None
     # Attributes that the constructor or `load` provides, so that a file need not hold them.
     unsaved: ClassVar[frozenset[str]] = frozenset(
         {"env", "task", "observation_space", "action_space", "_arguments"}
@@ -150,6 +153,10 @@ class Agent(Parameterised, ABC):
                 return first
             bandit.seek(Place(*place))
         return self._bookmark["obs"]
+
+    def diagnostics(self) -> dict[str, float]:
+        """Numbers about the decision just made. Under `record=True` each becomes a column."""
+        return {}
 
     def partition(self) -> np.ndarray | None:
         """The agent's cells as (cells, 2, dim) lower and upper corners, if it has any to show."""

@@ -22,7 +22,7 @@ from table_peers import TABLE_PEERS
 from timing import deciding, seconds
 
 import agents
-from agents.studies.suite_problems import FIRST_SEED, REFERENCE_PROBLEMS
+from agents.studies.suites.v1 import FIRST_SEED, REFERENCE_PROBLEMS
 from covbandit_gym.stream import draw
 from covbandit_gym.stream.draws import seed_key
 from covbandit_gym.tables import TABLE_NAMES, bundled_table

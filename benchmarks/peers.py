@@ -4,7 +4,7 @@ import numpy as np
 from peer_agents import PEERS, MaternPeer
 
 import agents
-from agents.studies.suite_problems import REFERENCE_PROBLEMS
+from agents.studies.suites.v1 import REFERENCE_PROBLEMS
 from covbandit_gym.stream import draw
 from covbandit_gym.stream.draws import seed_key
 

@@ -23,7 +23,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from timing import comparing, deciding, seconds, stepping, vector_stepping
 
 import agents
-from agents.studies.suite_problems import REFERENCE_PROBLEMS
+from agents.studies.suites.v1 import REFERENCE_PROBLEMS
 from covbandit_gym.sb3 import BanditVecEnv
 
 ID = "NonparamBandit-v0"

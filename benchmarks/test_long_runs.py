@@ -6,7 +6,7 @@ from helpers import SB3_NAMES, compare, make
 from sklearn import datasets
 
 from agents.studies.suite import stored_zoo
-from agents.studies.suite_problems import PROBLEMS, REFERENCE_PROBLEMS
+from agents.studies.suites.v1 import PROBLEMS, REFERENCE_PROBLEMS
 
 
 @pytest.mark.parametrize("table", [datasets.load_breast_cancer, datasets.load_digits])

@@ -10,8 +10,9 @@ import gymnasium as gym
 import numpy as np
 
 import agents
+from agents.reporting.canvas import Canvas
 from agents.reporting.intervals import mean_interval
-from agents.reporting.plots import draw_curves, new_figure, save_figure
+from agents.reporting.plots import new_figure, save_figure
 
 IMAGES, RUNS = Path(__file__).parent.parent / "docs" / "images", Path("runs/theory")
 RATES = {  # agents, α, β, d, and the power of ten of the longest horizon
@@ -48,8 +49,9 @@ def discrete():
         print(
             name, decades.round(), "for each unit of ln n:", (np.diff(decades) / np.log(10)).round()
         )
-    figure = new_figure()
-    axes = draw_curves(figure, curves)
+    canvas = Canvas(figure := new_figure())
+    canvas.curves(axes := canvas.axes(), curves)
+    canvas.legend()
     axes.set(xscale="log", xlim=(100, n[-1]), xlabel="round", ylabel="cumulative regret")
     save_figure(figure, IMAGES / "rates-discrete.png")
 

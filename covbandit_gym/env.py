@@ -84,6 +84,8 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         instances: Any = None,
         **parameters: Any,
     ) -> None:
+        self.given = {"problem": problem, "render_mode": render_mode, "instances": instances}
+        self.given |= parameters
         self.instances = None if instances is None else Instances(problem, parameters, instances)
         self.instance = self.instances.numbers[0] if self.instances else None
         self.problem = (

@@ -48,12 +48,14 @@ class CompiledAgent(Agent):
         scales_itself: the kernels get the covariates unscaled, as float32.
         shuffles_logs: set it if the order of pulls can mislead the method. Pulls that it did not
             choose then wait, and are learnt in random order before its next decision.
+        shows_scores: set it if `act` always fills `turn.scores`. They are then its `diagnostics`.
     """
 
     kernels: ClassVar[Kernels]
     scales_to_data: ClassVar[bool] = False
     scales_itself: ClassVar[bool] = False
     shuffles_logs: ClassVar[bool] = False
+    shows_scores: ClassVar[bool] = False
     unsaved = Agent.unsaved | {"_fields", "_core", "_intake"}
     # All that the entry points need, in slots, which are the quickest attributes to read. They
     # are None whenever Python has work to do first.
@@ -173,6 +175,10 @@ class CompiledAgent(Agent):
             self._settle_or_refuse(status)
         found[found < ROUNDING] = 0  # what the ledger leaves over must not look like a chance
         return found
+
+    def diagnostics(self) -> dict[str, float]:
+        scores = Core(*self._core).scores.tolist() if self.shows_scores else []
+        return {f"score_{arm}": score for arm, score in enumerate(scores, self.task.first_arm)}
 
     def generators(self) -> list[Any]:
         return [Core(*self._core).rng]

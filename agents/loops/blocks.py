@@ -44,7 +44,7 @@ class Blocks:
 
     def play(self, agent: Any, rounds: int, tally: Tally) -> None:
         is_native = getattr(agent, "plays_blocks", False)
-        play_block = agent.play_block if is_native else partial(_act_and_update, agent)
+        play_block = agent.play_block if is_native else partial(act_and_update, agent)
         start, waiting = 0, np.empty(0, np.int64)  # the arms of rounds that await feedback
         while start < rounds:
             # Waiting rounds are drawn again, so that a block holds all that it needs.
@@ -52,7 +52,7 @@ class Blocks:
             self._first, self._cursor[0] = start - acted, acted
             length = acted + min(max(block_length(self.problem), acted), rounds - start)
             block = draw(self.problem, self.episode, self._first, length)
-            arrived = _arrivals(self.schedule, self._first % self.schedule.batch, length)
+            arrived = _arrivals(self.schedule, self.schedule.phase(self._first), length)
             arms = np.empty(length, np.int64)
             arms[:acted] = waiting
             play_block(block, Pulls(arms, acted, arrived, self._cursor))
@@ -60,7 +60,7 @@ class Blocks:
             start, waiting = self._first + length, arms[max(arrived[-1], 0) :]
 
 
-def _act_and_update(agent: Any, block: Block, pulls: Pulls) -> None:
+def act_and_update(agent: Any, block: Block, pulls: Pulls) -> None:
     # Lists and memoryviews hand out Python numbers, in a third of the time of an array.
     rows, arrived = list(block.obs.copy()), pulls.arrived.tolist()
     rewards, arms, cursor = (
@@ -81,5 +81,5 @@ def _act_and_update(agent: Any, block: Block, pulls: Pulls) -> None:
 
 @lru_cache(maxsize=4)
 def _arrivals(schedule: Schedule, phase: int, length: int) -> np.ndarray:
-    """`Schedule.arrived` within a block that starts `phase` rounds into a batch."""
+    """`Schedule.arrived` within a block that starts at round `phase`."""
     return np.asarray(schedule.arrived(np.arange(phase, phase + length + 1)) - phase)

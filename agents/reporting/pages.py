@@ -14,6 +14,7 @@ from covbandit_gym.drawing.portrait import PALETTE, Portrait, literal
 
 from ..files import write_atomically
 from ..loops.tally import Run
+from .canvas import Canvas
 from .plots import figure_bytes, new_figure, tidy
 from .tables import rows
 
@@ -27,11 +28,11 @@ def write_page(template: str, path: Path, **content: Any) -> Path:
     return path
 
 
-def pictures(draw: Callable[[Figure], None]) -> dict[str, str]:
+def pictures(draw: Callable[[Canvas], None]) -> dict[str, str]:
     """One figure, laid out for a wide screen and for a phone."""
     figures = {"wide": new_figure(8.5), "narrow": new_figure(4.2)}
     for figure in figures.values():
-        draw(figure)
+        draw(Canvas(figure))
     return {name: _embedded(figure) for name, figure in figures.items()}
 
 

@@ -1,4 +1,4 @@
-"""Drawing that the figures share. No line is told apart by its colour alone."""
+"""Drawing that the figures share."""
 
 import io
 import warnings
@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from covbandit_gym.drawing.fonts import fit_fonts
-from covbandit_gym.drawing.portrait import DASHES, PALETTE, literal
+from covbandit_gym.drawing.portrait import literal
 
-MARKERS = "osD^vPX*<>hp"
+SIZE = 7.2, 4.4
 
 
-def new_figure(width: float = 7.2, height: float = 4.4, in_pyplot: bool = False) -> Figure:
+def new_figure(width: float = SIZE[0], height: float = SIZE[1], in_pyplot: bool = False) -> Figure:
     if in_pyplot:
         from matplotlib import pyplot
 
@@ -51,39 +51,3 @@ def tidy(axes: Axes) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     return axes
-
-
-def draw_curves(
-    figure: Figure, curves: dict[str, Any], style_order: list[str] | None = None
-) -> Axes:
-    """Lines with bands, from {label: (x, mean, low, high)}."""
-    axes = tidy(figure.add_subplot())
-    for label, (x, mean, low, high) in curves.items():
-        i = (style_order or list(curves)).index(label)
-        colour = PALETTE[i % len(PALETTE)]
-        axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
-        axes.plot(
-            x,
-            mean,
-            label=short(label),
-            color=colour,
-            linestyle=DASHES[(i + i // len(PALETTE)) % len(DASHES)],
-            marker=MARKERS[i % len(MARKERS)],
-            markersize=5,
-            markevery=(0.03 * (i % 5 + 1), 0.18) if len(x) > 20 else 1,
-        )
-    add_legend(figure, axes)
-    return axes
-
-
-def add_legend(figure: Figure, axes: Axes) -> None:
-    """Below the axes, in as many columns as fit, with the figure made taller to hold it."""
-    for old in figure.legends[:]:
-        old.remove()
-    handles, labels = axes.get_legend_handles_labels()
-    width = figure.get_figwidth()
-    columns = max(1, min(4, int(width / (0.65 + 0.075 * max(map(len, labels))))))
-    figure.set_figheight(max(0.52 * width, 3.0) + 0.22 * -(-len(labels) // columns))
-    figure.legend(
-        handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
-    )

@@ -14,6 +14,8 @@ from . import tables
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from .canvas import Canvas
+
 FIGURE_FORMATS = (".png", ".svg", ".pdf")
 REFERENCE_MARK = " (reference)"
 
@@ -28,18 +30,39 @@ class Presentable(ABC):
         """The table as text, rounded for reading."""
 
     @abstractmethod
-    def draw(self, figure: "Figure") -> None: ...
+    def draw(self, canvas: "Canvas") -> None: ...
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """Write the figure to a PNG, SVG or PDF file; with no path, open it in pyplot."""
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        ax: Any = None,
+        log: bool | str = False,
+        colors: Any = None,
+        size: tuple[float, float] | None = None,
+    ) -> "Figure":
+        """Write the figure to a PNG, SVG or PDF file; with no path, open it in pyplot.
+
+        Args:
+            ax: your axes, or an array with one for each panel. Their colours and style are kept.
+            log: True for logarithmic scales, or "x" or "y" for one.
+            colors: a dict from agents to colours, or a list.
+            size: of a new figure, in inches.
+        """
         from covbandit_gym.drawing.fonts import fit_fonts
 
-        from .plots import new_figure, save_figure
+        from .canvas import Canvas, axes_in
+        from .plots import SIZE, new_figure, save_figure
 
         if path is not None:
             arguments.one_of("the figure's suffix", Path(path).suffix.lower(), FIGURE_FORMATS)
-        figure = new_figure(in_pyplot=path is None)
-        self.draw(figure)
+        if ax is None:
+            figure = new_figure(*size or SIZE, path is None)
+        elif size is None:
+            figure = axes_in(ax)[0].figure.figure  # through any subfigure
+        else:
+            raise ValueError("size is for a new figure; with ax, size your own")
+        self.draw(Canvas(figure, ax, log, colors, is_fixed=size is not None))
         if path is None:
             fit_fonts(figure)
         else:

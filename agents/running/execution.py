@@ -138,7 +138,7 @@ class Execution:
         parallel = joblib.Parallel(
             batch_size=1, pre_dispatch="4*n_jobs", return_as="generator_unordered", **options
         )
-        with self._progress_bar() as bar, warnings.catch_warnings():
+        with self.progress_bar() as bar, warnings.catch_warnings():
             # joblib takes torch's import for a leak and restarts the worker, which loses nothing.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             # After Ctrl-C, it remarks on the dropped tasks.
@@ -149,7 +149,7 @@ class Execution:
                     yield outcome
                     bar.advance(task)
 
-    def _progress_bar(self) -> Progress:
+    def progress_bar(self) -> Progress:
         console = Console(stderr=True)
         shown = self.progress and (console.is_terminal or console.is_jupyter)
         columns = *Progress.get_default_columns(), MofNCompleteColumn()

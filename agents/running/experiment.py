@@ -1,7 +1,7 @@
 """A checked plan: these agents, on this env, for these seeds."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from covbandit_gym import ENV_IDS, arguments
 from ..envs import ManyEpisodes, horizon_of, instances_of, stream_of
 from ..loops.schedule import Schedule
 from ..loops.tally import Run
+from ..parameters import labelled, shown
+from ..remaking import remade
 from ..task import Task
 from .records import agent_record, env_record
 from .specs import AgentSpec, agent_specs
@@ -19,6 +21,7 @@ from .store import Store
 from .worker import Setting, failed
 
 MAX_SEEDS = 10**7
+MAX_RECORDED = 2**29  # numbers in memory
 
 
 def make_env(env_id: str, **parameters: Any) -> Any:
@@ -31,6 +34,33 @@ def make_env(env_id: str, **parameters: Any) -> Any:
         raise TypeError(str(error).split(" was raised from the environment")[0]) from None
 
 
+def env_with(env: Any, **parameters: Any) -> Any:
+    """From an id, a made env, or a function that makes one."""
+    if isinstance(env, str):
+        return make_env(env, **parameters)
+    made = env(**parameters) if callable(env) else env
+    Task.of(made)  # refuses what is no env
+    return made if callable(env) else remade(env, **parameters)
+
+
+def named_envs(envs: Any) -> dict[str, Any]:
+    """From a dict, or a list. Envs of one id are named by the parameters in which they differ."""
+    if not envs:
+        raise ValueError("there must be at least one env")
+    if isinstance(envs, Mapping):
+        return {str(name): env for name, env in envs.items()}
+    made = [env_with(env).unwrapped for env in envs]
+    ids = [env.spec.id if env.spec else type(env).__name__ for env in made]
+    given = [{k: shown(v) for k, v in env.spec.kwargs.items()} if env.spec else {} for env in made]
+    names: list[str] = []
+    for env_id, own in zip(ids, given, strict=True):
+        others = [theirs for other, theirs in zip(ids, given, strict=True) if other == env_id]
+        apart = {k: v for k, v in own.items() if any(theirs.get(k) != v for theirs in others)}
+        name = f"{env_id.removesuffix('Bandit-v0')} {labelled(apart)}".strip()
+        names.append(f"{name} #{len(names) + 1}" if name in names else name)
+    return dict(zip(names, envs, strict=True))
+
+
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
     if isinstance(seeds, str) or not isinstance(seeds, Iterable):
         return list(range(arguments.integer("seeds", seeds, 1, MAX_SEEDS)))
@@ -41,7 +71,10 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 
 
 class Experiment:
-    """Building one refuses every mistake that can be seen before a run; it writes nothing."""
+    """Building one refuses every mistake that can be seen before a run; it writes nothing.
+
+    With `refusals`, an agent that refuses the env is noted there and left out.
+    """
 
     def __init__(
         self,
@@ -50,18 +83,31 @@ class Experiment:
         seeds: int | Iterable[int],
         horizon: int | None = None,
         delay: int = 0,
-        batch: int = 1,
+        batch: Any = 1,
         out: Any = None,
         instances: Any = None,
+        record: bool = False,
+        refusals: dict[str, ValueError] | None = None,
     ) -> None:
         self.specs, self.seeds = agent_specs(agents), seed_list(seeds)
-        env = _with_horizon(env if instances is None else _with_instances(env, instances), horizon)
+        env = _with_horizon(
+            env if instances is None else env_with(env, instances=instances), horizon
+        )
         if instances_of(env):  # so that the records do not depend on where the caller's env was
             env = env if stream_of(env) else copy.deepcopy(env)
             env.unwrapped.reset(seed=0)
-        self.setting = Setting(env, Task.of(env), horizon_of(env) or 0, Schedule(delay, batch))
+        schedule, record = Schedule(delay, batch), arguments.flag("record", record)
+        self.setting = Setting(env, Task.of(env), horizon_of(env) or 0, schedule, record)
+        if record:
+            _check_room(self.setting, 1 if out else len(self.specs) * len(self.seeds))
         for spec in self.specs:
-            _try_to_build(spec, env, self.seeds[0])
+            try:
+                _try_to_build(spec, env, self.seeds[0])
+            except ValueError as error:
+                if refusals is None:
+                    raise
+                refusals[spec.label] = error
+        self.specs = [spec for spec in self.specs if spec.label not in (refusals or ())]
         self.store = None if out is None else Store(Path(out))
         self.env_record = env_record(self.setting)
         self.agent_records = {spec.label: agent_record(spec) for spec in self.specs}
@@ -69,9 +115,15 @@ class Experiment:
         self.reused = 0
 
     def add(self, label: str, seed: int, run: Run) -> None:
-        if self.store:
-            self.store.add(label, seed, run)
-        self.runs[label][seed] = run
+        self.runs[label][seed] = self.store.add(label, seed, run) if self.store else run
+
+
+def _check_room(setting: Setting, runs: int) -> None:
+    if (size := runs * setting.horizon * (setting.task.dim + 4)) > MAX_RECORDED:
+        remedy = "Pass out= to keep them on disk" if runs > 1 else "Use a shorter horizon"
+        raise ValueError(
+            f"record=True would hold {size:,} numbers; the limit is {MAX_RECORDED:,}. {remedy}"
+        )
 
 
 def _try_to_build(spec: AgentSpec, env: Any, seed: int) -> None:
@@ -83,14 +135,6 @@ def _try_to_build(spec: AgentSpec, env: Any, seed: int) -> None:
         raise
     except Exception as error:
         raise RuntimeError(failed(spec.label, seed, "before round 0", error)) from error
-
-
-def _with_instances(env: Any, instances: Any) -> Any:
-    if isinstance(env, str):
-        return make_env(env, instances=instances)
-    if not (stream_of(env) and env.spec):
-        raise ValueError("for a wrapped or hand-built env, pass instances= where it is made")
-    return gym.make(env.spec, instances=instances)
 
 
 def _with_horizon(env: Any, horizon: int | None) -> Any:

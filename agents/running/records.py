@@ -7,11 +7,7 @@ import ast
 import copy
 import hashlib
 import inspect
-import platform
 from contextlib import suppress
-from dataclasses import asdict
-from functools import cache
-from importlib import metadata
 from textwrap import dedent
 from typing import Any
 
@@ -22,12 +18,20 @@ from covbandit_gym.drawing.portrait import Portrait
 from covbandit_gym.stream import draw_copies
 
 from .. import registry
-from ..envs import as_json, instances_of, problem_of, recipe_of, stream_of, wrappers_of
+from ..envs import (
+    alters_observations,
+    as_json,
+    instances_of,
+    problem_of,
+    recipe_of,
+    stream_of,
+    wrappers_of,
+)
 from ..parameters import shown
+from .libraries import core_versions
 from .specs import AgentSpec
 from .worker import Setting
 
-LIBRARIES = ("covbandit-gym", "gymnasium", "numpy", "numba", "scipy", "stable-baselines3", "torch")
 SAMPLED_EPISODES, SAMPLED_ENTRIES = 64, 2**16
 
 
@@ -46,9 +50,10 @@ def env_record(setting: Setting) -> dict[str, Any]:
     return {
         "env": spec.id if spec else type(problem or env.unwrapped).__name__,
         "parameters": {name: shown(value) for name, value in parameters.items()},
-        "schedule": {"horizon": setting.horizon} | asdict(setting.schedule),
+        "schedule": {"horizon": setting.horizon} | setting.schedule.fields(),
         "instances": repr(instances) if isinstance(instances, range) else instances,
         "feature_names": problem and problem.feature_names[:2],
+        "covariates": problem and not alters_observations(env) and list(problem.feature_names),
         "oracle_is_constant": bool(problem and problem.oracle_is_constant),
         "portrait": problem and Portrait.of(problem, resolution=96).fields(),
         "identity": problem and recipe and recipe | {"revision": problem.revision},
@@ -62,7 +67,7 @@ def agent_record(spec: AgentSpec) -> dict[str, Any]:
         "reference": spec.reference,
         "revision": getattr(spec.factory, "revision", None),
         "parameters": {key: shown(value) for key, value in spec.parameters.items()},
-        "versions": versions(),
+        "versions": core_versions(),
         "source": None if name else _source_digest(spec.factory),
         "identity": {"name": name, "parameters": plain} if name and plain is not None else None,
     }
@@ -70,7 +75,7 @@ def agent_record(spec: AgentSpec) -> dict[str, Any]:
 
 def env_sample(setting: Setting) -> list[float]:
     """Weighted sums of what the env gives: from its stream, and through any wrappers."""
-    env, task, horizon, _ = setting
+    env, task, horizon, *_ = setting
     parts: list[Any] = []
     if problem := problem_of(env):
         starts = np.arange(SAMPLED_EPISODES) * problem.horizon // SAMPLED_EPISODES
@@ -107,12 +112,3 @@ def _source_digest(factory: Any) -> str:
                 with suppress(OSError, SyntaxError):
                     texts.append(ast.unparse(ast.parse(dedent(inspect.getsource(member)))))
     return hashlib.sha256("".join(texts).encode()).hexdigest()
-
-
-@cache
-def versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for library in LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[library] = metadata.version(library)
-    return versions

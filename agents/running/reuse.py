@@ -93,6 +93,8 @@ class Holdings:
                 store.write_agent(old | {"source": record["source"]} if old else record)
             if shelf:
                 wanted = shelf.runs.keys() & set(experiment.seeds)
+                if experiment.setting.records:
+                    wanted = {seed for seed in wanted if shelf.runs[seed].rounds}
                 experiment.runs[label] = {seed: shelf.runs[seed] for seed in wanted}
                 experiment.reused += len(wanted)
 

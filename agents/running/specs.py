@@ -4,7 +4,7 @@ import ast
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -91,6 +91,15 @@ def agent_specs(agents: Any) -> list[AgentSpec]:
         if labels.count(label) > 1:
             raise ValueError(f"two agents are called {label!r}; pass a dict from labels to agents")
     return specs
+
+
+def label_among(agent: Any, labels: Collection[str]) -> str:
+    label = agent if isinstance(agent, str) else AgentSpec.of(agent).label
+    if label not in labels:  # an agent from a file goes by its class's name
+        label = label.rpartition(".py:")[2]
+    if label not in labels:
+        raise KeyError(f"there are no runs of {label!r}; the agents are {list(labels)}")
+    return label
 
 
 def parse_value(text: str) -> Any:

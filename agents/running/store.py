@@ -3,11 +3,14 @@
 experiment.jsonl           the env and the schedule
 agents/NAME/agent.jsonl    an agent's label, parameters and revision
 agents/NAME/SEED.jsonl     a run
+agents/NAME/SEED.npz       its rounds, if they were recorded
 """
 
 import hashlib
+import io
 import re
 import time
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -91,9 +94,17 @@ class Store:
     def write_agent(self, record: dict[str, Any]) -> None:
         _write(self._folder(record["label"]) / AGENT, "agent", {"added": time.time_ns()} | record)
 
-    def add(self, label: str, seed: int, run: Run) -> None:
+    def add(self, label: str, seed: int, run: Run) -> Run:
+        """Returns the run as it would be read, which holds no rounds in memory."""
+        path = self._folder(label) / f"{seed}.jsonl"
         content = run._replace(curve=run.curve.tolist(), where=run.where.tolist())._asdict()
-        _write(self._folder(label) / f"{seed}.jsonl", "run", content | {"of": [label, seed]})
+        if run.rounds:
+            names, buffer = list(run.rounds), io.BytesIO()
+            np.savez(buffer, *run.rounds.values(), columns=names)
+            write_atomically(path.with_suffix(".npz"), buffer.getvalue())
+            content["rounds"] = len(buffer.getbuffer())
+        _write(path, "run", content | {"of": [label, seed]})
+        return run._replace(rounds=run.rounds and path.with_suffix(".npz").absolute())
 
     def set_aside(self, label: str | None = None) -> Path:
         """Move one agent's runs, or all, to a results folder under `replaced/`."""
@@ -131,4 +142,14 @@ def _read_run(path: Path, label: str, seed: int) -> Run:
     if content.pop("of") != [label, seed]:
         raise Damaged(f"{path} was moved here: it is not seed {seed} of {label}")
     content.update(curve=np.array(content["curve"]), where=np.array(content["where"]))
-    return Run(**content)
+    rounds = path.with_suffix(".npz").absolute()
+    is_whole = rounds.exists() and rounds.stat().st_size == content.get("rounds")
+    return Run(**content)._replace(rounds=rounds if is_whole else None)
+
+
+def rounds_in(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(path.read_bytes())) as file:
+            return {str(name): file[f"arr_{i}"] for i, name in enumerate(file["columns"])}
+    except (ValueError, KeyError, zipfile.BadZipFile):
+        raise Damaged(f"{path} is damaged; delete it, and that run is recorded again") from None

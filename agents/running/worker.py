@@ -13,10 +13,12 @@ from covbandit_gym.stream import seed_key
 from ..base import Agent
 from ..envs import bandit_in, instances_of, stream_of
 from ..loops.blocks import Blocks, suits_blocks
+from ..loops.recorder import Recorder
 from ..loops.schedule import Schedule
 from ..loops.steps import Steps
 from ..loops.tally import Run, Tally
 from ..task import Task
+from .libraries import loaded_versions
 from .shipping import Parcel
 from .specs import AgentSpec
 
@@ -34,6 +36,7 @@ class Setting(NamedTuple):
     task: Task
     horizon: int
     schedule: Schedule
+    records: bool = False
 
 
 class Failure(NamedTuple):
@@ -62,7 +65,7 @@ def is_inside_a_run() -> bool:
 
 
 def run(setting: Setting, spec: AgentSpec, seed: int, keep_cells: bool) -> Run | Failure:
-    env, task, horizon, schedule = setting
+    env, task, horizon, schedule, records = setting
     tally = Tally(task, horizon)
     if not stream_of(env):
         env = copy.deepcopy(env)  # a wrapper may remember earlier runs
@@ -75,14 +78,16 @@ def run(setting: Setting, spec: AgentSpec, seed: int, keep_cells: bool) -> Run |
             task = Task.of(env)
         problem, agent = stream_of(env), spec.build(env, seed)
         start = time.perf_counter()
-        if problem and suits_blocks(agent, task):
+        recorder = Recorder(agent, env, task, horizon) if records else None
+        if problem and not recorder and suits_blocks(agent, task):
             loop = Blocks(problem, seed, schedule)
             loop.play(agent, horizon, tally)
         else:
-            loop = Steps(env, task, env.reset(seed=seed)[0], schedule)
-            loop.play(agent, horizon, tally.add_step)
+            loop = Steps(recorder or env, task, env.reset(seed=seed)[0], schedule)
+            loop.play(recorder or agent, horizon, tally.add_step)
         seconds = time.perf_counter() - start
-        return tally.finish(seconds, _cross_section(agent) if keep_cells else None)
+        finished = tally.finish(seconds, _cross_section(agent) if keep_cells else None)
+        return finished._replace(versions=loaded_versions(), rounds=recorder and recorder.rounds)
     except Exception as error:
         when = f"round {loop.round}" if loop else "before round 0"
         return Failure(failed(spec.label, seed, when, error), traceback.format_exc())

@@ -1,13 +1,17 @@
-"""The main job: several agents on one env, with common random numbers."""
+"""The main job: several agents on one env or several, with common random numbers."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+from ..loops.schedule import Schedule
 from ..running.execution import Execution
-from ..running.experiment import Experiment
+from ..running.experiment import Experiment, named_envs, seed_list
+from ..running.specs import agent_specs
+from ..running.store import safe_name
 from .conduct import conduct
-from .results import Results
+from .panels import Panels
 
 DEFAULT_AGENTS = ("oracle", "uniform", "epsilon-greedy", "binned-ucb", "adaptive-partition", "auto")
 
@@ -22,18 +26,20 @@ def compare(
     horizon: int | None = None,
     instances: Any = None,
     delay: int = 0,
-    batch: int = 1,
+    batch: int | Iterable[int] = 1,
+    record: bool = False,
     replace: bool = False,
     scheduler: str | None = None,
     progress: bool = True,
-) -> Results:
+) -> Any:
     """Run each agent for exactly `horizon` pulls on each seed's covariates and noise.
 
     Run s equals the loop `env.reset(seed=s)`, `agents.make(name, env, seed=s)`, then `act`,
     `step` and `update` until truncated. The results do not depend on `n_jobs`.
 
     Args:
-        env: an id or a made env. One that you wrapped is stepped through its wrappers.
+        env: an id or a made env. One that you wrapped is stepped through its wrappers. A list
+            of them, or a dict from names, gives `Panels` in place of `Results`.
         agents: names ("binned-ucb:bins=32", "mine.py:MyAgent"), classes, or a dict from
             labels to those.
         seeds: a count n, for seeds 0 to n - 1, or the seeds themselves.
@@ -43,12 +49,24 @@ def compare(
         horizon: overrides the env's.
         instances: overrides the env's. Seed s meets number s of them, counted round and round,
             so the results pool over instances.
-        delay, batch: feedback comes after every `batch` rounds, `delay` rounds late.
+        delay, batch: feedback comes after every `batch` rounds, `delay` rounds late. A list as
+            `batch` gives the rounds after which it comes.
+        record: keep every round, for `Results.rounds_of`.
         replace: move aside stored runs that a changed env or agent outdates, instead of refusing.
         scheduler: the address of a Dask scheduler to run on.
 
     Raises:
         RunsFailed: after all other runs have ended, if an agent raised.
     """
-    experiment = Experiment(env, agents, seeds, horizon, delay, batch, out, instances)
-    return conduct([({}, experiment)], out, Execution(n_jobs, replace, scheduler, progress))[0]
+    how = Execution(n_jobs, replace, scheduler, progress)
+    specs, seeds, batch = agent_specs(agents), seed_list(seeds), Schedule(delay, batch).batch
+
+    def on(one: Any, folder: Any) -> Experiment:
+        return Experiment(one, specs, seeds, horizon, delay, batch, folder, instances, record)
+
+    if not isinstance(env, Mapping | list | tuple):
+        return conduct([({}, on(env, out))], out, how)[0]
+    envs = named_envs(env)
+    folders = {name: None if out is None else Path(out) / safe_name(name) for name in envs}
+    plan = [({"env": name}, on(one, folders[name])) for name, one in envs.items()]
+    return Panels(dict(zip(envs, conduct(plan, out, how), strict=True)))

@@ -49,6 +49,10 @@ def conduct(plan: list[tuple[Point, Experiment]], out: Any, execution: Execution
     for job, failure in failed:
         place = "".join(f"{name}={value}: " for name, value in points[job.experiment].items())
         failures.append(failure._replace(message=place + failure.message))
-    finished = Grid(list(zip(points.values(), results, strict=True))) if plan[0][0] else results[0]
+    finished = (
+        Grid(list(zip(points.values(), results, strict=True)))
+        if any(points.values())
+        else results[0]
+    )
     cause = RuntimeError(f"in the run:\n{failures[0].traceback}")
     raise RunsFailed(failures, finished) from cause

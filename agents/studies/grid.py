@@ -10,7 +10,9 @@ from ..reporting.presentation import Presentable
 from .results import Results
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
+
+    from ..reporting.canvas import Canvas
 
 
 class Grid(Presentable):
@@ -18,42 +20,59 @@ class Grid(Presentable):
 
     def __init__(self, points: list[tuple[dict[str, Any], Results]]) -> None:
         self.points = points
-        self.parameters = list(points[0][0])
+        self.parameters = list(dict.fromkeys(name for point, _ in points for name in point))
         self.agents = list(dict.fromkeys(a for _, results in points for a in results.agents))
 
     def table(self) -> pd.DataFrame:
         return self._stacked(lambda results: results.table().reset_index())
 
     def summary(self) -> pd.DataFrame:
-        return self._stacked(Results.summary)
+        return self._stacked(Results.summary, "")
 
-    def _stacked(self, part: Any) -> pd.DataFrame:
+    def _stacked(self, part: Any, blank: Any = np.nan) -> pd.DataFrame:
         frames = []
         for point, results in [pair for pair in self.points if pair[1].agents] or self.points:
             frame = part(results)
-            for column, (name, value) in enumerate(point.items(), 1):
-                frame.insert(column, name, [value] * len(frame))
+            for column, name in enumerate(self.parameters, 1):
+                frame.insert(column, name, [point.get(name, blank)] * len(frame))
             frames.append(frame)
         return pd.concat(frames, ignore_index=True)
 
-    def draw(self, figure: "Figure") -> None:
-        """Regret against the first parameter: a line for each agent and setting of the others."""
-        from ..reporting.plots import draw_curves, short
+    def draw(self, canvas: "Canvas") -> None:
+        """Regret against each point's first parameter, with a panel for each such parameter."""
+        firsts = [name for name in self.parameters if self._along(name)]
+        panels = canvas.panels(len(firsts))
+        for axes, along in zip(panels, firsts, strict=True):
+            self._draw_along(along, canvas, axes)
+        top = max(axes.get_ylim()[1] for axes in panels)
+        for axes in () if "y" in canvas.log else panels:
+            axes.set_ylim(0, top)
+        canvas.legend()
 
-        along, *others = self.parameters
-        values = [point[along] for point, _ in self.points]
+    def _along(self, name: str) -> list[tuple[dict[str, Any], Results]]:
+        return [pair for pair in self.points if next(iter(pair[0]), None) == name]
+
+    def _draw_along(self, along: str, canvas: "Canvas", axes: "Axes") -> None:
+        """A line for each agent and setting of the others. It is level if the agent has no grid."""
+        from ..reporting.plots import short
+
+        values = [point[along] for point, _ in self._along(along)]
         numeric = all(isinstance(value, Real) for value in values)
         ticks = list(dict.fromkeys(map(str, values)))
+        places = values if numeric else [ticks.index(str(value)) for value in values]
+        placed = list(zip(places, self._along(along), strict=True))
+        placed += [(end(places), pair) for pair in self.points if not pair[0] for end in (min, max)]
         lines: dict[str, list[Any]] = {}
-        for point, results in self.points:
-            x = point[along] if numeric else ticks.index(str(point[along]))
+        for x, (point, results) in placed:
             table = results.table()[["regret", "low", "high"]]
+            others = [f"{name}={value}" for name, value in point.items() if name != along]
             for label in results.agents:
-                name = ", ".join([results.name(label), *(f"{k}={point[k]}" for k in others)])
+                name = ", ".join([results.name(label), *others])
                 lines.setdefault(name, []).append((x, *table.loc[label]))
-        axes = draw_curves(figure, {name: np.array(sorted(rows)).T for name, rows in lines.items()})
-        axes.set(xlabel=short(along), ylabel="final regret", ylim=(0, None))
+        canvas.curves(axes, {name: np.array(sorted(rows)).T for name, rows in lines.items()})
+        axes.set(xlabel=short(along), ylabel="final regret")
         if not numeric:
+            axes.set_xscale("linear")
             axes.set_xticks(range(len(ticks)), [short(tick, 16) for tick in ticks])
         elif min(values) > 0 and max(values) >= 16 * min(values):
             axes.set_xscale("log")

@@ -22,7 +22,7 @@ from ..running.specs import agent_specs
 from .conduct import Point, conduct, execution_for
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from ..reporting.canvas import Canvas
 
 DEFAULT_AGENTS = ("binned-ucb", "abse", "full-information", "uniform")
 DEFAULT_HORIZONS = (10**4, 10**5, 10**6, 10**7)
@@ -108,9 +108,7 @@ class Rates(Presentable):
             rows, columns=["agent", f"regret at {short[-1]}", "fitted slope", *local]
         )
 
-    def draw(self, figure: "Figure") -> None:
-        from ..reporting.plots import add_legend, draw_curves
-
+    def draw(self, canvas: "Canvas") -> None:
         curves = {
             f"{self._name(agent)}: {self.slope(agent)[0]:.2f}": (
                 self.horizons,
@@ -118,7 +116,7 @@ class Rates(Presentable):
             )
             for agent, runs in self.regrets.items()
         }
-        axes = draw_curves(figure, curves)
+        canvas.curves(axes := canvas.axes(), curves)
         starts = [runs[:, 0].mean() for runs in self.regrets.values() if runs[:, 0].any()] or [1]
         for (name, curve), style in zip(
             reversed(self.theory().items()), ("-", "--", ":"), strict=False
@@ -128,7 +126,7 @@ class Rates(Presentable):
             axes.plot(
                 self.horizons, start * curve / curve[0], style, color="0.3", lw=1, label=label
             )
-        add_legend(figure, axes)
+        canvas.legend()
         title = "α = {alpha:g}, β = {beta:g}, d = {dim}; the legend gives fitted slopes"
         axes.set(xscale="log", yscale="log", xlabel="horizon", ylabel="worst-case regret")
         axes.set_title(title.format(**self.problem))

@@ -13,13 +13,16 @@ from ..loops.tally import Run, checkpoints
 from ..reporting.intervals import mean_interval
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded, span
-from ..running.specs import AgentSpec
-from ..running.store import Store
+from ..running.specs import label_among
+from ..running.store import Store, rounds_in
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
+
+    from ..reporting.canvas import Canvas
 
 MAX_MAPS = 24
+FAR = 5  # times the median regret
 
 
 class Results(Presentable):
@@ -64,6 +67,34 @@ class Results(Presentable):
         """One value a seed."""
         return np.array([run.curve[-1] for run in self._runs(agent).values()])
 
+    def rounds_of(self, agent: Any, seed: int | None = None) -> pd.DataFrame:
+        """Every round of a run made with `record=True`; by default, of the first seed's.
+
+        The columns are the covariates, `arm`, its `probability`, `reward`, `regret`, and the
+        agent's `diagnostics`.
+        """
+        runs = self._runs(agent)
+        if (seed := next(iter(runs)) if seed is None else seed) not in runs:
+            raise KeyError(f"there is no run with seed {seed!r}; the seeds are {list(runs)}")
+        if (rounds := runs[seed].rounds) is None:
+            raise ValueError("this run's rounds were not kept; pass record=True to compare")
+        columns = rounds_in(rounds) if isinstance(rounds, Path) else dict(rounds)
+        x, names = columns.pop("covariates"), self.config.get("covariates") or []
+        if len(set(names) - set(columns)) != x.shape[1]:
+            names = [f"x{axis + 1}" for axis in range(x.shape[1])]
+        frames = pd.DataFrame(x, columns=names), pd.DataFrame(columns)
+        return pd.concat(frames, axis=1).rename_axis("round")
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Python and each library that was loaded where a run was made."""
+        found: dict[str, set[str]] = {}
+        for label, runs in self.runs.items():
+            for run in runs.values():
+                for library, version in (run.versions or self.records[label]["versions"]).items():
+                    found.setdefault(library, set()).add(version)
+        return {library: ", ".join(sorted(versions)) for library, versions in found.items()}
+
     def name(self, label: str) -> str:
         """The label, marked if the agent is a reference and not a contestant."""
         return label + REFERENCE_MARK * self.records[label]["reference"]
@@ -86,7 +117,7 @@ class Results(Presentable):
 
     def differences(self, baseline: Any = None) -> pd.DataFrame:
         """Each agent's regret minus the baseline's, paired by seed. By default, the winner's."""
-        baseline = self.winner() if baseline is None else self._label(baseline)
+        baseline = self.winner() if baseline is None else label_among(baseline, self.runs)
         theirs, rows = self.runs[baseline], {}
         for label in self.table().index.drop(baseline):
             ours = self.runs[label]
@@ -117,18 +148,30 @@ class Results(Presentable):
         columns = ["agent", "mean regret", "95% interval", "wrong pulls", "seconds a run", "seeds"]
         return pd.DataFrame(rows, columns=columns)
 
-    def draw(self, figure: "Figure") -> None:
-        from ..reporting.plots import draw_curves
+    def draw(self, canvas: "Canvas") -> None:
+        self.draw_curves(canvas, axes := canvas.axes())
+        canvas.legend()
+        if not canvas.is_fixed:  # a paper's figure has a caption instead
+            axes.set_title(self.config["env"], parse_math=False)
 
+    def draw_curves(self, canvas: "Canvas", axes: "Axes") -> None:
         curves = {
             self.name(label): (self.rounds, *mean_interval(self.curves(label)))
             for label in self.table().index[::-1]
         }
-        axes = draw_curves(figure, curves, [self.name(label) for label in self.agents])
-        axes.set(xlabel="round", ylabel="cumulative regret", xlim=(0, self.horizon))
-        top = max(curve[1][-1] for curve in curves.values()) or 1
-        axes.set_ylim(-0.02 * top, 1.05 * top)
-        axes.set_title(self.config["env"], parse_math=False)
+        canvas.curves(axes, curves, map(self.name, self.agents))
+        axes.set(xlabel="round", ylabel="cumulative regret")
+        axes.set_xlim(int("x" in canvas.log), max(self.horizon, 2))
+        canvas.crop(axes, curves, 1.15 * self._highest_of_interest())
+
+    def _highest_of_interest(self) -> float:
+        """The largest final regret, a random arm's and any far above the median apart."""
+        regrets = self.table()["regret"]
+        names = [(self.records[a]["identity"] or {}).get("name", a) for a in regrets.index]
+        rest = regrets[(regrets > 0) & (np.array(names) != "uniform")]
+        if rest.empty:
+            return float(regrets.max() or 1)
+        return float(rest[rest <= FAR * rest.median()].max())
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
         """Write one self-contained HTML page."""
@@ -163,16 +206,8 @@ class Results(Presentable):
             },
         )
 
-    def _label(self, agent: Any) -> str:
-        label = agent if isinstance(agent, str) else AgentSpec.of(agent).label
-        if label not in self.runs:  # an agent from a file goes by its class's name
-            label = label.rpartition(".py:")[2]
-        if label not in self.runs:
-            raise KeyError(f"there are no runs of {label!r}; the agents are {self.agents}")
-        return label
-
     def _runs(self, agent: Any) -> dict[int, Run]:
-        return self.runs[self._label(agent)]
+        return self.runs[label_among(agent, self.runs)]
 
 
 def load_results(folder: str | os.PathLike[str]) -> Results:

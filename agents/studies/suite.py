@@ -1,193 +1,107 @@
-"""Score agents on the suite, beside the stored results of the built-in ones."""
+"""Score agents on a suite, beside the stored results of the built-in ones."""
 
+import logging
 import os
-from functools import cache
-from importlib import resources
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from covbandit_gym import arguments
-from covbandit_gym.stream import draw
 
-from ..files import unseal
-from ..reporting.intervals import half_width
-from ..reporting.presentation import REFERENCE_MARK, Presentable
-from ..reporting.tables import rounded, span
-from ..running.experiment import Experiment
-from ..running.records import versions
+from ..running.libraries import core_versions
 from ..running.specs import agent_specs
 from .conduct import conduct, execution_for
-from .suite_problems import ASPECTS, FIRST_SEED, HORIZON, PROBLEMS, VERSION
+from .scores import Entry, SuiteResults
+from .suites import LATEST, stored, suite_named
+from .suites.definition import FIRST_SEED, Bench, Suite
+from .trials import Plan, own_benches, random_regrets
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-ZOO_FILE, ZOO_FORMAT = f"suite_{VERSION}.jsonl", ("covbandit suite", 1)
-SEEDS = 10
-
-
-class SuiteResults(Presentable):
-    """A score is 100 × regret / a random arm's regret, as a geometric mean over problems.
-
-    Attributes:
-        regrets: for each agent, an array of seeds by problems.
-        fresh: the agents that were run just now; the others' results ship with the package.
-    """
-
-    def __init__(
-        self, split: str, regrets: dict[str, np.ndarray], references: set[str], fresh: list[str]
-    ) -> None:
-        self.split, self.regrets, self.references, self.fresh = split, regrets, references, fresh
-
-    def score(self, agent: str, aspect: str | None = None) -> tuple[float, float, float]:
-        """(score, low, high), over all problems or those of one aspect."""
-        chosen = np.array([aspect in (None, *problem.aspects) for problem in PROBLEMS.values()])
-        if not chosen.any():
-            arguments.one_of("aspect", aspect, ASPECTS)
-        if not self.regrets[agent][:, chosen].any():
-            return 0.0, 0.0, 0.0
-        logs = _log_means(self.regrets[agent][:, chosen])
-        return _jackknife(logs + np.log(100 / _random_arm_regret(self.split)[chosen]).mean())
-
-    def ratio(self, agent: str, other: str) -> tuple[float, float, float]:
-        """(ratio, low, high) of two scores, paired on the seeds that both have."""
-        shared = min(len(self.regrets[agent]), len(self.regrets[other]))
-        ours, theirs = (_log_means(self.regrets[label][:shared]) for label in (agent, other))
-        return _jackknife(ours - theirs)
-
-    def table(self) -> pd.DataFrame:
-        rows = [
-            (
-                *self.score(a),
-                *(self.score(a, aspect)[0] for aspect in ASPECTS),
-                len(runs),
-                a in self.references,
-            )
-            for a, runs in self.regrets.items()
-        ]
-        columns = ["score", "low", "high", *ASPECTS, "seeds", "reference"]
-        table = pd.DataFrame(rows, pd.Index(list(self.regrets), name="agent"), columns)
-        return table.sort_values("score", kind="stable")
-
-    def problems(self) -> pd.DataFrame:
-        """Mean regret, agents by problems."""
-        means = [self.regrets[agent].mean(axis=0) for agent in self.table().index]
-        return pd.DataFrame(means, self.table().index, list(PROBLEMS))
-
-    def summary(self) -> pd.DataFrame:
-        rows = [
-            [
-                self._name(agent),
-                f"{row['score']:.1f}",
-                span(row["low"], row["high"]),
-                *(f"{row[aspect]:.0f}" for aspect in ASPECTS),
-            ]
-            for agent, row in self.table().to_dict("index").items()
-        ]
-        return pd.DataFrame(rows, columns=["agent", "score", "95% interval", *ASPECTS])
-
-    def draw(self, figure: "Figure") -> None:
-        from covbandit_gym.drawing.portrait import PALETTE
-
-        from ..reporting.plots import short, tidy
-
-        table = self.table()[::-1]
-        figure.set_figheight(1 + 0.27 * len(table))
-        axes = tidy(figure.add_subplot(xlabel="score (lower is better)"))
-        for y, (agent, row) in enumerate(table.to_dict("index").items()):
-            colour, marker = (PALETTE[5], "D") if agent in self.fresh else (PALETTE[0], "o")
-            axes.plot([row["low"], row["high"]], [y, y], "|-", color=colour)
-            axes.plot(row["score"], y, marker, color=colour, markersize=4)
-        axes.set_yticks(range(len(table)), [short(self._name(agent), 30) for agent in table.index])
-        axes.set_xlim(left=0)
-
-    def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """Write one self-contained HTML page."""
-        from ..reporting.pages import pictures, write_page
-
-        paired = {}
-        for agent in self.fresh:
-            ratios = {self._name(o): self.ratio(agent, o) for o in self.table().index.drop(agent)}
-            rows = [
-                [other, rounded(r), span(low, high)] for other, (r, low, high) in ratios.items()
-            ]
-            paired[agent] = pd.DataFrame(rows, columns=["against", "ratio", "95% interval"])
-        seeds = {f"seeds of {self._name(a)}": len(runs) for a, runs in self.regrets.items()}
-        return write_page(
-            "suite.html",
-            Path(path),
-            results=self,
-            version=VERSION,
-            figure=pictures(self.draw),
-            paired=paired,
-            problems=self.problems().map(rounded).rename(index=self._name).reset_index(),
-            configuration={"horizon": HORIZON, "first seed": FIRST_SEED[self.split]}
-            | versions()
-            | seeds,
-        )
-
-    def _name(self, agent: str) -> str:
-        return agent + REFERENCE_MARK * (agent in self.references)
+log = logging.getLogger(__name__)
+SEEDS, QUICK_SEEDS = 10, 3
 
 
 def suite(
     agents: Any = (),
     split: str = "test",
-    seeds: int = SEEDS,
+    seeds: int | None = None,
     out: str | os.PathLike[str] | None = None,
+    *,
+    version: str = LATEST,
+    problems: Any = None,
+    quick: bool = False,
     **execution: Any,
 ) -> SuiteResults:
     """Run the agents on every problem of the suite; with none, just show the leaderboard.
 
     Args:
         split: "tune" while you choose settings, "test" for the figure that you report.
+        seeds: 10, or 3 with `quick`.
+        problems: some of the suite's names or aspects. Or envs of your own, in a list or a dict
+            from names; then only your agents are scored.
+        quick: ten of the test problems.
         execution: `n_jobs`, `replace`, `scheduler` and `progress`, as for `compare`.
     """
-    how = execution_for(suite, execution)
+    how, definition = execution_for(suite, execution), suite_named(version)
     first = FIRST_SEED[arguments.one_of("split", split, FIRST_SEED)]
+    if arguments.flag("quick", quick) and (problems is not None or split != "test"):
+        raise ValueError("quick picks test problems itself, so leave out problems and split")
+    seeds = (QUICK_SEEDS if quick else SEEDS) if seeds is None else seeds
     numbers = range(first, first + arguments.integer("seeds", seeds, 1, 100))
-    specs = agent_specs(agents) if agents else []
-    zoo = stored_zoo().get(split, {})
-    regrets = {label: np.array(entry["regrets"]) for label, entry in zoo.items()}
-    references = {label for label, entry in zoo.items() if entry["reference"]}
+    wanted = definition.quick if quick else [problems] if isinstance(problems, str) else problems
+    is_own = isinstance(wanted, Mapping) or not all(map(_is_name, wanted or ()))
+    specs = agent_specs(agents) if agents or is_own else []
+    if is_own:
+        benches, entries = own_benches(wanted), {}
+        random = random_regrets(benches, numbers, how)
+    else:
+        benches = _picked(definition, split, wanted)
+        columns = [list(definition.splits[split]).index(name) for name in benches]
+        entries = {label: _entry(e, columns) for label, e in stored(version)[split].items()}
+        random = np.array([bench.random_regret for bench in benches.values()])
+    versions = core_versions()
     if specs:
-        plan = []
-        for name, problem in PROBLEMS.items():
-            folder = None if out is None else Path(out) / name
-            plan.append(
-                ({"problem": name}, Experiment(problem.make(split), specs, numbers, out=folder))
-            )
-        results = conduct(plan, out, how)
+        plan = Plan(benches, specs, numbers, out)
         for spec in specs:
-            regrets[spec.label] = np.column_stack([r.final_regret(spec.label) for r in results])
-            references = references - {spec.label} | ({spec.label} if spec.reference else set())
-    return SuiteResults(split, regrets, references, [spec.label for spec in specs])
+            if error := plan.total_refusal(spec.label):
+                raise error
+            for name, error in plan.refusals[spec.label].items():
+                log.warning("%s counts as a random arm's: %s", name, error)
+        for results in conduct(plan.points(), out, how):
+            versions = versions | results.versions
+        for spec in specs:
+            if spec.label in entries and entries[spec.label].trials:
+                entries[f"{spec.label} (tuned)"] = entries[spec.label]
+            regrets, microseconds = plan.outcome(spec.label)
+            entries[spec.label] = Entry(regrets, spec.reference, microseconds)
+    about = {
+        "version": "of your own" if is_own else version,
+        "split": split,
+        "aspects": definition.aspects,
+        "first seed": first,
+        "versions": versions,
+    }
+    return SuiteResults(about, benches, random, entries, [spec.label for spec in specs])
 
 
-def stored_zoo() -> dict[str, Any]:
-    """{split: {agent: {"regrets": seeds by problems, "reference": bool}}}."""
-    file = resources.files(__package__) / ZOO_FILE
-    return dict(unseal(*ZOO_FORMAT, file.read_bytes(), file)[1])
+def _is_name(problem: Any) -> bool:
+    return isinstance(problem, str) and "-v" not in problem  # as an env's id has
 
 
-@cache
-def _random_arm_regret(split: str) -> np.ndarray:
-    blocks = (draw(problem.make(split).problem, 0, 0, HORIZON) for problem in PROBLEMS.values())
-    return np.array([(b.means.max(axis=1) - b.means.mean(axis=1)).sum() for b in blocks])
+def _picked(definition: Suite, split: str, wanted: Any) -> dict[str, Bench]:
+    benches = definition.splits[split]
+    if wanted is None:
+        return benches
+    marks = {name: (name, *bench.aspects) for name, bench in benches.items()}
+    valid = dict.fromkeys(mark for own in marks.values() for mark in own)
+    for name in wanted or [wanted]:
+        arguments.one_of("each of problems", name, valid)
+    return {name: bench for name, bench in benches.items() if set(marks[name]) & set(wanted)}
 
 
-def _log_means(regrets: np.ndarray) -> np.ndarray:
-    """The mean log of the problems' mean regrets: on all seeds, then leaving each seed out."""
-    seeds, total = len(regrets), regrets.sum(axis=0)
-    means = np.vstack([total / seeds, (total - regrets) / max(seeds - 1, 1)])
-    return np.log(np.maximum(means, 1)).mean(axis=1)  # the floor keeps one zero from deciding all
-
-
-def _jackknife(logs: np.ndarray) -> tuple[float, float, float]:
-    estimate, left_out = logs[0], logs[1:]
-    reach = half_width(np.sqrt((len(left_out) - 1) * left_out.var()), len(left_out))
-    score, low, high = np.exp([estimate, estimate - reach, estimate + reach])
-    return score, low, high
+def _entry(fields: dict[str, Any], columns: list[int]) -> Entry:
+    kept = {name: fields[name] for name in Entry._fields if name in fields}
+    arrays: Any = {
+        k: np.array(v, float)[:, columns] for k, v in kept.items() if isinstance(v, list)
+    }
+    return Entry(**kept | arrays)

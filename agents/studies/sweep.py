@@ -13,10 +13,10 @@ import numpy as np
 from covbandit_gym import arguments
 
 from ..parameters import labelled, named
-from ..running.experiment import Experiment, make_env
-from ..running.specs import agent_specs
+from ..running.experiment import Experiment, env_with
+from ..running.specs import AgentSpec, agent_specs
 from ..running.store import safe_name
-from .conduct import conduct, execution_for
+from .conduct import Point, conduct, execution_for
 from .grid import Grid
 
 MAX_POINTS = 10_000
@@ -24,9 +24,9 @@ FEEDBACK = ("delay", "batch")
 
 
 def sweep(
-    env: str,
+    env: Any,
     agents: Any,
-    grid: Mapping[str, Iterable[Any]],
+    grid: Mapping[str, Any],
     seeds: int | Iterable[int] = 10,
     out: str | os.PathLike[str] | None = None,
     *,
@@ -36,42 +36,64 @@ def sweep(
     """Compare the agents at every combination of the grid's values.
 
     Args:
-        env: an id.
+        env: an id, a made env with any wrappers, or a function from parameters to an env.
         grid: from names to values. A name is one of the env's parameters, "delay", "batch", or
-            "agent.NAME" for a parameter of every agent.
+            "agent.NAME" for a parameter of every agent. An agent's label maps to a grid for that
+            agent alone, as in {"binned-ucb": {"width": [0.1, 1]}, "dqn": {"batch_size": [8, 64]}}.
         settings: values that stay fixed, under the same names.
         execution: `n_jobs`, `replace`, `scheduler` and `progress`, as for `compare`.
     """
     how = execution_for(sweep, execution)
-    if not isinstance(env, str):
-        raise TypeError(arguments.refusal("env", "an id; give its parameters in settings", env))
     if not isinstance(grid, Mapping) or not grid:
         raise ValueError(arguments.refusal("grid", "a dict from names to lists of values", grid))
-    axes = {
-        name: list(v) if isinstance(v, Iterable) and not isinstance(v, str) else [v]
-        for name, v in grid.items()
-    }
-    size = np.prod([float(len(values)) for values in axes.values()])
-    arguments.integer("the number of grid points", size, 1, MAX_POINTS)
-    points = _combinations(axes)
-    named_points = _combinations({name: _distinct_names(values) for name, values in axes.items()})
+    specs = {spec.label: spec for spec in agent_specs(agents)}
+    own = {name: part for name, part in grid.items() if isinstance(part, Mapping)}
+    for label in own:
+        arguments.one_of("a name that has a grid of its own", label, specs)
+    shared = {name: part for name, part in grid.items() if name not in own}
+    grids = {label: _points(own.get(label, {}), "agent.") for label in specs}
+    total = len(outer := _points(shared)) * max(map(len, grids.values()))
+    arguments.integer("the number of grid points", total, 1, MAX_POINTS)
 
-    specs, plan = agent_specs(agents), []
-    for point, names in zip(points, named_points, strict=True):
+    plan: list[tuple[Point, Experiment]] = []
+    for point, names in outer:
         chosen = {**(settings or {}), **point}
         feedback = {name: chosen.pop(name) for name in FEEDBACK if name in chosen}
-        tuned = {
-            n.removeprefix("agent."): chosen.pop(n) for n in list(chosen) if n.startswith("agent.")
-        }
-        for spec in specs:
-            if fixed := set(spec.parameters) & set(tuned):
-                raise ValueError(f"{spec.label} fixes {', '.join(fixed)}, which the sweep varies")
-        variants = [renamed(spec.with_parameters(tuned), label=spec.label) for spec in specs]
-        folder = None if out is None else Path(out) / safe_name(labelled(names))
-        experiment = Experiment(make_env(env, **chosen), variants, seeds, out=folder, **feedback)
-        plan.append(({k: names[k] if callable(v) else v for k, v in point.items()}, experiment))
+        tuned = {name: chosen.pop(name) for name in list(chosen) if name.startswith("agent.")}
+        made = env_with(env, **chosen)
+        groups: dict[str, tuple[Point, list[AgentSpec]]] = {}  # agents that share their point
+        for label, points in grids.items():
+            for more, more_names in points:
+                if twice := more.keys() & tuned.keys():
+                    raise ValueError(f"{', '.join(twice)} is set twice for {label}")
+                named_point = more_names | names
+                shown = {k: named_point[k] if callable(v) else v for k, v in (more | point).items()}
+                group = groups.setdefault(labelled(named_point), (shown, []))
+                group[1].append(_varied(specs[label], tuned | more))
+        for name, (shown, variants) in groups.items():
+            folder = None if out is None else Path(out) / safe_name(name)
+            plan.append((shown, Experiment(made, variants, seeds, out=folder, **feedback)))
     results = conduct(plan, out, how)
     return Grid([(point, found) for (point, _), found in zip(plan, results, strict=True)])
+
+
+def _points(grid: Mapping[str, Any], prefix: str = "") -> list[tuple[Point, Point]]:
+    """Each combination of values, with their names."""
+    axes = {}
+    for name, values in grid.items():
+        is_list = isinstance(values, Iterable) and not isinstance(values, str)
+        axes[prefix + name.removeprefix(prefix)] = list(values) if is_list else [values]
+    size = np.prod([float(len(values)) for values in axes.values()])
+    arguments.integer("the number of grid points", size, 1, MAX_POINTS)
+    names = {name: _distinct_names(values) for name, values in axes.items()}
+    return list(zip(_combinations(axes), _combinations(names), strict=True))
+
+
+def _varied(spec: AgentSpec, settings: Point) -> AgentSpec:
+    parameters = {name.removeprefix("agent."): value for name, value in settings.items()}
+    if fixed := set(spec.parameters) & set(parameters):
+        raise ValueError(f"{spec.label} fixes {', '.join(fixed)}, which the sweep varies")
+    return renamed(spec.with_parameters(parameters), label=spec.label)
 
 
 def _combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:

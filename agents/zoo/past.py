@@ -1,8 +1,12 @@
 """Every pull so far, for agents that refit from scratch now and then."""
 
-from typing import Any
+import math
+from abc import abstractmethod
+from functools import cache
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from covbandit_gym.jit import kernel
 
@@ -32,6 +36,56 @@ class RefittingAgent(CompiledAgent):
         self._bookmark = snapshot["_bookmark"]
         self._intake.restore(snapshot["_intake"])
         self.relearn(*(snapshot["_state"][name][:rounds] for name in FIELDS))
+
+
+class Past(NamedTuple):
+    x: np.ndarray
+    arms: np.ndarray
+    y: np.ndarray  # the rewards, standardised
+
+
+class ScheduledAgent(RefittingAgent):
+    """Refits whenever its pulls have grown by a factor.
+
+    Its state also has `level` and `unit`, which standardise the rewards, and a random `key`.
+    """
+
+    shuffles_logs = True  # or the last fit could be on a sorted log's first part
+    growth: ClassVar[float]
+
+    @abstractmethod
+    def refitted(self, s: Any, past: Past, rng: np.random.Generator) -> Any:
+        """The state with a new model. `s` must stay as it is, in case of an interrupt."""
+
+    def begin(self, **fields: Any) -> None:
+        common = {"level": 0.0, "unit": 1.0, "key": int(self.rng.integers(2**62))}
+        self.state = self.kernels.State(**empty_past(self.dim), **common, **fields)
+        self.refit_at(1)
+
+    def upkeep(self) -> None:
+        s, t = self.state, self.updates
+        x, arms, rewards = (getattr(s, name)[:t] for name in FIELDS)
+        level, unit = float(rewards.mean()), spread_of(rewards)
+        past, rng = Past(x, arms, (rewards - level) / unit), np.random.default_rng([s.key, t])
+        with one_blas_thread():
+            self.state = self.refitted(s._replace(level=level, unit=unit), past, rng)
+        self.refit_at(math.ceil(self.growth * t))
+
+
+def spread_of(rewards: np.ndarray) -> float:
+    """Their standard deviation, or 1 while all are equal."""
+    return (float(rewards.std()) if np.ptp(rewards) else 0.0) or 1.0
+
+
+def one_blas_thread() -> Any:
+    """It is faster at these sizes, and keeps results the same on any cores.
+
+    The limit holds for the whole process, so it relies on upkeeps taking turns.
+    """
+    return _thread_pools().limit(limits=1)
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def empty_past(dim: int) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A random arm."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Uniform(CompiledAgent):
     """A uniformly random arm: the regret of learning nothing."""
 
     kernels = Kernels(State, act, update, checked=False)
+    search_space: ClassVar = {}
 
     def __init__(self, env: Any, seed: int | None = None) -> None:
         super().__init__(env, seed)

@@ -2,7 +2,7 @@
 
 import sys
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -48,6 +48,7 @@ class SB3Agent(Agent):
 
     algorithm = "stable_baselines3.PPO"
     unsaved = Agent.unsaved | {"_trainer", "_intake"}
+    search_space: ClassVar = {"learning_rate": (0.0001, 0.03)}
 
     def __init__(
         self,
@@ -214,17 +215,21 @@ class _ModelsView(gym.Env[Any, Any]):
 class PPO(SB3Agent):
     """Stable-Baselines3's PPO, with a preset for bandits. See `SB3Agent`."""
 
+    search_space: ClassVar = {"learning_rate": (0.0003, 0.03), "ent_coef": (0.001, 0.1)}
+
 
 class A2C(SB3Agent):
     """Stable-Baselines3's A2C, with a preset for bandits. See `SB3Agent`."""
 
     algorithm = "stable_baselines3.A2C"
+    search_space: ClassVar = {"learning_rate": (0.0003, 0.03), "ent_coef": (0.001, 0.1)}
 
 
 class DQN(SB3Agent):
     """Stable-Baselines3's DQN, with a preset for bandits. See `SB3Agent`."""
 
     algorithm = "stable_baselines3.DQN"
+    search_space: ClassVar = {"learning_rate": (0.0001, 0.01), "exploration_fraction": (0.01, 0.3)}
 
 
 def _resolve(algorithm: Any) -> Any:

@@ -1,16 +1,14 @@
 """`auto`: several models, weighted by their record."""
 
-from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from covbandit_gym import arguments
 
 from ...kernels import Kernels
 from ..guards.guard import Guard, GuardedAgent
-from ..past import FIELDS, RefittingAgent, empty_past
+from ..past import FIELDS, RefittingAgent, empty_past, one_blas_thread
 from .decision import State, act, needs_rebuilding, update
 from .fitting import Fitter
 from .learners import Learners
@@ -19,6 +17,8 @@ from .waves.rule import Waves
 from .waves.scouts import Scouts
 
 MAX_DIM = 1024
+LOCAL = "forest", "neighbours", "network"
+WEIGHTS = [f"weight_{name}" for name in ("process", *LOCAL, *(f"rival_{name}" for name in LOCAL))]
 
 
 class Auto(GuardedAgent, RefittingAgent):
@@ -33,6 +33,7 @@ class Auto(GuardedAgent, RefittingAgent):
     kernels = Kernels(State, act, update, needs_rebuilding, checked=False)
     revision = 3
     past_fields = (*FIELDS, "past_surprises")
+    search_space: ClassVar = {}
 
     def __init__(self, env: Any, seed: int | None = None) -> None:
         super().__init__(env, seed)
@@ -67,12 +68,13 @@ class Auto(GuardedAgent, RefittingAgent):
         self._fitter.memory.note_backlog(self.unanswered)
         if self._fitter.is_due(s, t):
             fitter = self._fitter.copy()  # an interrupt must not leave one half fitted
-            # One thread is faster at these sizes, and keeps results the same on any cores.
-            # The limit holds for the whole process, so it relies on upkeeps taking turns.
-            with _blas().limit(limits=1):
+            with one_blas_thread():
                 s = fitter.fitted(s, t, self.ranks_for)
             self._fitter, self.state = fitter, s
         self.refit_at(self._fitter.deadline(t))
+
+    def diagnostics(self) -> dict[str, float]:
+        return dict(zip(WEIGHTS, self.state.mixture.weights.tolist(), strict=True))
 
     def restart(self) -> None:
         super().restart()
@@ -94,4 +96,3 @@ class Auto(GuardedAgent, RefittingAgent):
 
 
 SpectralUCB = Auto  # its name in 0.1.0
-_blas = cache(ThreadpoolController)

@@ -4,28 +4,13 @@ In an own forest each arm has its trees. In a rival forest the arms share them, 
 against every other arm, as it does where just one arm pays.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from covbandit_gym.jit import kernel
 
-from .growth import AXIS, CHILD, Rows, grow
+from ..trees.forest import Forest, grown, grown_by_arm, leaf_of, learn_mean
+from ..trees.growth import Rows
 from .tuning import TUNED
-
-MOST_VALUES = 2**23
-
-
-class Forest(NamedTuple):
-    links: np.ndarray  # (nodes, 2) uint32; a leaf has CHILD 0, and its row of `values` as AXIS
-    cuts: np.ndarray  # (nodes,) float32
-    values: np.ndarray  # (leaves, columns + 1) float32: the estimates, then their weight
-    trees: np.ndarray  # (2, trees) uint32: each root; and scratch for the leaf last found
-
-    @classmethod
-    def empty(cls) -> "Forest":
-        links, cuts = np.zeros((0, 2), np.uint32), np.zeros(0, np.float32)
-        return cls(links, cuts, np.zeros((0, 2), np.float32), np.zeros((2, 0), np.uint32))
 
 
 def own_forest(
@@ -33,11 +18,7 @@ def own_forest(
 ) -> tuple[Forest, np.ndarray]:
     """The forest, and how much each axis explained. `noise` is relative to the signal."""
     each = max(TUNED.own_trees // n_arms, TUNED.least_own_trees if n_arms <= 64 else 2)
-    order = np.argsort(arms, kind="stable")
-    edges = np.searchsorted(arms[order], np.arange(n_arms + 1))
-    spans = np.repeat(np.column_stack([edges[:-1], edges[1:]]), each, axis=0)
-    rows = Rows.of(z[order], np.zeros(len(y)), y[order], np.ones(len(y)), key)
-    return _grown(rows, spans, 1, float(y.mean()), 2 * noise, key)
+    return grown_by_arm(z, arms, y, n_arms, each, key, *_restraints(2 * noise))
 
 
 def rival_forest(
@@ -45,25 +26,12 @@ def rival_forest(
 ) -> tuple[Forest, np.ndarray]:
     weights = np.where(y > 0.5, 1, miss_weight(n_arms))
     rows = Rows.of(z, arms, np.where(y > 0.5, 1, -1 / (n_arms - 1)), weights, key)
-    return _grown(rows, np.tile([0, len(y)], (TUNED.rival_trees, 1)), n_arms, 0.0, noise, key)
+    spans = np.tile([0, len(y)], (TUNED.rival_trees, 1))
+    return grown(rows, spans, n_arms, 0.0, key, *_restraints(noise))
 
 
-def _grown(
-    rows: Rows, spans: np.ndarray, columns: int, prior: float, noise: float, key: int
-) -> tuple[Forest, np.ndarray]:
-    leaves = int(np.diff(spans).sum()) + len(spans)
-    room = min(leaves, MOST_VALUES // (columns + 1) + len(spans))
-    forest = Forest(
-        np.empty((2 * room, 2), np.uint32),
-        np.zeros(2 * room, np.float32),
-        np.empty((room, columns + 1), np.float32),
-        np.zeros((2, len(spans)), np.uint32),
-    )
-    explained, shrinkage = np.zeros(len(rows.axes)), TUNED.shrinkage * noise
-    least = max(TUNED.smallest_split * noise, 2 * (leaves / room - 1))
-    nodes, leaves = grow(tuple(forest), rows, spans, prior, shrinkage, least, key, explained)
-    trimmed = forest.links[:nodes].copy(), forest.cuts[:nodes].copy(), forest.values[:leaves].copy()
-    return Forest(*trimmed, forest.trees), np.bincount(rows.axes, explained)
+def _restraints(noise: float) -> tuple[float, float]:
+    return TUNED.shrinkage * noise, TUNED.smallest_split * noise
 
 
 @kernel
@@ -74,10 +42,7 @@ def miss_weight(n_arms: int) -> float:
 @kernel
 def find_leaves(f: Forest, z: np.ndarray) -> None:
     for tree in range(f.trees.shape[1]):
-        node = f.trees[0, tree]
-        while f.links[node, CHILD]:
-            node = np.uint32(f.links[node, CHILD] + (z[f.links[node, AXIS]] > f.cuts[node]))
-        f.trees[1, tree] = f.links[node, AXIS]
+        f.trees[1, tree] = leaf_of(f, tree, z)
 
 
 @kernel
@@ -106,9 +71,7 @@ def learn_own(f: Forest, n_arms: int, arm: int, y: float) -> None:
     """At the leaves last found, like the next."""
     each = f.trees.shape[1] // n_arms
     for tree in range(arm * each, (arm + 1) * each):
-        leaf = f.values[f.trees[1, tree]]
-        leaf[1] += 1
-        leaf[0] += (y - leaf[0]) / leaf[1]
+        learn_mean(f.values[f.trees[1, tree]], y)
 
 
 @kernel

@@ -7,9 +7,9 @@ import numpy as np
 
 from covbandit_gym.jit import kernel, long_kernel
 
+from ..trees.forest import Forest
 from . import forest, neighbours, network
 from .features import features_of, find_features, squash_for
-from .forest import Forest
 from .mixture import (
     FOREST,
     NEIGHBOURS,

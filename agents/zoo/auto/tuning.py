@@ -70,7 +70,6 @@ class Tuning(NamedTuple):
     miss_weight: float = 0.15
     shrinkage: float = 1.0  # imagined rows in a tree's node, for each unit of noise over signal
     smallest_split: float = 4.0  # rows, in the same units
-    cut_luck: float = 0.5  # how much chance weighs in the choice of a cut
     nugget: float = 0.08
     least_nugget: float = 0.03
     noise_range: tuple[float, float] = 0.15, 100.0  # of noise over signal

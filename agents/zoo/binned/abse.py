@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -112,6 +112,7 @@ class ABSE(PlannedAgent):
 
     kernels = Kernels(State, act, update, is_full, checked=False)
     shuffles_logs = True  # a cell that split on one arm's pulls would pass none to its children
+    search_space: ClassVar = {"width": (0.01, 2.0), "L": (0.01, 10.0)}
 
     def __init__(
         self,

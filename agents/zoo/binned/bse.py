@@ -1,7 +1,7 @@
 """Binned successive elimination."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -48,11 +48,12 @@ class BSE(BinnedAgent):
     U(τ, T) = 2√(2 max(ln(T/τ), 1) / τ).
 
     Args:
-        bins, beta, width, doubling: as for `BinnedUCB`.
+        bins, beta, width, doubling, resolution: as for `BinnedUCB`.
     """
 
     kernels = Kernels(State, act, update, checked=False)
     shuffles_logs = True  # an arm dropped on an unfair part of a log never returns
+    search_space: ClassVar = {"width": (0.01, 2.0), "resolution": (0.01, 1000.0)}
 
     def __init__(
         self,
@@ -62,9 +63,10 @@ class BSE(BinnedAgent):
         beta: float | None = None,
         width: float = 1.0,
         doubling: bool = False,
+        resolution: float = 1.0,
     ) -> None:
         super().__init__(env, seed)
-        self.set_grid(bins, beta)
+        self.set_grid(bins, beta, resolution)
         self.width = confidence_width(self.task, width)
         self.begin(doubling)
 

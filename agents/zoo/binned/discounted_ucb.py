@@ -1,7 +1,7 @@
 """UCB that forgets gradually."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -57,10 +57,16 @@ class DiscountedUCB(BinnedAgent):
         gamma: by default 1 - 1 / (4√(n · cells)): their 1 - 1 / (4√n) for one bin's visits.
         xi: ξ. The default departs from their 0.5, with which it explores so much that it loses
             to binned UCB even under drift.
-        bins, beta, width, doubling: as for `BinnedUCB`.
+        bins, beta, width, doubling, resolution: as for `BinnedUCB`.
     """
 
     kernels = Kernels(State, act, update, checked=False)
+    shows_scores = True
+    search_space: ClassVar = {
+        "width": (0.05, 4.0),
+        "gamma": [None, 0.999, 0.9997, 0.9999, 0.99997],
+        "resolution": (0.01, 1000.0),
+    }
 
     def __init__(
         self,
@@ -72,9 +78,10 @@ class DiscountedUCB(BinnedAgent):
         beta: float | None = None,
         width: float = 1.0,
         doubling: bool = False,
+        resolution: float = 1.0,
     ) -> None:
         super().__init__(env, seed)
-        self.set_grid(bins, beta)
+        self.set_grid(bins, beta, resolution)
         self.gamma = None if gamma is None else arguments.positive("gamma", gamma, 1)
         self.width = (
             2 * math.sqrt(arguments.positive("xi", xi)) * confidence_width(self.task, width)

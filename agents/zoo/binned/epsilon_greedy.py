@@ -1,7 +1,7 @@
 """Bin means with random exploration."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -46,10 +46,11 @@ class EpsilonGreedy(BinnedAgent):
 
     Args:
         epsilon: a constant ε. By default it decays: ε = min(1, √(cells · arms / t)).
-        bins, beta, doubling: as for `BinnedUCB`.
+        bins, beta, doubling, resolution: as for `BinnedUCB`.
     """
 
     kernels = Kernels(State, act, update, checked=False)
+    search_space: ClassVar = {"epsilon": (0.001, 0.5), "resolution": (0.01, 1000.0)}
 
     def __init__(
         self,
@@ -59,9 +60,10 @@ class EpsilonGreedy(BinnedAgent):
         bins: int | None = None,
         beta: float | None = None,
         doubling: bool = False,
+        resolution: float = 1.0,
     ) -> None:
         super().__init__(env, seed)
-        self.set_grid(bins, beta)
+        self.set_grid(bins, beta, resolution)
         self.epsilon = None if epsilon is None else arguments.number("epsilon", epsilon, 0, 1)
         self.begin(doubling, needs_horizon=self.fixed_bins is None)
 

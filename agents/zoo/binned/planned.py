@@ -60,9 +60,10 @@ class PlannedAgent(CompiledAgent):
 class BinnedAgent(PlannedAgent):
     """An agent on a regular grid. Its state has a field `bins`."""
 
-    def set_grid(self, bins: int | None, beta: float | None) -> None:
+    def set_grid(self, bins: int | None, beta: float | None, resolution: float = 1.0) -> None:
         """A `Discrete` observation gets a cell for each value, unless `bins` says otherwise."""
         self.beta = smoothness(self.task, beta)
+        self.resolution = arguments.positive("resolution", resolution, 1e9)
         self.fixed_bins = self.task.levels if bins is None else arguments.integer("bins", bins, 1)
 
     @property
@@ -71,9 +72,9 @@ class BinnedAgent(PlannedAgent):
         return int(self.state.bins)
 
     def grid(self, samples: float, exponent: float | None = None) -> tuple[int, tuple[int, int]]:
-        """⌊samples^exponent⌋ bins an axis, and the shape of a table of cells by arms."""
+        """⌊(resolution · samples)^exponent⌋ bins an axis, and the shape (cells, arms)."""
         exponent = exponent or 1 / (2 * self.beta + self.dim)
-        bins = self.fixed_bins or max(int(samples**exponent + 1e-9), 1)
+        bins = self.fixed_bins or max(int((self.resolution * samples) ** exponent + 1e-9), 1)
         return bins, (count_cells(bins, self.dim, self.n_arms), self.n_arms)
 
     def partition(self) -> np.ndarray | None:

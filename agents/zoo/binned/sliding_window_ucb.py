@@ -1,7 +1,7 @@
 """UCB that forgets all but the latest rounds."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -59,10 +59,16 @@ class SlidingWindowUCB(BinnedAgent):
     Args:
         window: τ. By default √(m ln m) of the m = n / cells visits to a bin.
         xi: ξ. Both defaults are a quarter of theirs, which rarely beat binned UCB under drift.
-        bins, beta, width, doubling: as for `BinnedUCB`.
+        bins, beta, width, doubling, resolution: as for `BinnedUCB`.
     """
 
     kernels = Kernels(State, act, update, checked=False)
+    shows_scores = True
+    search_space: ClassVar = {
+        "width": (0.05, 4.0),
+        "window": (300, 30_000),
+        "resolution": (0.01, 1000.0),
+    }
 
     def __init__(
         self,
@@ -74,9 +80,10 @@ class SlidingWindowUCB(BinnedAgent):
         beta: float | None = None,
         width: float = 1.0,
         doubling: bool = False,
+        resolution: float = 1.0,
     ) -> None:
         super().__init__(env, seed)
-        self.set_grid(bins, beta)
+        self.set_grid(bins, beta, resolution)
         self.window = None if window is None else arguments.integer("window", window, 1)
         self.width = math.sqrt(arguments.positive("xi", xi)) * confidence_width(self.task, width)
         self.begin(doubling, needs_horizon=None in (self.fixed_bins, window))

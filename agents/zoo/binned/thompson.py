@@ -1,14 +1,15 @@
 """Thompson sampling in each cell of the paper's grid."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ...kernels import Kernels, Turn, best_arm, kernel, random
+from ...kernels import Kernels, Turn, best_arm, kernel
+from ...kernels.exploration import random_gamma
 from ...kernels.turn import random_normal
 from ..bounds import mean_or_untried
 from . import epsilon_greedy
@@ -22,17 +23,6 @@ class State(NamedTuple):
     bins: int
     width: float
     deviation: float  # of a reward that is not
-
-
-@kernel
-def random_gamma(turn: Turn, shape: float) -> float:
-    """By Marsaglia and Tsang's method, for a shape of at least 1."""
-    d = shape - 1 / 3
-    while True:
-        z = random_normal(turn)
-        v = (1 + z / math.sqrt(9 * d)) ** 3
-        if v > 0 and math.log(random(turn)) < z * z / 2 + d * (1 - v + math.log(v)):
-            return d * v
 
 
 @kernel
@@ -64,10 +54,12 @@ class BinnedTS(BinnedAgent):
     Args:
         width: multiplies the draws' spread; hits and misses are divided by its square. The
             textbook's is 1.
-        bins, beta, doubling: as for `BinnedUCB`.
+        bins, beta, doubling, resolution: as for `BinnedUCB`.
     """
 
     kernels = Kernels(State, act, update, checked=False)
+    shows_scores = True
+    search_space: ClassVar = {"width": (0.05, 2.0), "resolution": (0.01, 1000.0)}
 
     def __init__(
         self,
@@ -77,9 +69,10 @@ class BinnedTS(BinnedAgent):
         beta: float | None = None,
         width: float = 0.7,
         doubling: bool = False,
+        resolution: float = 1.0,
     ) -> None:
         super().__init__(env, seed)
-        self.set_grid(bins, beta)
+        self.set_grid(bins, beta, resolution)
         self.width = arguments.number("width", width, 1e-6, 1e6)
         self.begin(doubling, needs_horizon=self.fixed_bins is None)
 

@@ -1,7 +1,7 @@
 """The paper's policy: cut the cube into equal cells, and run UCB in each."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -71,9 +71,12 @@ class BinnedUCB(BinnedAgent):
             variance; or "kl", the largest q with N · KL(mean, q) <= ln t, for rewards in [0, 1].
         width: multiplies the bonus (its square multiplies the KL budget).
         doubling: ignore the horizon and use the doubling trick, which forgets at each restart.
+        resolution: multiplies n in M, as a Hölder constant's square does in the theory.
     """
 
     kernels = Kernels(State, act, update, checked=False)
+    shows_scores = True
+    search_space: ClassVar = {"width": (0.01, 2.0), "resolution": (0.01, 1000.0)}
 
     def __init__(
         self,
@@ -85,12 +88,13 @@ class BinnedUCB(BinnedAgent):
         bound: str = "hoeffding",
         width: float = 1.0,
         doubling: bool = False,
+        resolution: float = 1.0,
     ) -> None:
         self.bound = arguments.one_of("bound", bound, BOUNDS)
         super().__init__(env, seed, *([(0.0, 1.0)] if bound == "kl" else []))
         if bound == "kl" and self.task.sigma is not None:
             raise ValueError('bound="kl" needs rewards in [0, 1], but the noise is unbounded')
-        self.set_grid(bins, beta)
+        self.set_grid(bins, beta, resolution)
         self.alpha = 1.0 if alpha is None else arguments.positive("alpha", alpha)
         self.width = arguments.positive("width", width)
         self.begin(doubling, needs_horizon=self.fixed_bins is None)
@@ -106,6 +110,8 @@ class BinnedUCB(BinnedAgent):
 
 class UCB(BinnedUCB):
     """UCB1, which ignores the covariate: binned UCB with one bin."""
+
+    search_space: ClassVar = {"width": (0.01, 2.0)}
 
     def __init__(
         self, env: Any, seed: int | None = None, bound: str = "hoeffding", width: float = 1.0

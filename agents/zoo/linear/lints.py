@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels import Kernels, Turn, best_arm, kernel
-from ...kernels.turn import random_normal
-from .linucb import LinUCB, State, linear, update, variance
+from ...kernels import Kernels, Turn, kernel
+from ...kernels.exploration import explored_arm
+from .linucb import LinUCB, State, update
+from .ridge import linear, variance
 
 
 @kernel
 def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    # Drawn weights matter only through their value at x, so that is drawn.
     for arm in range(len(turn.scores)):
         turn.scores[arm] = linear(s.weights[arm], x)
-        if turn.explore:  # drawn weights matter only through this one number, so draw that
-            turn.scores[arm] += s.width * math.sqrt(variance(s, x, arm)) * random_normal(turn)
-    return best_arm(turn)
+        s.spreads[arm] = s.width * math.sqrt(variance(s, x, arm))
+    return explored_arm(turn, s.spreads, True)
 
 
 class LinTS(LinUCB):

@@ -1,7 +1,7 @@
 """The parametric baseline."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -9,37 +9,19 @@ from covbandit_gym import arguments
 
 from ...kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
 from ..binned.planned import confidence_width
+from .ridge import Ridges, linear, regress, variance
 
 FIRST_PULLS = 20  # these set the level: they are nearly random, and no later outlier can move it
 
 
 class State(NamedTuple):
-    inverse: np.ndarray  # (arms, dim + 1, dim + 1), of the regularised Gram matrix
-    weights: np.ndarray  # (arms, dim + 1); the intercept comes first
-    leverage: np.ndarray  # (dim + 1,) scratch
+    inverse: np.ndarray  # down to `leverage`, the fields of `Ridges`
+    weights: np.ndarray
+    leverage: np.ndarray
+    spreads: np.ndarray  # (arms,) scratch
     level: np.ndarray  # (1,): what the intercepts are shrunk towards
     ridge: float
     width: float
-
-
-@kernel
-def linear(weights: np.ndarray, x: np.ndarray) -> float:
-    value = weights[0]
-    for axis in range(len(x)):
-        value += weights[axis + 1] * x[axis]
-    return value
-
-
-@kernel
-def variance(s: State, x: np.ndarray, arm: int) -> float:
-    """φᵀA⁻¹φ for φ = (1, x); leaves A⁻¹φ in `leverage`."""
-    for j in range(len(s.leverage)):
-        s.leverage[j] = s.inverse[arm, 0, j]
-    for axis in range(len(x)):
-        row, coordinate = s.inverse[arm, axis + 1], x[axis]
-        for j in range(len(row)):
-            s.leverage[j] += coordinate * row[j]
-    return max(linear(s.leverage, x), 0.0)
 
 
 @kernel
@@ -60,20 +42,14 @@ def move_level(s: State, step: float) -> None:
 
 @kernel
 def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    """Recursive least squares."""
     if t <= FIRST_PULLS:
         move_level(s, (reward - s.level[0]) / t)
-    error, damping = reward - linear(s.weights[arm], x), 1 / (1 + variance(s, x, arm))
-    for i in range(len(s.leverage)):
-        row, gain = s.inverse[arm, i], damping * s.leverage[i]
-        s.weights[arm, i] += gain * error
-        for j in range(len(row)):
-            row[j] -= gain * s.leverage[j]
+    regress(s, x, arm, reward)
 
 
 def untrained(models: int, size: int, ridge: float, width: float) -> State:
-    inverse = np.tile(np.eye(size) / ridge, (models, 1, 1))
-    return State(inverse, np.zeros((models, size)), np.zeros(size), np.zeros(1), ridge, width)
+    ridges = Ridges.untrained(models, size, ridge)
+    return State(*ridges, np.zeros(models), np.zeros(1), ridge, width)
 
 
 class LinUCB(CompiledAgent):
@@ -89,6 +65,8 @@ class LinUCB(CompiledAgent):
 
     kernels = Kernels(State, act, update, checked=False)
     scales_to_data, revision = True, 2
+    shows_scores = True
+    search_space: ClassVar = {"width": (0.02, 4.0), "ridge": (0.01, 10.0)}
 
     def __init__(
         self, env: Any, seed: int | None = None, width: float = 1.0, ridge: float = 1.0

@@ -2,7 +2,7 @@
 
 import math
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from covbandit_gym.binning import bin_of, cell_of
 from ...kernels import Kernels, Turn, best_arm, kernel
 from ..binned.planned import BinnedAgent, confidence_width, per_log
 from . import linucb
+from .ridge import linear, variance
 
 RIDGE = 1.0
 
@@ -41,8 +42,8 @@ def locate(s: State, x: np.ndarray) -> int:
 def act(s: State, x: np.ndarray, turn: Turn) -> int:
     first, radius = locate(s, x), s.models.width * math.sqrt(2 * math.log(turn.t))
     for arm in range(s.n_arms):
-        doubt = math.sqrt(linucb.variance(s.models, s.monomials, first + arm))
-        fit = linucb.linear(s.models.weights[first + arm], s.monomials)
+        doubt = math.sqrt(variance(s.models, s.monomials, first + arm))
+        fit = linear(s.models.weights[first + arm], s.monomials)
         turn.scores[arm] = fit + turn.explore * radius * doubt
     return best_arm(turn)
 
@@ -61,10 +62,12 @@ class LocalPolynomial(BinnedAgent):
     Args:
         beta: up to 6. By default the declared one, and 2 where none is declared.
         width: multiplies the bonus.
-        bins, doubling: as for `BinnedUCB`.
+        bins, doubling, resolution: as for `BinnedUCB`.
     """
 
     kernels = Kernels(State, act, update, checked=False)
+    shows_scores = True
+    search_space: ClassVar = {"width": (0.01, 2.0), "resolution": (0.01, 1000.0)}
 
     def __init__(
         self,
@@ -74,9 +77,10 @@ class LocalPolynomial(BinnedAgent):
         beta: float | None = None,
         width: float = 0.15,
         doubling: bool = False,
+        resolution: float = 1.0,
     ) -> None:
         super().__init__(env, seed)
-        self.set_grid(bins, None)
+        self.set_grid(bins, None, resolution)
         self.beta = (
             min(self.task.beta or 2, 6) if beta is None else arguments.positive("beta", beta, 6)
         )

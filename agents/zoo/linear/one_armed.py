@@ -1,7 +1,7 @@
 """Policies for one unknown arm against a known one."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -81,6 +81,7 @@ class OneArmed(CompiledAgent):
 
     kernels = Kernels(State, act, update, contradicts_the_model, checked=False)
     shuffles_logs = True  # a log sorted by reward would seem to contradict the model
+    search_space: ClassVar = {"width": (0.01, 2.0)}
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """UCB on Nadaraya-Watson estimates."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -88,6 +88,8 @@ class KernelUCB(RefittingAgent):
     """
 
     kernels = Kernels(State, act, update, checked=False)
+    shows_scores = True
+    search_space: ClassVar = {"width": (0.01, 2.0), "bandwidth": (0.2, 5.0)}
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """UCB on nearest neighbours."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from covbandit_gym.stream.draws import uniform
 from ...kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
 from ..binned.planned import confidence_width
 from ..bounds import untried
-from .neighbours import PAGE, empty_tree, insert, is_full, nearest, with_more_pages
+from .neighbours import PAGE, empty_tree, insert, is_full, nearest, room_for, with_more_pages
 
+LEAST_BOUND = 64
 JITTER = 1e-9  # far below float32's step; it breaks ties between repeated covariates at random
 
 
@@ -68,20 +69,23 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
 
 
 class KnnUCB(CompiledAgent):
-    """The k-nearest-neighbour UCB of Reeve, Mellor and Brown (2018), with a bound on k.
+    """The k-nearest-neighbour UCB of Reeve, Mellor and Brown (2018).
 
     Of the k nearest past covariates, within Euclidean distance r_k, arm a has N_a. Each arm takes
     the k that minimises U_a = √(θ ln t / N_a) + φ·r_k; play the highest mean + U_a.
 
     Args:
         theta, phi: θ and φ. The defaults are this package's choice.
-        max_neighbours: the bound on k. It keeps the cost of a round flat, and departs from the
-            paper: once it binds, the bonus stops shrinking and regret grows linearly.
+        max_neighbours: a fixed bound on k, which keeps a round's cost flat but makes regret
+            linear. By default the bound is 2·n^(2/3), with n the next power of two above t: more
+            than the best k on a line, where that is largest. A round then costs about as much.
         width: multiplies U_a.
     """
 
     kernels = Kernels(State, act, update, is_full, checked=False)
-    scales_to_data = True
+    scales_to_data, revision = True, 2
+    shows_scores = True
+    search_space: ClassVar = {"theta": (0.001, 2.0), "phi": (0.03, 10.0)}
 
     def __init__(
         self,
@@ -89,11 +93,15 @@ class KnnUCB(CompiledAgent):
         seed: int | None = None,
         theta: float = 0.5,
         phi: float = 1.0,
-        max_neighbours: int = 64,
+        max_neighbours: int | None = None,
         width: float = 1.0,
     ) -> None:
         super().__init__(env, seed)
-        k = arguments.integer("max_neighbours", max_neighbours, 1, 2**20)
+        k = LEAST_BOUND
+        if max_neighbours is None:
+            self.set_clock(0, LEAST_BOUND)
+        else:
+            k = arguments.integer("max_neighbours", max_neighbours, 1, 2**20)
         width = confidence_width(self.task, width)
         self.state = State(
             row=np.zeros(self.dim + 2),
@@ -105,4 +113,12 @@ class KnnUCB(CompiledAgent):
         )
 
     def upkeep(self) -> None:
-        self.state = with_more_pages(self.state)
+        if is_full(self.state):
+            self.state = with_more_pages(self.state)
+        if (t := self.updates) == self.deadline:
+            k = max(LEAST_BOUND, int(2 * (2 * t) ** (2 / 3)))
+            self.state = self.state._replace(shrink=np.arange(1, k + 1) ** -0.5, **room_for(k))
+            self.set_clock(t, 2 * t)
+
+    def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
+        self.restore(snapshot)  # it keeps the fixed bound that it had

@@ -25,6 +25,11 @@ def empty_tree(dim: int, k: int) -> dict[str, Any]:
         "pages": np.zeros((8, PAGE, dim + 2)),  # a point, then two numbers that go with it
         "leaves": np.ones(1, np.int64),
         "stack": np.zeros((16, 2)),  # nodes still to search, with a lower bound on their distance
+    } | room_for(k)
+
+
+def room_for(k: int) -> dict[str, Any]:
+    return {
         "distances": np.zeros((2, 2 * k + PAGE)),  # squared; row 1 is for sorting, as below
         "found": np.zeros((2, 2 * k + PAGE), np.int64),  # page · PAGE + slot
         "buckets": np.zeros(2 * k + PAGE + 1, np.int64),

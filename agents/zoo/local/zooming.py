@@ -1,7 +1,7 @@
 """Contextual zooming: each arm covers the cube with balls, finer where it is played more."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -97,6 +97,8 @@ class Zooming(CompiledAgent):
 
     kernels = Kernels(State, act, update, is_full, checked=False)
     scales_to_data = True
+    shows_scores = True
+    search_space: ClassVar = {"width": (0.01, 2.0), "L": (0.03, 3.0)}
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """Trees that refine where the best arm is in doubt."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -106,6 +106,7 @@ class AdaptivePartition(GuardedAgent):
 
     kernels = Kernels(State, act, update, is_full, checked=False)
     revision = 2
+    search_space: ClassVar = {}
 
     def __init__(self, env: Any, seed: int | None = None) -> None:
         super().__init__(env, seed)

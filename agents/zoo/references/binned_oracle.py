@@ -1,6 +1,6 @@
 """The cost of binning alone."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class BinnedOracle(BinnedAgent):
 
     reference = True
     kernels = Kernels(State, act, update, checked=False)
+    search_space: ClassVar = {}
 
     def __init__(
         self, env: Any, seed: int | None = None, bins: int | None = None, beta: float | None = None

@@ -1,7 +1,7 @@
 """The benchmark of Theorem 3: no need to explore."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -26,6 +26,7 @@ class FullInformation(BinnedAgent):
 
     reference = True
     kernels = Kernels(State, act, update, every_arm=True, checked=False)
+    search_space: ClassVar = {}
 
     def __init__(
         self, env: Any, seed: int | None = None, bins: int | None = None, beta: float | None = None

@@ -1,6 +1,6 @@
 """The policy that regret is measured against."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Oracle(Agent):
 
     reference = True
     unsaved = Agent.unsaved | {"_bandit", "_reads_env"}
+    search_space: ClassVar = {}
 
     def __init__(self, env: Any, seed: int | None = None) -> None:
         super().__init__(env, seed)

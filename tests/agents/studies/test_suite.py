@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from agents.studies.suite_problems import ASPECTS, PROBLEMS, REFERENCE_PROBLEMS
 from helpers import GOLDEN, NUMPY_NAMES, SB3_NAMES, accepts, compare, each, stream_summary
 from scipy import stats
 
 import agents
 from agents.adapters.sb3.agent import PRESETS
 from agents.studies.suite import stored_zoo
-from agents.studies.suite_problems import ASPECTS, PROBLEMS, REFERENCE_PROBLEMS
 
 
 def test_suite_scores():

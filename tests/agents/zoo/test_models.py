@@ -12,7 +12,7 @@ from scipy.stats import multivariate_normal
 
 import agents
 from agents.kernels.entry import Core
-from agents.studies.suite_problems import REFERENCE_PROBLEMS
+from agents.studies.suites.v1 import REFERENCE_PROBLEMS
 from agents.zoo.auto.waves import rule
 from agents.zoo.auto.waves.basis import BEND, Basis
 from agents.zoo.auto.waves.posterior import Sums, posterior

@@ -12,11 +12,10 @@ import numpy as np
 from covbandit_gym.jit import compiled, kernel
 from covbandit_gym.stream.draws import scramble
 
-from .tuning import TUNED
-
 AXIS, CHILD = range(2)
 LANES, SAMPLE, MAX_DEPTH, DRAWS = 16, 48, 64, 4096
 LOW, HIGH, CUT, WEIGHT, TOTAL, LEFT, RIGHT = range(7)  # rows of the lanes' scratch
+CUT_LUCK = 0.5  # how much chance weighs in the choice of a cut
 F = np.float32
 
 
@@ -134,7 +133,7 @@ def _best_cut(
         _try_cuts(r, sample[:size], np.uint64(start), draws, lanes, below)
         for lane in range(min(LANES, axes - run * LANES)):
             gain = lanes[LEFT, lane]
-            score = gain * (1 - TUNED.cut_luck * draws[LANES + lane])
+            score = gain * (1 - CUT_LUCK * draws[LANES + lane])
             if gain >= 0 and score > best:
                 best, chosen = score, (float(gain), int(start + lane), lanes[CUT, lane])
     return chosen

@@ -1,4 +1,4 @@
-"""The suite's problems. A released version never changes; a change makes a new one."""
+"""Suite v1: twenty problems, on half of which `auto` was developed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-VERSION = "v1"
+from .definition import FIRST_SEED, Bench, Suite
+
 HORIZON = 20_000
-FIRST_SEED = {"test": 100, "tune": 0}
 Means = Callable[[np.ndarray], np.ndarray]
 
 
@@ -118,3 +118,10 @@ PROBLEMS = REFERENCE_PROBLEMS | {
     "slide": _family("drift", "DriftingBandit-v0", drift="gradual", changes=2),
 }
 ASPECTS = ("smooth", "rough", "margin", "dimension", "arms", "noise", "rare", "drift")
+
+
+def _benches(split: str) -> dict[str, Bench]:
+    return {name: Bench(partial(p.make, split), p.aspects) for name, p in PROBLEMS.items()}
+
+
+SUITE = Suite({split: _benches(split) for split in FIRST_SEED}, ASPECTS, (*REFERENCE_PROBLEMS,))

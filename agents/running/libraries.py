@@ -1,0 +1,44 @@
+"""Which libraries ran."""
+
+import platform
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+
+# Those on which a built-in agent's numbers can depend.
+CORE = (
+    "covbandit-gym",
+    "gymnasium",
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "scipy",
+    "stable-baselines3",
+    "torch",
+    "vowpalwabbit",
+)
+
+
+def core_versions() -> dict[str, str]:
+    return _versions(CORE)
+
+
+def loaded_versions() -> dict[str, str]:
+    """Of every installed library that this process has imported."""
+    libraries = {"covbandit-gym"}
+    for module, owners in _owners().items():
+        libraries.update(owners if module in sys.modules else ())
+    return _versions(tuple(sorted(libraries)))
+
+
+_owners = cache(metadata.packages_distributions)
+
+
+@cache
+def _versions(libraries: tuple[str, ...]) -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in libraries:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library.lower().replace("_", "-")] = metadata.version(library)
+    return versions

@@ -1,0 +1,80 @@
+"""What a search found."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..parameters import named
+from ..reporting.presentation import Presentable
+from ..reporting.tables import rounded
+from ..running.specs import AgentSpec
+from .spaces import Space
+
+if TYPE_CHECKING:
+    from ..reporting.canvas import Canvas
+
+SHOWN = 10
+
+
+class Tuned(Presentable):
+    """The best of the trials.
+
+    Attributes:
+        params: its parameters, with any that were fixed.
+        agent: it, for `compare`, `suite`, `sweep` and `make`.
+        score: 100 × its regret / a random arm's, where it was tuned. Being a minimum, it flatters.
+        trials: a DataFrame of them all. The first is the starting point; a failed one scores NaN.
+        seeds: those that were tuned on.
+    """
+
+    def __init__(
+        self,
+        spec: AgentSpec,
+        space: Space,
+        trials: list[tuple[dict[str, Any], float]],
+        seeds: range,
+    ) -> None:
+        self.seeds, self._space = seeds, space
+        self.trials = pd.DataFrame([values for values, _ in trials]).rename_axis("trial")
+        self._parameters, scores = list(self.trials), [score for _, score in trials]
+        self.trials.insert(len(self._parameters), "score", scores)
+        best, self.score = trials[int(np.nanargmin(scores))]
+        self.agent = spec.with_parameters(best)
+        self.params = dict(self.agent.parameters)
+
+    def table(self) -> pd.DataFrame:
+        return self.trials.sort_values("score", kind="stable")
+
+    def summary(self) -> pd.DataFrame:
+        """The best few, and the starting point."""
+        table = self.table()
+        table = table[(np.arange(len(table)) < SHOWN) | (table.index == 0)]
+        text = table.map(
+            lambda value: "default" if value is np.nan or value != value else named(value)
+        )
+        return text.assign(score=table["score"].map(rounded)).reset_index()
+
+    def draw(self, canvas: "Canvas") -> None:
+        """Each trial's score against each parameter."""
+        from ..reporting.plots import short
+
+        names, table = self._parameters or ["trial"], self.table().reset_index()
+        for axes, name in zip(canvas.panels(len(names)), names, strict=True):
+            law = self._space.distributions.get(name)
+            is_choice = law is not None and not hasattr(law, "log")
+            x = table[name].map(lambda v: short(named(v), 12)) if is_choice else table[name]
+            x = x if is_choice else pd.to_numeric(x, errors="coerce")
+            axes.plot(x, table["score"], "o", ms=3, c=canvas.style("trial")["color"], label="trial")
+            best = canvas.style("best")["color"]
+            axes.plot(x[:1], table["score"][:1], "*", ms=11, c=best, label="best")
+            axes.set(xlabel=short(name), ylabel="score")
+            if getattr(law, "log", False):
+                axes.set_xscale("log")
+            axes.set(**{"yscale": "log"} if "y" in canvas.log else {"ylim": (0, None)})
+        canvas.legend()
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\n\nBest of {len(self.trials)} trials: {self.agent.label}"
+
+    __repr__ = __str__

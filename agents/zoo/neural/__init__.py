@@ -1,0 +1,1 @@
+"""Bandits on a small network, compiled like the other agents. They do not need torch."""

@@ -1,0 +1,1 @@
+"""Bandits that leave the regression to another library."""

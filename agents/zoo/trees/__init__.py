@@ -1,0 +1,1 @@
+"""Forests of extremely randomised trees."""
