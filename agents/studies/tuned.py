@@ -1,6 +1,6 @@
 """What a search found."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from ..parameters import named
 from ..reporting.presentation import Presentable
 from ..reporting.tables import rounded
 from ..running.specs import AgentSpec
+from .search import Trial
 from .spaces import Space
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Tuned(Presentable):
         agent: it, for `compare`, `suite`, `sweep` and `make`.
         score: 100 × its regret / a random arm's, where it was tuned. Being a minimum, it flatters.
         trials: a DataFrame of them all. The first is the starting point; a failed one scores NaN.
+            `final` is the score of the best few on new seeds.
         seeds: those that were tuned on.
     """
 
@@ -32,28 +34,31 @@ class Tuned(Presentable):
         self,
         spec: AgentSpec,
         space: Space,
-        trials: list[tuple[dict[str, Any], float]],
+        trials: list[Trial],
+        finals: dict[int, float],
         seeds: range,
     ) -> None:
         self.seeds, self._space = seeds, space
-        self.trials = pd.DataFrame([values for values, _ in trials]).rename_axis("trial")
-        self._parameters, scores = list(self.trials), [score for _, score in trials]
-        self.trials.insert(len(self._parameters), "score", scores)
-        best, self.score = trials[int(np.nanargmin(scores))]
-        self.agent = spec.with_parameters(best)
+        self.trials = pd.DataFrame([trial.settings for trial in trials]).rename_axis("trial")
+        self._parameters = list(self.trials)
+        self.trials["score"], self.trials["final"] = [t.score for t in trials], pd.Series(finals)
+        best = self.table().index[0]
+        self.score = float(finals.get(best, trials[best].score))
+        self.agent = spec.with_parameters(trials[best].settings)
         self.params = dict(self.agent.parameters)
 
     def table(self) -> pd.DataFrame:
-        return self.trials.sort_values("score", kind="stable")
+        return self.trials.sort_values(["final", "score"], kind="stable")
 
     def summary(self) -> pd.DataFrame:
         """The best few, and the starting point."""
         table = self.table()
         table = table[(np.arange(len(table)) < SHOWN) | (table.index == 0)]
-        text = table.map(
-            lambda value: "default" if value is np.nan or value != value else named(value)
-        )
-        return text.assign(score=table["score"].map(rounded)).reset_index()
+        text = table[self._parameters].map(named).replace(["nan", "None"], "default")
+        text["score"] = table["score"].map(rounded).replace("n/a", "failed")
+        if table["final"].notna().any():
+            text["final"] = table["final"].map(rounded).replace("n/a", "")
+        return text.reset_index()
 
     def draw(self, canvas: "Canvas") -> None:
         """Each trial's score against each parameter."""

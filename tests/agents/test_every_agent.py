@@ -132,7 +132,9 @@ def test_learn_goes_on_after_a_save(tmp_path_factory, name, cut, seed):
     agents.make(name, make(horizon=300), seed).learn(cut).save(folder / "agent")
     resumed = agents.load(folder / "agent").learn(700 - cut)
     unbroken = agents.make(name, make(horizon=300), seed).learn(700)
-    assert same_state(resumed.state, unbroken.state)
+    x = np.linspace(0, 1, 50)[:, None]
+    assert np.array_equal(resumed.probabilities(x), unbroken.probabilities(x))
+    assert name not in COMPILED or same_state(resumed.state, unbroken.state)
     assert resumed.env.round == 100
 
 

@@ -28,7 +28,7 @@ def test_they_are_the_frequencies_of_act(name, rounds):
     chances = agent.probabilities(batch)
     assert chances.sum(axis=1) == pytest.approx(np.ones(200))
     is_exact = np.array_equal(chances, agent.probabilities(batch, samples=3))
-    assert is_exact or name.endswith("ts")  # Thompson sampling has no formula
+    assert is_exact or name in ("binned-ts", "neural-linear")
     assert chances[0] == pytest.approx(agent.probabilities(batch[0]), abs=1e-6)
     assert agent.probabilities(batch[:0]).shape == (0, env.action_space.n)
     for row in (0, chances.max(axis=1).argmin()):

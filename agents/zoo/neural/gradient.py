@@ -109,7 +109,7 @@ class NeuralUCB(RefittingAgent):
         seed: int | None = None,
         width: float = 0.3,
         learning_rate: float = 0.003,
-        steps: int = 16,
+        steps: int = 64,
         hidden: int = 100,
         ridge: float = 1.0,
     ) -> None:
@@ -149,7 +149,7 @@ class NeuralTS(NeuralUCB):
         seed: int | None = None,
         width: float = 0.1,
         learning_rate: float = 0.003,
-        steps: int = 16,
+        steps: int = 64,
         hidden: int = 100,
         ridge: float = 1.0,
     ) -> None:

@@ -89,7 +89,7 @@ class NeuralLinear(ScheduledAgent):
         seed: int | None = None,
         width: float = 0.5,
         learning_rate: float = 0.003,
-        steps: int = 16,
+        steps: int = 32,
         hidden: int = 50,
         ridge: float = 1.0,
     ) -> None:

@@ -58,7 +58,7 @@ def test_linear_thompson_sampling():
     expected = chances_of_being_highest(
         [stats.norm(mean, variance**0.5) for mean, variance in fits]
     )
-    assert agent.probabilities(at[1:], samples=100_000) == pytest.approx(expected, abs=0.006)
+    assert agent.probabilities(at[1:]) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(("beta", "degree"), [(1, 0), (2, 1), (2.5, 2)])
