@@ -8,6 +8,8 @@ import agents
 class MyAgent(agents.Agent):
     """Gaussian Thompson sampling in each cell of a grid."""
 
+    search_space = {"bins": (2, 32)}
+
     def __init__(self, env, seed=None, bins=8):
         super().__init__(env, seed)
         self.bins, self.cells = bins, {}

@@ -29,6 +29,8 @@ def _entry(name: str, cls: type) -> list[str]:
         for key, default in arguments.keywords(cls.__init__).items()  # type: ignore[misc]
         if key not in ("self", "env", "seed")
     ]
-    paragraphs = (cls.__doc__ or "").partition("\n")[0], ", ".join(parameters)
+    space = ", ".join(f"{k} {v}" for k, v in (getattr(cls, "search_space", None) or {}).items())
+    summary = (cls.__doc__ or "").partition("\n")[0]
+    paragraphs = summary, ", ".join(parameters), space and f"Tuned over: {space}"
     lines = [line for text in paragraphs for line in textwrap.wrap(text, 94)]
     return [f"  {name}", *(f"      {line}" for line in lines)]

@@ -1,16 +1,33 @@
 """The `covbandit` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
-import hashlib
 import logging
 import os
 import sys
-from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from .options import (
+    Agents,
+    Batch,
+    Delay,
+    Env,
+    Envs,
+    Horizon,
+    Jobs,
+    Out,
+    Replace,
+    Scheduler,
+    Seeds,
+    Settings,
+    env_settings,
+    envs_from,
+    option,
+)
+from .output import conduct, default_folder, publish
 
 app = typer.Typer(
     help="Nonparametric bandits with covariates: compare agents, score them, measure rates.",
@@ -21,67 +38,56 @@ app = typer.Typer(
 )
 
 
-def _option(help_text: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=help_text, metavar=metavar)
-
-
-Env = Annotated[str, _option("An environment id; see `covbandit list`.", metavar="ID")]
-Settings = Annotated[
-    list[str] | None, _option("An env parameter. Repeatable.", "--set", metavar="NAME=VALUE")
-]
-Agents = Annotated[
-    list[str] | None,
-    _option(
-        "NAME, NAME:PARAMETER=VALUE,... or FILE.py:CLASS. Repeatable.", "--agent", metavar="AGENT"
-    ),
-]
-Horizon = Annotated[float | None, _option("Pulls in a run; 1e6 works too.", metavar="N")]
-Seeds = Annotated[int, _option("Runs of each agent.")]
-Out = Annotated[Path | None, _option("Where results go. By default a folder under runs/.")]
-Jobs = Annotated[int, _option("Processes; -1 uses every core.", "--jobs", "--n-jobs")]
-Replace = Annotated[bool, _option("Move outdated runs aside instead of refusing.", "--replace")]
-Scheduler = Annotated[str | None, _option("Run on this Dask scheduler.", metavar="ADDRESS")]
-Delay = Annotated[int, _option("Rounds by which feedback is late.")]
-Batch = Annotated[int, _option("Rounds between deliveries of feedback.")]
-
-
 @app.command()
 def compare(
-    env: Env = "NonparamBandit-v0",
+    env: Envs = None,
     settings: Settings = None,
     agents: Agents = None,
     horizon: Horizon = None,
     seeds: Seeds = 5,
     delay: Delay = 0,
-    batch: Batch = 1,
+    batch: Batch = "1",
+    record: Annotated[bool, option("Keep every round of every run.", "--record")] = False,
     out: Out = None,
     jobs: Jobs = -1,
     replace: Replace = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Compare agents on one environment."""
+    """Compare agents on one environment, or several."""
     from ..envs import horizon_of, problem_of
-    from ..running.experiment import make_env
+    from ..running.specs import parse_value
     from ..studies.compare import DEFAULT_AGENTS, compare
 
     if not agents:
         agents = [*DEFAULT_AGENTS, *(["ppo", "dqn"] if find_spec("stable_baselines3") else [])]
         if "ppo" not in agents:
             print('Leaving out ppo and dqn; pip install ".[sb3]" adds them.', file=sys.stderr)
-    made = make_env(env, **_settings(settings, horizon))
-    print(f"{env}, {horizon_of(made) or 0:,} pulls a run")
-    if getattr(problem_of(made), "oracle_is_constant", False):
-        print("One arm is best everywhere in this problem (as it must be when alpha * beta > 1).")
-    study = partial(compare, made, agents, seeds, delay=delay, batch=batch)
-    folder = _folder("compare", agents, env, settings, horizon, delay, batch)
-    _conduct(study, "regret", out, folder, jobs, replace, scheduler)
+    envs = envs_from(env, env_settings(settings, horizon))
+    for name, made in envs.items():
+        print(f"{name}, {horizon_of(made) or 0:,} pulls a run")
+        if getattr(problem_of(made), "oracle_is_constant", False):
+            print(
+                "One arm is best everywhere in this problem (as it must be when alpha * beta > 1)."
+            )
+    feedback = {"delay": delay, "batch": parse_value(batch)}
+    study = partial(
+        compare, envs if len(envs) > 1 else made, agents, seeds, record=record, **feedback
+    )
+    folder = default_folder("compare", agents, *envs, settings, horizon, *feedback.values())
+    conduct(study, "regret", out, folder, jobs, replace, scheduler)
 
 
 @app.command()
 def suite(
     agents: Agents = None,
-    split: Annotated[str, _option("tune while choosing settings, test for reporting.")] = "test",
-    seeds: Seeds = 10,
+    split: Annotated[str, option("tune while choosing settings, test for reporting.")] = "test",
+    seeds: Annotated[int | None, option("Runs on each problem: 10, or 3 with --quick.")] = None,
+    version: Annotated[str, option("v2, or v1.")] = "v2",
+    problems: Annotated[
+        list[str] | None,
+        option("Only this problem or aspect. Repeatable.", "--problem", metavar="NAME"),
+    ] = None,
+    quick: Annotated[bool, option("Ten of the problems.", "--quick")] = False,
     out: Out = None,
     jobs: Jobs = -1,
     replace: Replace = False,
@@ -91,16 +97,66 @@ def suite(
     from ..studies.suite import suite
 
     print("Regret as a percentage of a random arm's (geometric mean); lower is better.")
-    study = partial(suite, agents, split, seeds)
-    _conduct(study, "scores", out, _folder("suite", agents, split), jobs, replace, scheduler)
+    study = partial(suite, agents, split, seeds, version=version, problems=problems, quick=quick)
+    conduct(
+        study,
+        "scores",
+        out,
+        default_folder("suite", agents, split, version),
+        jobs,
+        replace,
+        scheduler,
+    )
+
+
+@app.command()
+def tune(
+    agent: Annotated[str, option("NAME, NAME:FIXED=VALUE,... or FILE.py:CLASS.", metavar="AGENT")],
+    env: Envs = None,
+    settings: Settings = None,
+    suite: Annotated[bool, option("Tune on the suite's tuning split.", "--suite")] = False,
+    space: Annotated[
+        list[str] | None,
+        option(
+            "In place of the agent's own: width=0.01,1 for a range, bins=[4,8] for choices. Repeatable.",
+            metavar="NAME=RANGE",
+        ),
+    ] = None,
+    trials: Annotated[int, option("Settings to try.")] = 30,
+    horizon: Horizon = None,
+    seeds: Annotated[int | None, option("Runs of a trial: 16, or 1 with --suite.")] = None,
+    delay: Delay = 0,
+    batch: Batch = "1",
+    out: Out = None,
+    jobs: Jobs = -1,
+    replace: Replace = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Choose an agent's settings, on seeds and instances that compare does not report."""
+    from ..running.specs import parse_settings, parse_value
+    from ..studies.tune import tune
+
+    if suite and (env or settings or horizon):
+        raise ValueError("--suite has its own problems, so leave out --env, --set and --horizon")
+    envs = "suite" if suite else envs_from(env, env_settings(settings, horizon))
+    options = {
+        "delay": delay,
+        "batch": parse_value(batch),
+        "space": space and parse_settings(space),
+    }
+    print("A score is regret as a percentage of a random arm's; lower is better.")
+    study = partial(tune, agent, envs, trials, seeds, **options)
+    folder = default_folder("tune", agent, suite, env, settings, horizon, seeds, delay, batch)
+    conduct(study, "trials", out, folder, jobs, replace, scheduler)
 
 
 @app.command()
 def sweep(
     over: Annotated[
         list[str],
-        _option(
-            "An env parameter, delay, batch or agent.NAME, with its values. Repeatable.",
+        option(
+            "An env parameter, delay, batch, agent.NAME, or LABEL.NAME for one agent, with its "
+            "values. Repeatable.",
             metavar="NAME=A,B,...",
         ),
     ],
@@ -118,25 +174,28 @@ def sweep(
     from ..running.specs import parse_settings, parse_value
     from ..studies.sweep import sweep
 
-    grid = {
-        name: [parse_value(part) for part in values.split(",")]
-        if isinstance(values, str)
-        else values
-        for name, values in parse_settings(over).items()
-    }
+    grid: dict[str, Any] = {}
+    for name, values in parse_settings(over).items():
+        if isinstance(values, str):
+            values = [parse_value(part) for part in values.split(",")]
+        label, _, parameter = name.rpartition(".")
+        if label in ("", "agent"):
+            grid[name] = values
+        else:
+            grid.setdefault(label, {})[parameter] = values
     agents = agents or ["binned-ucb", "adaptive-partition"]
-    study = partial(sweep, env, agents, grid, seeds, settings=_settings(settings, horizon))
-    folder = _folder("sweep", agents, env, settings, horizon, list(grid))
-    _conduct(study, "sweep", out, folder, jobs, replace, scheduler)
+    study = partial(sweep, env, agents, grid, seeds, settings=env_settings(settings, horizon))
+    folder = default_folder("sweep", agents, env, settings, horizon, list(grid))
+    conduct(study, "sweep", out, folder, jobs, replace, scheduler)
 
 
 @app.command()
 def rates(
-    alpha: Annotated[float, _option("The margin exponent.")] = 0.5,
-    beta: Annotated[float, _option("The smoothness.")] = 1.0,
-    dim: Annotated[int, _option("The covariate's dimension.")] = 1,
+    alpha: Annotated[float, option("The margin exponent.")] = 0.5,
+    beta: Annotated[float, option("The smoothness.")] = 1.0,
+    dim: Annotated[int, option("The covariate's dimension.")] = 1,
     agents: Agents = None,
-    horizons: Annotated[str, _option("Separated by commas.")] = "1e4,1e5,1e6,1e7",
+    horizons: Annotated[str, option("Separated by commas.")] = "1e4,1e5,1e6,1e7",
     seeds: Seeds = 8,
     out: Out = None,
     jobs: Jobs = -1,
@@ -149,8 +208,8 @@ def rates(
 
     agents, lengths = agents or list(DEFAULT_AGENTS), map(parse_value, horizons.split(","))
     study = partial(rates, agents, alpha, beta, dim, lengths, seeds)
-    folder = _folder("rates", agents, alpha, beta, dim)
-    _conduct(study, "rates", out, folder, jobs, replace, scheduler)
+    folder = default_folder("rates", agents, alpha, beta, dim)
+    conduct(study, "rates", out, folder, jobs, replace, scheduler)
 
 
 @app.command()
@@ -161,7 +220,7 @@ def report(folder: Path) -> None:
     results = load_results(folder)
     if not results.agents:
         raise ValueError(f"{folder} holds no finished runs")
-    _publish(results, folder, "regret")
+    publish(results, folder, "regret")
 
 
 @app.command()
@@ -179,63 +238,6 @@ def list_names() -> None:
     from .catalogue import catalogue
 
     print(catalogue())
-
-
-def _settings(settings: list[str] | None, horizon: float | None) -> dict[str, Any]:
-    from ..running.specs import parse_settings
-    from ..running.user_code import load_object
-
-    parsed = parse_settings(settings or [])
-    for name, value in parsed.items():
-        if name in ("means", "sampler", "noise") and isinstance(value, str) and ":" in value:
-            parsed[name] = load_object(*value.rsplit(":", 1))
-    return parsed | ({} if horizon is None else {"horizon": horizon})
-
-
-def _folder(command: str, *options: Any) -> Path:
-    """The same command finds its folder again."""
-    return Path("runs") / f"{command}-{hashlib.sha256(repr(options).encode()).hexdigest()[:8]}"
-
-
-def _conduct(
-    study: Callable[..., Any],
-    figure: str,
-    out: Path | None,
-    default_folder: Path,
-    jobs: int,
-    replace: bool,
-    scheduler: str | None,
-) -> None:
-    from ..studies.conduct import RunsFailed
-
-    # Nobody chose the default folder, so outdated runs in it are moved aside unasked.
-    out, replace = out or default_folder, replace or out is None
-    try:
-        results = study(out=out, n_jobs=jobs, replace=replace, scheduler=scheduler)
-    except RunsFailed as failed:
-        (out / "failures.txt").write_text("\n".join(map("\n".join, failed.failures)), "utf-8")
-        if failed.results.agents:
-            _publish(failed.results, out, figure)
-        raise
-    (out / "failures.txt").unlink(missing_ok=True)
-    _publish(results, out, figure)
-
-
-def _publish(results: Any, out: Path, figure: str) -> None:
-    print(f"\n{results}\n")
-    for name in (
-        f"{figure}.png",
-        f"{figure}.svg",
-        f"{figure}.pdf",
-        "table.csv",
-        "table.md",
-        "table.tex",
-    ):
-        results.export(out / name)
-    print(f"Figure: {out / figure}.png (and .svg, .pdf)")
-    print(f"Table:  {out / 'table.csv'} (and .md, .tex)")
-    if hasattr(results, "report"):
-        print(f"Report: {results.report(out / 'report.html')}")
 
 
 def main() -> None:

@@ -125,10 +125,15 @@ def parse_settings(settings: list[str]) -> dict[str, Any]:
     return parsed
 
 
-def _parse(text: str) -> AgentSpec:
+def split_settings(text: str) -> tuple[str, list[str]]:
+    """From "name:a=1,b=2" to the name and ["a=1", "b=2"]."""
     match = re.fullmatch(r"(.*?)(?::\s*(\w+\s*=.*))?", text, re.DOTALL)
     assert match is not None
-    name, settings = match.groups()
+    return match[1], re.split(r"[,:](?=\s*\w+\s*=)", match[2]) if match[2] else []
+
+
+def _parse(text: str) -> AgentSpec:
+    name, settings = split_settings(text)
     source, colon, attribute = name.rpartition(":")
     if colon and source in registry.AGENTS:
         raise ValueError(f"write parameters as {source}:name=value, got {text!r}")
@@ -138,6 +143,4 @@ def _parse(text: str) -> AgentSpec:
         raise ValueError(f"name the class too, as in {name}:MyAgent")
     else:
         spec = AgentSpec(name, registry.agent_class(name))
-    if settings:
-        spec = spec.with_parameters(parse_settings(re.split(r"[,:](?=\s*\w+\s*=)", settings)))
-    return spec
+    return spec.with_parameters(parse_settings(settings))

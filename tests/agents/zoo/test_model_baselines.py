@@ -176,7 +176,9 @@ def test_vw_is_the_library_itself():
     assert chances[1] > 0.6
 
 
-@pytest.mark.parametrize("flags", ["--epsilon 0.1", "--regcbopt --mellowness=0.01", "--cover 3 --nounif"])
+@pytest.mark.parametrize(
+    "flags", ["--epsilon 0.1", "--regcbopt --mellowness=0.01", "--cover 3 --nounif"]
+)
 def test_vw_takes_the_callers_flags(flags):
     names = {"vw": f"vw:flags='{flags}'".replace("=0", " 0"), "uniform": "uniform"}
     regret = compare(make(horizon=1000), names, 1).table()["regret"]
