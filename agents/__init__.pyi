@@ -11,9 +11,9 @@ from .running.specs import make as make
 from .saving.archive import load as load
 from .studies.compare import compare as compare
 from .studies.conduct import RunsFailed as RunsFailed
+from .studies.loading import load_results as load_results
 from .studies.rates import rates as rates
 from .studies.results import Results as Results
-from .studies.results import load_results as load_results
 from .studies.suite import suite as suite
 from .studies.sweep import sweep as sweep
 from .studies.tune import tune as tune

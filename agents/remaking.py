@@ -4,12 +4,14 @@ import copy
 import inspect
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 
 from covbandit_gym.env import BanditEnv
 
 from .envs import horizon_of
 
+REMEDY = "Pass a function that takes the parameters and returns the wrapped env"
 ALTERNATIVES = {"instance": "instances", "instances": "instance"}
 
 
@@ -17,7 +19,10 @@ def remade(env: Any, **changes: Any) -> Any:
     if not changes:
         return env
     if isinstance(env, gym.Wrapper):
-        return _rewrapped(env, remade(env.env, **changes))
+        made = _rewrapped(env, remade(env.env, **changes))
+        if "horizon" in changes and horizon_of(made) != horizon_of(made.env):
+            raise ValueError(f"a time limit of {horizon_of(made)} overrides the horizon. {REMEDY}")
+        return made
     if env.spec is None and type(env) is not BanditEnv:
         raise ValueError(
             f"cannot set {', '.join(changes)} on a {type(env).__name__} that gym.make did not make"
@@ -33,19 +38,23 @@ def remade(env: Any, **changes: Any) -> Any:
 
 
 def _rewrapped(wrapper: Any, inner: Any) -> Any:
-    kind, signature = type(wrapper), inspect.signature(type(wrapper))
-    recorded = getattr(wrapper, "_saved_kwargs", None)  # by Gymnasium's RecordConstructorArgs
-    if len(signature.parameters) == 1:
-        return kind(inner)
-    if recorded is not None and set(recorded) == set(list(signature.parameters)[1:]):
+    """By its constructor, if that gives the wrapper as it is now; else a copy, on the new env."""
+    kind, names = type(wrapper), list(inspect.signature(type(wrapper)).parameters)[1:]
+    recorded = getattr(wrapper, "_saved_kwargs", {}) if names else {}  # by Gymnasium
+    if set(recorded) == set(names) and _state(kind(wrapper.env, **recorded)) == _state(wrapper):
         return kind(inner, **recorded)
     if _outline(inner) != _outline(wrapper.env):
         raise ValueError(
             f"cannot make {kind.__name__} again around an env with other spaces or another "
-            "horizon. Pass a function that takes the parameters and returns the wrapped env"
+            f"horizon. {REMEDY}"
         )
     held = zip(_parts(wrapper.env), _parts(inner), strict=True)
     return copy.deepcopy(wrapper, {id(old): new for old, new in held if old is not None})
+
+
+def _state(wrapper: Any) -> dict[str, bytes]:
+    own = {k: v for k, v in vars(wrapper).items() if k not in ("env", "_cached_spec")}
+    return {name: cloudpickle.dumps(value) for name, value in own.items()}
 
 
 def _outline(env: Any) -> tuple[Any, ...]:

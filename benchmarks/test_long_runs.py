@@ -5,7 +5,7 @@ import pytest
 from helpers import SB3_NAMES, compare, make
 from sklearn import datasets
 
-from agents.studies.suite import stored_zoo
+from agents.studies.suites import stored
 from agents.studies.suites.v1 import PROBLEMS, REFERENCE_PROBLEMS
 
 
@@ -46,7 +46,7 @@ def test_the_switching_bandit_of_garivier_and_moulines(agent, replicated):
 
 @pytest.mark.parametrize("name", SB3_NAMES)
 def test_the_stored_results_of_the_networks_are_not_stale(name):
-    stored = dict(zip(PROBLEMS, stored_zoo()["test"][name]["regrets"][0], strict=True))
+    kept = dict(zip(PROBLEMS, stored("v1")["test"][name]["regrets"][0], strict=True))
     regret = compare(PROBLEMS["five_arm"].make(), [name], [100]).final_regret(name)[0]
     # A network's path depends on the processor's rounding, so only its level can be pinned.
-    assert regret == pytest.approx(stored["five_arm"], rel=0.6)
+    assert regret == pytest.approx(kept["five_arm"], rel=0.6)

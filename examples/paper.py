@@ -11,7 +11,7 @@ import agents
 class Tiles(agents.Agent):
     """UCB on the average of several grids, each shifted at random."""
 
-    search_space = {"bins": (2, 24), "width": (0.02, 1.0)}
+    search_space = {"bins": (2, 24), "width": (0.003, 1.0)}
 
     def __init__(self, env, seed=None, bins=8, width=0.3, grids=8):
         super().__init__(env, seed)

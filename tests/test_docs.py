@@ -53,6 +53,15 @@ def test_examples(example, printed, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.slow
+def test_the_example_of_a_paper(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / "paper.py"))["main"](horizon=200, trials=4, seeds=2)
+    assert re.search(r"rough plane\n(.*\n)*one grid ", capsys.readouterr().out)
+    made = {path.name for path in (tmp_path / "paper").glob("*.*")}
+    assert made == {"regret.tex", "regret.pdf", "ablation.pdf"}
+
+
+@pytest.mark.slow
 def test_the_in_context_learner_beats_chance_after_a_little_training():
     example = runpy.run_path(str(ROOT / "examples" / "in_context.py"))
     regret = example["on_unseen"](example["train"](batches=4), 12).table()["regret"]
@@ -61,9 +70,9 @@ def test_the_in_context_learner_beats_chance_after_a_little_training():
 
 def test_the_leaderboards_show_the_stored_results(tmp_path):
     results = agents.suite()
-    assert results.export(tmp_path / "t.md").read_text() in (
-        ROOT / "docs/benchmarking.md"
-    ).read_text("utf-8")
+    assert results.export(tmp_path / "t.md").read_text() in (ROOT / "docs/suite.md").read_text(
+        "utf-8"
+    )
     shown = re.findall(r"`([\w-]+)` \| (\d+\.\d)", (ROOT / "README.md").read_text("utf-8"))
     assert len(shown) >= 8
     assert all(score == f"{results.score(name)[0]:.1f}" for name, score in shown)

@@ -66,9 +66,7 @@ def compare(
     for name, made in envs.items():
         print(f"{name}, {horizon_of(made) or 0:,} pulls a run")
         if getattr(problem_of(made), "oracle_is_constant", False):
-            print(
-                "One arm is best everywhere in this problem (as it must be when alpha * beta > 1)."
-            )
+            print("One arm is best everywhere here (as it must be when alpha * beta > 1).")
     feedback = {"delay": delay, "batch": parse_value(batch)}
     study = partial(
         compare, envs if len(envs) > 1 else made, agents, seeds, record=record, **feedback
@@ -118,7 +116,7 @@ def tune(
     space: Annotated[
         list[str] | None,
         option(
-            "In place of the agent's own: width=0.01,1 for a range, bins=[4,8] for choices. Repeatable.",
+            "width=0.01,1 for a range, or bins=[4,8] for choices. Repeatable.",
             metavar="NAME=RANGE",
         ),
     ] = None,
@@ -215,7 +213,7 @@ def rates(
 @app.command()
 def report(folder: Path) -> None:
     """Write the table, figure and report again, for all the runs stored in a folder."""
-    from ..studies.results import load_results
+    from ..studies.loading import load_results
 
     results = load_results(folder)
     if not results.agents:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from covbandit_gym import arguments
 from covbandit_gym.env import checked_action
 
 from ..task import Task
@@ -35,6 +36,8 @@ class Recorder:
         if chances is not None:
             rounds["probability"][t] = _counting_this_pull(chances, arm - task.first_arm)
         for name, value in self._diagnostics().items():
+            if type(value) is not float and (np.ndim(value) or isinstance(value, str)):
+                raise TypeError(arguments.refusal(f"diagnostics()[{name!r}]", "one number", value))
             self._column(str(name))[t] = value
         return arm
 

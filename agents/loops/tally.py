@@ -20,7 +20,7 @@ class Run(NamedTuple):
     where: np.ndarray  # regret on a grid over the first one or two coordinates
     cells: list[Any] | None  # the agent's final partition
     versions: dict[str, str] | None = None  # of the libraries that were loaded
-    rounds: Any = None  # if they were recorded: their columns, or the file that holds those
+    rounds: Any = None  # if they were recorded: their columns, or `StoredRounds`
 
 
 @lru_cache(maxsize=32)

@@ -50,13 +50,16 @@ class Canvas:
 
     def panels(self, count: int) -> list[Axes]:
         if self._given is None:
-            across = max(int(self.figure.get_figwidth() / 2.1), 1)
+            width, height = self.figure.get_size_inches()
+            across = (
+                round((count * width / height) ** 0.5 + 0.4) if self.is_fixed else int(width / 2.1)
+            )
+            across = max(across, 1)
             rows = math.ceil(count / across)
             columns = math.ceil(count / rows)
             self._panels = [
                 tidy(self.figure.add_subplot(rows, columns, i + 1)) for i in range(count)
             ]
-            width = self.figure.get_figwidth()
             self.set_height(max(0.52 * width, 3.0) if count == 1 else 2.3 * rows)
         elif len(self._given) < count:
             raise ValueError(f"this figure has {count} panels, so ax must be {count} axes")
@@ -85,8 +88,8 @@ class Canvas:
 
     def colour(self, label: str, otherwise: Any) -> Any:
         """The user's choice for the label, or for the agent that it starts with."""
-        agent = re.split(r" \(reference\)|[,:] ", label)[0]
-        return self._chosen.get(label, self._chosen.get(agent, otherwise))
+        starts = [key for key in self._chosen if re.match(re.escape(key) + r"($|[,:]| \()", label)]
+        return self._chosen[max(starts, key=len)] if starts else otherwise
 
     def _next_colour(self, i: int) -> Any:
         if self._cycle:
@@ -149,6 +152,7 @@ class Canvas:
             self._panels[0].legend(entries.values(), entries, frameon=False)
             return
         size, width = 0.9 * rcParams["font.size"], self.figure.get_figwidth()
+        size = min(size, 9 * width / (0.65 + 0.075 * max(map(len, entries))))
         columns = max(1, min(4, int(9 * width / size / (0.65 + 0.075 * max(map(len, entries))))))
         self.set_height(self.figure.get_figheight() + 0.22 * math.ceil(len(entries) / columns))
         options: Any = {"loc": "outside lower center", "frameon": False, "fontsize": size}

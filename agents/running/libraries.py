@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -30,6 +31,15 @@ def loaded_versions() -> dict[str, str]:
     for module, owners in _owners().items():
         libraries.update(owners if module in sys.modules else ())
     return _versions(tuple(sorted(libraries)))
+
+
+def merged(many: Iterable[dict[str, str]]) -> dict[str, str]:
+    """Where they differ, every version of a library is listed."""
+    found: dict[str, set[str]] = {}
+    for versions in many:
+        for library, version in versions.items():
+            found.setdefault(library, set()).update(version.split(", "))
+    return {library: ", ".join(sorted(own)) for library, own in found.items()}
 
 
 _owners = cache(metadata.packages_distributions)

@@ -10,12 +10,12 @@ import hashlib
 import io
 import re
 import time
-import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
@@ -61,6 +61,25 @@ def _acquired(path: Path) -> Any:
         ) from None
 
 
+class StoredRounds(NamedTuple):
+    path: Path
+    checksum: int
+
+    @classmethod
+    def beside(cls, run: Path, size_and_checksum: Any) -> "StoredRounds | None":
+        path, (size, checksum) = run.with_suffix(".npz").absolute(), size_and_checksum or (-1, 0)
+        return cls(path, checksum) if path.exists() and path.stat().st_size == size else None
+
+    def columns(self) -> dict[str, np.ndarray]:
+        if zlib.crc32(content := self.path.read_bytes()) != self.checksum:
+            raise Damaged(
+                f"{self.path} no longer holds this run's rounds. If a later comparison replaced "
+                "them, they are under replaced/; if it is damaged, delete it and compare again"
+            )
+        with np.load(io.BytesIO(content)) as file:
+            return {str(name): file[f"arr_{i}"] for i, name in enumerate(file["columns"])}
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -102,9 +121,9 @@ class Store:
             names, buffer = list(run.rounds), io.BytesIO()
             np.savez(buffer, *run.rounds.values(), columns=names)
             write_atomically(path.with_suffix(".npz"), buffer.getvalue())
-            content["rounds"] = len(buffer.getbuffer())
+            content["rounds"] = len(buffer.getbuffer()), zlib.crc32(buffer.getbuffer())
         _write(path, "run", content | {"of": [label, seed]})
-        return run._replace(rounds=run.rounds and path.with_suffix(".npz").absolute())
+        return run._replace(rounds=StoredRounds.beside(path, content["rounds"]))
 
     def set_aside(self, label: str | None = None) -> Path:
         """Move one agent's runs, or all, to a results folder under `replaced/`."""
@@ -142,14 +161,4 @@ def _read_run(path: Path, label: str, seed: int) -> Run:
     if content.pop("of") != [label, seed]:
         raise Damaged(f"{path} was moved here: it is not seed {seed} of {label}")
     content.update(curve=np.array(content["curve"]), where=np.array(content["where"]))
-    rounds = path.with_suffix(".npz").absolute()
-    is_whole = rounds.exists() and rounds.stat().st_size == content.get("rounds")
-    return Run(**content)._replace(rounds=rounds if is_whole else None)
-
-
-def rounds_in(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with np.lib.npyio.NpzFile(io.BytesIO(path.read_bytes())) as file:
-            return {str(name): file[f"arr_{i}"] for i, name in enumerate(file["columns"])}
-    except (ValueError, KeyError, zipfile.BadZipFile):
-        raise Damaged(f"{path} is damaged; delete it, and that run is recorded again") from None
+    return Run(**content)._replace(rounds=StoredRounds.beside(path, content.get("rounds")))

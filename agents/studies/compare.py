@@ -69,4 +69,6 @@ def compare(
     envs = named_envs(env)
     folders = {name: None if out is None else Path(out) / safe_name(name) for name in envs}
     plan = [({"env": name}, on(one, folders[name])) for name, one in envs.items()]
+    for place, (name, (_, experiment)) in enumerate(zip(envs, plan, strict=True)):
+        experiment.env_record["panel"] = place, name
     return Panels(dict(zip(envs, conduct(plan, out, how), strict=True)))

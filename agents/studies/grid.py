@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..reporting.presentation import Presentable
+from ..running.libraries import merged
 from .results import Results
 
 if TYPE_CHECKING:
@@ -22,6 +23,10 @@ class Grid(Presentable):
         self.points = points
         self.parameters = list(dict.fromkeys(name for point, _ in points for name in point))
         self.agents = list(dict.fromkeys(a for _, results in points for a in results.agents))
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return merged(results.versions for _, results in self.points)
 
     def table(self) -> pd.DataFrame:
         return self._stacked(lambda results: results.table().reset_index())
@@ -74,5 +79,10 @@ class Grid(Presentable):
         if not numeric:
             axes.set_xscale("linear")
             axes.set_xticks(range(len(ticks)), [short(tick, 16) for tick in ticks])
-        elif min(values) > 0 and max(values) >= 16 * min(values):
+        elif min(values) <= 0 < max(values) and "x" in canvas.log:
+            axes.set_xscale("symlog", linthresh=min(value for value in values if value > 0))
+        elif min(values) > 0 and (max(values) >= 16 * min(values) or "x" in canvas.log):
             axes.set_xscale("log")
+            if len(ticks) <= 8:
+                axes.set_xticks(values, [f"{value:.3g}" for value in values])
+                axes.minorticks_off()

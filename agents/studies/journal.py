@@ -12,12 +12,12 @@ FORMAT = "covbandit trials", 1
 
 
 class Journal:
-    """`scores` maps a trial's settings to its score. `subject` is all else that settles one."""
+    """`scores` maps a trial's settings to its figures. `subject` is all else that settles one."""
 
     def __init__(self, folder: Any, subject: dict[str, Any], replace: bool) -> None:
         self._path = None if folder is None else Path(folder) / "trials.jsonl"
         self._subject, self._replace = subject, replace
-        self.scores: dict[str, float] = {}
+        self.scores: dict[str, list[float]] = {}
         if self._path and self._path.exists():
             try:
                 stored = unseal(*FORMAT, self._path.read_bytes(), self._path)[1]
@@ -28,7 +28,7 @@ class Journal:
             if changed := [key for key in subject if stored["subject"].get(key) != subject[key]]:
                 self.outdate(f"trials of another search (it differs in: {', '.join(changed)})")
 
-    def add(self, scores: dict[str, float]) -> None:
+    def add(self, scores: dict[str, list[float]]) -> None:
         self.scores |= scores
         if self._path and scores:
             content = {"subject": self._subject, "scores": self.scores}

@@ -13,8 +13,8 @@ from ..loops.tally import Run, checkpoints
 from ..reporting.intervals import mean_interval
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded, span
+from ..running.libraries import merged
 from ..running.specs import label_among
-from ..running.store import Store, rounds_in
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,7 +78,7 @@ class Results(Presentable):
             raise KeyError(f"there is no run with seed {seed!r}; the seeds are {list(runs)}")
         if (rounds := runs[seed].rounds) is None:
             raise ValueError("this run's rounds were not kept; pass record=True to compare")
-        columns = rounds_in(rounds) if isinstance(rounds, Path) else dict(rounds)
+        columns = dict(rounds) if isinstance(rounds, dict) else rounds.columns()
         x, names = columns.pop("covariates"), self.config.get("covariates") or []
         if len(set(names) - set(columns)) != x.shape[1]:
             names = [f"x{axis + 1}" for axis in range(x.shape[1])]
@@ -88,12 +88,11 @@ class Results(Presentable):
     @property
     def versions(self) -> dict[str, str]:
         """Python and each library that was loaded where a run was made."""
-        found: dict[str, set[str]] = {}
-        for label, runs in self.runs.items():
-            for run in runs.values():
-                for library, version in (run.versions or self.records[label]["versions"]).items():
-                    found.setdefault(library, set()).add(version)
-        return {library: ", ".join(sorted(versions)) for library, versions in found.items()}
+        return merged(
+            run.versions or self.records[label]["versions"]
+            for label, runs in self.runs.items()
+            for run in runs.values()
+        )
 
     def name(self, label: str) -> str:
         """The label, marked if the agent is a reference and not a contestant."""
@@ -161,7 +160,8 @@ class Results(Presentable):
         }
         canvas.curves(axes, curves, map(self.name, self.agents))
         axes.set(xlabel="round", ylabel="cumulative regret")
-        axes.set_xlim(int("x" in canvas.log), max(self.horizon, 2))
+        end = max(self.horizon, 2, 0 if axes.get_autoscalex_on() else axes.get_xlim()[1])
+        axes.set_xlim(int("x" in canvas.log), end)
         canvas.crop(axes, curves, 1.15 * self._highest_of_interest())
 
     def _highest_of_interest(self) -> float:
@@ -208,10 +208,3 @@ class Results(Presentable):
 
     def _runs(self, agent: Any) -> dict[int, Run]:
         return self.runs[label_among(agent, self.runs)]
-
-
-def load_results(folder: str | os.PathLike[str]) -> Results:
-    """Every run that `compare(..., out=folder)` has stored."""
-    store = Store(Path(folder))
-    config, records = store.experiment(), store.agents()
-    return Results(config, records, {r["label"]: store.runs(r["label"]) for r in records})

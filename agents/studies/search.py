@@ -24,15 +24,17 @@ class Trial(NamedTuple):
 
 
 class Search:
-    """`run(settings, seeds)` gives each setting's score, or the error that it met."""
+    """`run(settings, seeds)` gives for each setting the error that it met, or its score and the
+    regret of its first run. `run(settings, seeds, first_only=True)` makes only that run.
+    """
 
-    def __init__(
-        self, space: Space, run: Callable[[list[Settings], range], list[Any]], journal: Journal
-    ) -> None:
+    def __init__(self, space: Space, run: Callable[..., list[Any]], journal: Journal) -> None:
         self._space, self._run, self._journal = space, run, journal
-        self._is_checked = not journal.scores
+        self._unchecked = set(journal.scores)
 
-    def trials(self, first: Settings, count: int, seeds: range, how: Execution) -> list[Trial]:
+    def trials(
+        self, first: Settings | None, count: int, seeds: range, how: Execution
+    ) -> list[Trial]:
         """The sampler is seeded, so a resumed search asks again for the trials in the journal."""
         laws, made = self._space.distributions, list[Trial]()
         with _quiet_optuna(), how.progress_bar() as bar:
@@ -40,15 +42,15 @@ class Search:
                 seed=0, n_startup_trials=RANDOM_TRIALS, multivariate=True, constant_liar=False
             )
             study, task = optuna.create_study(sampler=sampler), bar.add_task("trials", total=count)
-            if place := self._space.place_of(first):
+            if place := first and self._space.place_of(first):
                 study.enqueue_trial(place)
             while len(made) < count:
-                given = [] if made or place else [first]  # Optuna is not told of one outside
+                given = [] if made or place or first is None else [first]  # outside the space
                 asked = [
                     study.ask(laws) for _ in range(min(AT_ONCE, count - len(made)) - len(given))
                 ]
                 settings = given + [self._space.values(trial.params) for trial in asked]
-                settings[0] = settings[0] if made else first
+                settings[0] = settings[0] if made or first is None else first
                 found = self.scored(settings, seeds, must_succeed=not made)
                 for trial, (_, score) in zip(asked, found[len(given) :], strict=True):
                     study.tell(trial, math.inf if math.isnan(score) else score)
@@ -62,10 +64,12 @@ class Search:
     def scored(self, settings: list[Settings], seeds: range, must_succeed: bool) -> list[Trial]:
         keys = [f"{self._space.key(values)} {seeds}" for values in settings]
         keyed, journal = dict(zip(keys, settings, strict=True)), self._journal
-        if not self._is_checked and (known := [key for key in keyed if key in journal.scores]):
-            self._is_checked, [again] = True, self._run([keyed[known[-1]]], seeds)
-            if isinstance(again, Exception) or not math.isclose(again, journal.scores[known[-1]]):
+        if stored := [key for key in keyed if key in self._unchecked]:
+            self._unchecked -= set(stored)
+            again = self._run([keyed[key] for key in stored], seeds, first_only=True)
+            if not all(map(_repeats, again, (journal.scores[key] for key in stored))):
                 journal.outdate("trials that no longer repeat: the agent or the env has changed")
+                self._unchecked.clear()
         new = {key: values for key, values in keyed.items() if key not in journal.scores}
         found = dict(zip(new, self._run(list(new.values()), seeds), strict=True)) if new else {}
         errors = {key: error for key, error in found.items() if isinstance(error, Exception)}
@@ -74,7 +78,11 @@ class Search:
         for error in errors.values():
             log.warning("A trial failed: %s", error)
         journal.add({key: score for key, score in found.items() if key not in errors})
-        return list(map(Trial, settings, (journal.scores.get(key, math.nan) for key in keys)))
+        return list(map(Trial, settings, (journal.scores.get(key, [math.nan])[0] for key in keys)))
+
+
+def _repeats(again: Any, stored: list[float]) -> bool:
+    return not isinstance(again, Exception) and math.isclose(again[1], stored[1])
 
 
 @contextmanager

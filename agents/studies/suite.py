@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from covbandit_gym import arguments
@@ -30,6 +31,7 @@ def suite(
     version: str = LATEST,
     problems: Any = None,
     quick: bool = False,
+    horizon: int | None = None,
     **execution: Any,
 ) -> SuiteResults:
     """Run the agents on every problem of the suite; with none, just show the leaderboard.
@@ -40,6 +42,7 @@ def suite(
         problems: some of the suite's names or aspects. Or envs of your own, in a list or a dict
             from names; then only your agents are scored.
         quick: ten of the test problems.
+        horizon: for envs of your own, as in `compare`.
         execution: `n_jobs`, `replace`, `scheduler` and `progress`, as for `compare`.
     """
     how, definition = execution_for(suite, execution), suite_named(version)
@@ -48,12 +51,15 @@ def suite(
         raise ValueError("quick picks test problems itself, so leave out problems and split")
     seeds = (QUICK_SEEDS if quick else SEEDS) if seeds is None else seeds
     numbers = range(first, first + arguments.integer("seeds", seeds, 1, 100))
-    wanted = definition.quick if quick else [problems] if isinstance(problems, str) else problems
+    wanted = definition.quick if quick else problems
+    wanted = [wanted] if isinstance(wanted, str | gym.Env) else wanted
     is_own = isinstance(wanted, Mapping) or not all(map(_is_name, wanted or ()))
     specs = agent_specs(agents) if agents or is_own else []
     if is_own:
-        benches, entries = own_benches(wanted), {}
+        benches, entries = own_benches(wanted, {"horizon": horizon}), {}
         random = random_regrets(benches, numbers, how)
+    elif horizon is not None:
+        raise ValueError("the suite's problems have their own horizons; leave out horizon")
     else:
         benches = _picked(definition, split, wanted)
         columns = [list(definition.splits[split]).index(name) for name in benches]

@@ -76,10 +76,11 @@ def random_regrets(benches: dict[str, Bench], seeds: range, how: Execution) -> n
 def log_scores(regrets: np.ndarray, random: np.ndarray) -> np.ndarray:
     """The mean, along the last axis, of ln(100 · regret / a random arm's).
 
-    A refusal counts as a random arm. A floor keeps one zero from deciding all.
+    A refusal counts as a random arm, and so does a problem with no wrong arm.
+    A floor keeps one zero from deciding all.
     """
-    random = np.maximum(random, 1e-300)
-    regrets = np.where(np.isnan(regrets), random, regrets)
+    is_void, random = random <= 0, np.where(random > 0, random, 1)
+    regrets = np.where(np.isnan(regrets) | is_void, random, regrets)
     return np.asarray(
         np.log(100 * np.maximum(regrets, np.minimum(random / 100, 1)) / random).mean(-1)
     )

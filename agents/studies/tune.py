@@ -66,7 +66,8 @@ def tune(
         seeds: runs of a trial on each env: 16, or 1 on the suite.
         out: a folder that keeps the trials. The same call then goes on, or adds more.
         space: in place of the agent's `search_space`, as in {"bins": (2, 64), "rule": ["a", "b"]}.
-        start: the first trial's settings, in place of the agent's defaults.
+        start: the first trial's settings, in place of the agent's defaults. Those are left out if
+            they lie outside `space`.
         instances: those to tune on. By default, in a family that has instances, each seed gets a
             new one that is not among the env's.
         horizon, delay, batch: as for `compare`.
@@ -90,15 +91,14 @@ def tune(
         )
         numbers = range(HELD_OUT, HELD_OUT + seeds)
         random = random_regrets(benches, numbers, how)
-    defaults = {k: v for k, v in defaults_of(spec.factory).items() if k in searched.distributions}
-    first = {k: v for k, v in defaults.items() if v is not Parameter.empty} | dict(start or {})
+    first = _starting_point(spec, searched, space is None, start)
     record = agent_record(spec)
     subject = {key: record[key] for key in ("label", "revision", "source")} | options
     subject |= {"seeds": str(numbers), "envs": [float(f"{regret:.9g}") for regret in random]}
     with ExitStack() as stack:
         if out is not None:
             stack.enter_context(sole_writer(Path(out), []))
-        run = partial(_scores, spec, benches, random, replace(how, progress=False))
+        run = partial(_scores, spec, benches, random, is_suite, replace(how, progress=False))
         search = Search(searched, run, Journal(out, subject, how.replace))
         made = search.trials(first, trials if searched.distributions else 1, numbers, how)
         finalists, retried = [] if is_suite else _finalists(made, searched), {}
@@ -133,24 +133,40 @@ def _held_out(env: Any, count: int, instances: Any) -> Any:
     return env_with(made, instances=instances)
 
 
+def _starting_point(spec: AgentSpec, space: Space, is_declared: bool, start: Any) -> Any:
+    """The defaults, unless the agent lacks one, or the caller's own space leaves them out."""
+    first = {k: v for k, v in defaults_of(spec.factory).items() if k in space.distributions}
+    first |= dict(start or {})
+    if any(value is Parameter.empty for value in first.values()):
+        return None
+    return first if is_declared or start or space.place_of(first) is not None else None
+
+
 def _scores(
     spec: AgentSpec,
     benches: dict[str, Bench],
     random: np.ndarray,
+    may_refuse: bool,
     how: Execution,
     settings: list[dict[str, Any]],
     seeds: range,
+    first_only: bool = False,
 ) -> list[Any]:
-    """For each setting its score, or the error that it met."""
+    """What `Search` asks for."""
+    if first_only:
+        benches, random, seeds = dict(list(benches.items())[:1]), random[:1], seeds[:1]
     specs = [spec.with_parameters(values) for values in settings]
     specs = [replace(one, label=one.label + " " * i) for i, one in enumerate(specs)]  # all distinct
     plan = Plan(benches, specs, seeds)
     failures, scores = plan.complete(how), list[Any]()
     for one in specs:
+        refusals, regrets = list(plan.refusals[one.label].values()), plan.outcome(one.label).regrets
         if failure := failures.get(one.label):
             scores.append(error := RuntimeError(failure.message))
             error.__cause__ = RuntimeError(f"in the run:\n{failure.traceback}")
+        elif refusals and not first_only and (not may_refuse or len(refusals) == len(benches)):
+            scores.append(refusals[0])
         else:
-            logs = log_scores(plan.outcome(one.label).regrets.mean(axis=0), random)
-            scores.append(plan.total_refusal(one.label) or math.exp(logs))
+            score = math.exp(log_scores(regrets.mean(axis=0), random))
+            scores.append([score, float(np.nan_to_num(regrets[0, 0]))])
     return scores

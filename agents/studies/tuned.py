@@ -25,7 +25,7 @@ class Tuned(Presentable):
         params: its parameters, with any that were fixed.
         agent: it, for `compare`, `suite`, `sweep` and `make`.
         score: 100 × its regret / a random arm's, where it was tuned. Being a minimum, it flatters.
-        trials: a DataFrame of them all. The first is the starting point; a failed one scores NaN.
+        trials: a DataFrame of them all. A failed one scores NaN.
             `final` is the score of the best few on new seeds.
         seeds: those that were tuned on.
     """
@@ -40,6 +40,7 @@ class Tuned(Presentable):
     ) -> None:
         self.seeds, self._space = seeds, space
         self.trials = pd.DataFrame([trial.settings for trial in trials]).rename_axis("trial")
+        self.trials = self.trials.rename(columns={n: f"{n}_" for n in ("trial", "score", "final")})
         self._parameters = list(self.trials)
         self.trials["score"], self.trials["final"] = [t.score for t in trials], pd.Series(finals)
         best = self.table().index[0]
@@ -51,7 +52,7 @@ class Tuned(Presentable):
         return self.trials.sort_values(["final", "score"], kind="stable")
 
     def summary(self) -> pd.DataFrame:
-        """The best few, and the starting point."""
+        """The best few, and the first."""
         table = self.table()
         table = table[(np.arange(len(table)) < SHOWN) | (table.index == 0)]
         text = table[self._parameters].map(named).replace(["nan", "None"], "default")

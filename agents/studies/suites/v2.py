@@ -93,7 +93,7 @@ TEST = {
     "rare_clicks": _bench("noise", "Ad", instance=82_014, dim=4, n_arms=5),
     "switch": _bench("drift", "Drifting", instance=82_015, changes=1, n_arms=3),
     "slide": _bench("drift", "Drifting", instance=82_016, drift="gradual", changes=1, beta=0.8),
-    "batches": _field("batches", 82_017, {"batch": 500}, n_arms=3, length_scale=0.25),
+    "even_batches": _field("batches", 82_017, {"batch": 500}, n_arms=3, length_scale=0.25),
     "four_batches": _field("batches", 82_018, {"batch": (200, 800, 3000)}, dim=4),
     "wheel": _bench("wheel", "Wheel", delta=0.9),
 } | _tables("shuttle", "mushroom", "magic", "adult", "pendigits", "letter", "satimage", "spambase")
@@ -119,6 +119,6 @@ SUITE = Suite(
     (*dict.fromkeys(aspect for bench in TEST.values() for aspect in bench.aspects),),
     (
         *("smooth_line", "checkers", "thin_margin", "friedman", "curve_in_10"),
-        *("ten_arms", "heavy_tails", "switch", "batches", "magic"),
+        *("ten_arms", "heavy_tails", "switch", "even_batches", "magic"),
     ),
 )

@@ -115,7 +115,16 @@ class Regressions:
             unseeded = [k for k, v in model.get_params().items() if v is None]
             model.set_params(**{k: seed for k in unseeded if k.endswith("random_state")})
             y = ((own[:, REWARD] - level) / unit).astype(np.float32)  # so a shift changes nothing
-            model.fit(self.scaled(own[:, :CHANCE]).astype(float), y.astype(float))
+            x = self.scaled(own[:, :CHANCE]).astype(float)
+            try:
+                model.fit(x, y.astype(float))
+                if not fitted:
+                    model.predict(x[:1])
+            except ValueError as error:
+                raise ValueError(
+                    f"the model cannot learn {size} standardised rewards, of both signs; if it "
+                    f"needs more, raise warm_up. {error}"
+                ) from error
             self.foreseen.pop(arm, None)
             self.fits[arm] = size, model, level, unit
         if size:

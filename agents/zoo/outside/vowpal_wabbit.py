@@ -28,7 +28,7 @@ class VowpalWabbit(ChanceAgent):
 
     Namespace `x` holds the covariates, and `t` tent functions of them, on `bins` cells an axis
     and on a quarter as many. Up to 8 dimensions, `p` holds the cells of pairs of axes. Each is
-    crossed with the arm, `a`. A pull costs the mean reward so far minus its own.
+    crossed with the arm, `a`. A pull's cost is minus its reward, standardised by those so far.
 
     Args:
         flags: how to explore and learn, such as "--regcbopt --mellowness 0.01".
@@ -36,7 +36,7 @@ class VowpalWabbit(ChanceAgent):
         learning_rate: `-l`, unless the flags set it.
     """
 
-    search_space: ClassVar = {"gamma": (1.0, 300.0), "learning_rate": (0.01, 2.0), "bins": (4, 48)}
+    search_space: ClassVar = {"gamma": (0.3, 100.0), "learning_rate": (0.01, 2.0), "bins": (4, 48)}
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class Workspace:
             raise ValueError(f"Vowpal Wabbit refuses these flags: {error}") from None
         self.bins, self.scaled = agent.bins, agent._intake.scaling.scaled
         self.arms = [f"|a {arm}" for arm in range(agent.n_arms)]
-        self.learnt = 0, 0.0  # pulls, and their mean reward
+        self.learnt = 0, 0.0, 0.0  # pulls, their mean reward, and the squares about it
         self.latest: tuple[list[float], str] = [], ""
 
     def context(self, x: list[float]) -> str:
@@ -111,12 +111,13 @@ class Workspace:
 
     def catch_up(self, pulls: np.ndarray) -> None:
         for pull in pulls[self.learnt[0] :]:
-            (t, level), arm, lines = self.learnt, int(pull[ARM]), self.arms.copy()
-            level += (pull[REWARD] - level) / (t + 1)
-            cost = min(max(level - pull[REWARD], -1e15), 1e15)  # it computes in float32
+            (t, level, squares), arm, lines = self.learnt, int(pull[ARM]), self.arms.copy()
+            level += (surprise := pull[REWARD] - level) / (t + 1)
+            squares += surprise * (pull[REWARD] - level)
+            cost = (level - pull[REWARD]) / ((squares / (t + 1)) ** 0.5 or 1)
             lines[arm] = f"0:{cost:.6g}:{max(pull[CHANCE], 1e-6):.6g} {lines[arm]}"
             self.model.learn([self.context(self.scaled(pull[:CHANCE]).tolist()), *lines])
-            self.learnt = t + 1, level
+            self.learnt = t + 1, level, squares
 
     def chances(self, x: np.ndarray) -> list[list[float]]:
         return [self.model.predict([self.context(row), *self.arms]) for row in x.tolist()]

@@ -71,6 +71,13 @@ def test_settings_and_an_agent_file_reach_the_run(covbandit):
             "sweep --over covariates=uniform,skewed --over agent.width=1,2 --agent ucb",
             "agent.width",
         ),
+        ("tune --agent ucb --horizon 50 --trials 4 --seeds 1 --space width=0.1,1", "Best of 4"),
+        (
+            "compare --env WheelBandit-v0:delta=0.5 --env AdBandit-v0 "
+            "--agent ucb --horizon 50 --batch 5,20 --record",
+            "Wheel delta=0.5",
+        ),
+        ("sweep --over ucb.width=0.1,1 --agent ucb --agent uniform --horizon 50", "agent.width"),
         ("suite --split tune --agent ucb:width=0.5 --seeds 1", "ucb:width=0.5"),
         (
             f"compare --env DatasetBandit-v0 --set data={DATA}/plants.csv "

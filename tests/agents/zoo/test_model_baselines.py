@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from gymnasium.wrappers import TransformReward
 from helpers import actions, by_hand, compare, make, play
 from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
@@ -171,7 +172,8 @@ def test_vw_is_the_library_itself():
         assert agent.probabilities([u]) == pytest.approx(chances, abs=1e-4)
         rewards.append(float((arm := agent.act([u])) == (u > 0.3)))
         agent.update([u], arm, rewards[-1])
-        example[1 + arm] = f"0:{np.mean(rewards) - rewards[-1]}:{chances[arm]} |a {arm}"
+        cost = (np.mean(rewards) - rewards[-1]) / (np.std(rewards) or 1)
+        example[1 + arm] = f"0:{cost}:{chances[arm]} |a {arm}"
         theirs.learn(example)
     assert chances[1] > 0.6
 
@@ -199,3 +201,13 @@ def test_knn_ucb_lets_k_grow_so_its_regret_bends():
         np.interp([5000, 20_000], results.rounds, results.curves(n)[0]) for n in names
     )
     assert growing[1] / growing[0] < 2.8 < 3.4 < bound[1] / bound[0]
+
+
+@pytest.mark.parametrize(
+    "name", ["gp-ts", "forest", "neural-ucb", "neural-linear", "squarecb", "vw"]
+)
+def test_the_unit_of_the_rewards_does_not_matter(name):
+    env = make(horizon=1500)
+    cents = TransformReward(env, lambda reward: reward / 1000)
+    ours, theirs = (compare(e, [name], 3).final_regret(name).mean() for e in (cents, env))
+    assert ours < 1.4 * theirs
