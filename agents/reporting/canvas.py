@@ -122,6 +122,7 @@ class Canvas:
         """On a linear scale, let rising curves leave the frame, each marked with where it ends."""
         if "y" in self.log:
             return
+        top = max([top, *(1.05 * y[-1] for _, y, *_ in curves.values() if y[-1] < 1.3 * top)])
         if not axes.get_autoscaley_on():  # the axes hold an earlier plot, or the user's limits
             top = max(top, axes.get_ylim()[1])
         axes.set_ylim(-0.02 * top, top)
@@ -132,7 +133,7 @@ class Canvas:
             axes.annotate(
                 f"to {rounded(y[-1])}",
                 (leaves_at, top),
-                (6 * side, -2 - 10 * place),
+                (9 * side, -2 - 10 * place),
                 textcoords="offset points",
                 color=self.style(label)["color"],
                 fontsize="x-small",
