@@ -6,6 +6,9 @@ from .adapters.sb3.agent import SB3Agent as SB3Agent
 from .adapters.trained import trained as trained
 from .base import Agent as Agent
 from .checks import check_agent as check_agent
+from .evaluation.estimators import Unanswerable as Unanswerable
+from .evaluation.evaluate import evaluate as evaluate
+from .policies.policy import Policy as Policy
 from .registry import names as names
 from .running.specs import make as make
 from .saving.archive import load as load

@@ -12,8 +12,11 @@ from covbandit_gym import arguments
 from covbandit_gym.env import Place, checked_action
 from covbandit_gym.stream import seed_key
 
+from .choices import barred_arms, best_among, drawn, moved
 from .envs import bandit_in
+from .forms import add_forms
 from .frequencies import frequencies
+from .importance import importances
 from .loops.steps import Steps, Watcher
 from .parameters import Parameterised
 from .randomness import sparing_global_generators
@@ -27,6 +30,10 @@ PLAIN_REWARDS = (float, int, np.floating, np.integer, np.bool_)
 
 class CannotCopy(TypeError):
     """The default `predict` cannot serve this agent."""
+
+
+class NoModel(TypeError):
+    """The agent estimates no means."""
 
 
 class Agent(Parameterised, ABC):
@@ -53,6 +60,10 @@ class Agent(Parameterised, ABC):
         {"env", "task", "observation_space", "action_space", "_arguments"}
     )
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        add_forms(cls)
+
     def __init__(self, env: Any, seed: int | None = None) -> None:
         self.task: Task = Task.of(env)
         self.env = None if env is self.task else env
@@ -65,11 +76,69 @@ class Agent(Parameterised, ABC):
 
     @abstractmethod
     def act(self, obs: Any) -> int:
-        """The arm to pull for this observation."""
+        """The arm to pull for this observation.
+
+        Callers may add `allowed=`, a list of arms; a subclass need not take it.
+        """
 
     @abstractmethod
     def update(self, obs: Any, action: int, reward: float) -> None:
-        """Learn from one pull. It may come late, or out of order."""
+        """Learn from one pull. It may come late, or out of order.
+
+        Callers may also pass arrays with a row for each of many pulls; a subclass gets them singly.
+        """
+
+    def update_many(self, batch: Any, actions: Any, rewards: Any) -> None:
+        """All the pulls are checked before any is learnt."""
+        batch, rewards = (
+            initialised(self).task.batch(batch)[0],
+            arguments.numbers("rewards", rewards),
+        )
+        if not (len(batch),) == np.shape(actions) == rewards.shape:
+            raise ValueError(
+                f"there are {len(batch)} observations, so as many actions and rewards are needed; "
+                f"got {np.shape(actions)} and {rewards.shape}"
+            )
+        self.task.rows(batch)
+        feedback = list(map(self.checked_feedback, np.asarray(actions).tolist(), rewards.tolist()))
+        for obs, (arm, reward) in zip(batch.copy(), feedback, strict=True):
+            self.update(obs, arm + self.task.first_arm, reward)
+
+    def act_among(self, obs: Any, allowed: Any) -> int:
+        """The work of `act(obs, allowed=...)`."""
+        barred, first = barred_arms(allowed, initialised(self).task), self.task.first_arm
+        batch = self.task.row(obs).reshape(1, *self.task.shape)
+        if type(self).chances is Agent.chances:
+            arm = checked_action(self.act(obs), self.n_arms, first) - first
+            if barred[arm]:
+                arm = drawn(self._substitutes(batch, barred)[0].tolist(), self.rng)
+        else:
+            chances = self.chances_among(batch, 1, barred)[0].tolist()
+            arm = drawn(chances, self.rng)
+            self.note_decision(obs, arm, chances[arm])
+        return arm + first
+
+    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
+        """An arm, counted from 0, was drawn from the probabilities without a call of `act`."""
+
+    def estimate(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Each arm's estimated mean reward, and that estimate's standard deviation.
+
+        Each is (n, arms) for a batch, and (arms,) for one observation. NaN stands for unknown.
+        """
+        batch, single = initialised(self).task.batch(observation)
+        self.task.rows(batch)
+        means, sds = self.estimates(batch) if len(batch) else np.zeros((2, 0, self.n_arms))
+        return (means[0], sds[0]) if single else (means, sds)
+
+    def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The work of `estimate`."""
+        raise NoModel(f"{type(self).__name__} has no model of the rewards, so it has no estimates")
+
+    def importances(self, batch: Any) -> np.ndarray:
+        """Each coordinate's share in how the estimated means vary over these observations."""
+        x = initialised(self).task.rows(self.task.batch(batch)[0])
+        return importances(lambda x: self.estimate(x.reshape(-1, *self.task.shape))[0], x)
 
     def predict(
         self,
@@ -95,7 +164,9 @@ class Agent(Parameterised, ABC):
         actions = sparing_global_generators(lambda: [twin.act(obs) for obs in batch.copy()])
         return np.array([checked_action(a, self.n_arms, self.task.first_arm) for a in actions], int)
 
-    def probabilities(self, observation: Any, samples: int = 1000) -> np.ndarray:
+    def probabilities(
+        self, observation: Any, samples: int = 1000, allowed: Any = None
+    ) -> np.ndarray:
         """The chance of each arm if `act` were called now. Changes nothing.
 
         (n, arms) for a batch, and (arms,) for one observation. Where the agent has no formula for
@@ -104,12 +175,28 @@ class Agent(Parameterised, ABC):
         batch, single = initialised(self).task.batch(observation)
         self.task.rows(batch)
         samples = arguments.integer("samples", samples, 1, MAX_SAMPLES)
-        chances = self.chances(batch, samples) if len(batch) else np.zeros((0, self.n_arms))
+        if not len(batch):
+            chances = np.zeros((0, self.n_arms))
+        elif allowed is None:
+            chances = self.chances(batch, samples)
+        else:
+            chances = self.chances_among(batch, samples, barred_arms(allowed, self.task))
         return chances[0] if single else chances
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
         """The work of `probabilities`. By default throwaway copies of the agent act."""
         return frequencies(self, self._copied, batch, samples)
+
+    def chances_among(self, batch: np.ndarray, samples: int, barred: np.ndarray) -> np.ndarray:
+        """With a 1 in `barred` for each arm that is not allowed."""
+        return moved(self.chances(batch, samples), barred, self._substitutes(batch, barred))
+
+    def _substitutes(self, batch: np.ndarray, barred: np.ndarray) -> np.ndarray:
+        """A barred arm's turn goes to the best estimate; with none, to any allowed arm."""
+        try:
+            return best_among(self.estimate(batch)[0], barred)
+        except NoModel:
+            return best_among(np.zeros((len(batch), self.n_arms)), barred)
 
     def generators(self) -> list[Any]:
         """What `act` draws from, if not from generators of Python, NumPy or torch."""

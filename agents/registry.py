@@ -37,6 +37,7 @@ AGENTS = {
     "a2c": "agents.adapters.sb3.agent:A2C",
     "dqn": "agents.adapters.sb3.agent:DQN",
 }
+POLICY = "agents.policies.policy:Policy"
 _NAMES = {place: name for name, place in AGENTS.items()}
 
 

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from helpers import SB3_NAMES, compare, make
 from sklearn import datasets
+from sklearn.preprocessing import normalize
 
 from agents.studies.suites import stored
 from agents.studies.suites.v1 import PROBLEMS, REFERENCE_PROBLEMS
+from covbandit_gym.tables.bundled import bundled_table
 
 
 @pytest.mark.parametrize("table", [datasets.load_breast_cancer, datasets.load_digits])
@@ -50,3 +52,17 @@ def test_the_stored_results_of_the_networks_are_not_stale(name):
     regret = compare(PROBLEMS["five_arm"].make(), [name], [100]).final_regret(name)[0]
     # A network's path depends on the processor's rounding, so only its level can be pinned.
     assert regret == pytest.approx(kept["five_arm"], rel=0.6)
+
+
+@pytest.mark.parametrize(("name", "reported"), [("shuttle", 232), ("magic", 2010)])
+@pytest.mark.parametrize("rows_of_length_one", [True, False])
+def test_neural_ts_reaches_its_reported_mistakes(name, reported, rows_of_length_one):
+    """Its authors' code scales each raw row to length 1, and counts mistakes in 10,000 rounds."""
+    table = bundled_table(name)
+    if rows_of_length_one:
+        features = table.columns.drop("label")
+        table[features] = normalize(table[features])
+    env = make("DatasetBandit-v0", data=table, label="label", horizon=10_000)
+    mistakes = compare(env, ["neural-ts"], 10).final_regret("neural-ts").mean()
+    print(f"{mistakes:.0f} mistakes")
+    assert mistakes < 1.3 * reported

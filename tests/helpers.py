@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
+from scipy import stats
 
 import agents
 from agents.kernels import CompiledAgent
@@ -97,6 +98,12 @@ def assert_follows(history, rule, tolerance=1e-9):
     for t, arm in enumerate(arms):
         scores = np.array(rule(x[t], x[:t], arms[:t], rewards[:t]))
         assert scores[arm] >= scores.max() - tolerance, f"round {t}"
+
+
+def agree(counts, chances):
+    """Each count is within the central 99.99% of its binomial law."""
+    low, high = stats.binom.interval(0.9999, counts.sum(), chances.clip(0, 1))
+    return ((low <= counts) & (counts <= high)).all()
 
 
 def rollout(env, arms):

@@ -13,6 +13,7 @@ import typer
 from .options import (
     Agents,
     Batch,
+    Columns,
     Delay,
     Env,
     Envs,
@@ -208,6 +209,44 @@ def rates(
     study = partial(rates, agents, alpha, beta, dim, lengths, seeds)
     folder = default_folder("rates", agents, alpha, beta, dim)
     conduct(study, "rates", out, folder, jobs, replace, scheduler)
+
+
+@app.command()
+def evaluate(
+    log: Annotated[Path, typer.Argument(help="A table with a row for each past decision.")],
+    arm: Annotated[str, option("The column of arms.", metavar="COLUMN")] = "arm",
+    reward: Annotated[str, option("The column of rewards.", metavar="COLUMN")] = "reward",
+    probability: Annotated[
+        str, option("The column of the pulled arms' probabilities.", metavar="COLUMN")
+    ] = "probability",
+    agents: Agents = None,
+    policies: Annotated[
+        list[Path] | None, option("A saved policy. Repeatable.", "--policy", metavar="FILE")
+    ] = None,
+    method: Annotated[
+        str, option("Or inverse-propensity, self-normalised or direct.")
+    ] = "doubly-robust",
+    drop: Columns = None,
+    categorical: Columns = None,
+    numeric: Columns = None,
+    decimal: Annotated[
+        str | None, option("The decimal mark, if the file leaves it in doubt.")
+    ] = None,
+    encoding: Annotated[str | None, option("Of a CSV file that is not UTF-8.")] = None,
+    out: Out = None,
+) -> None:
+    """Score agents and saved policies on a log of past decisions."""
+    from ..evaluation.evaluate import evaluate
+    from ..saving.archive import load
+
+    targets = {name: name for name in agents or ([] if policies else ["auto"])}
+    targets |= {str(path): load(path) for path in policies or ()}
+    kinds = {"drop": drop or (), "categorical": categorical or (), "numeric": numeric or ()}
+    options: Any = kinds | {"method": method, "decimal": decimal, "encoding": encoding}
+    found = evaluate(targets, log, arm, reward, probability, **options)
+    publish(found, out or default_folder("evaluate", str(log), list(targets), method), "rewards")
+    if len(found.reasons) == len(targets):
+        raise ValueError("the log cannot answer for any of them")
 
 
 @app.command()

@@ -26,6 +26,9 @@ Agents = Annotated[
         "NAME, NAME:PARAMETER=VALUE,... or FILE.py:CLASS. Repeatable.", "--agent", metavar="AGENT"
     ),
 ]
+Columns = Annotated[
+    list[str] | None, option("As for DatasetBandit-v0. Repeatable.", metavar="COLUMN")
+]
 Horizon = Annotated[float | None, option("Pulls in a run; 1e6 works too.", metavar="N")]
 Seeds = Annotated[int, option("Runs of each agent.")]
 Out = Annotated[Path | None, option("Where results go. By default a folder under runs/.")]

@@ -11,6 +11,8 @@ from covbandit_gym.stream import Block
 
 from ..arrays import named, replaced, writeable
 from ..base import Agent
+from ..choices import moved
+from ..forms import is_many, takes_many
 from ..intake import Intake
 from ..loops.blocks import Pulls
 from ..parameters import constructed
@@ -23,6 +25,8 @@ from .entry import (
     DONE,
     LOGGED,
     OWED,
+    REWARDS,
+    SQUARED_JUMPS,
     UNANSWERED,
     UNCOUNTED,
     UPDATES,
@@ -32,6 +36,7 @@ from .entry import (
 )
 
 FLOAT32 = np.dtype(np.float32)
+NO_ARMS = np.zeros(0)
 ROUNDING = 1e-12
 UPKEEP_LOCK = threading.RLock()  # two threads in one agent's upkeep would corrupt its arrays
 
@@ -59,9 +64,10 @@ class CompiledAgent(Agent):
     unsaved = Agent.unsaved | {"_fields", "_core", "_intake"}
     # All that the entry points need, in slots, which are the quickest attributes to read. They
     # are None whenever Python has work to do first.
-    __slots__ = ("_for_act", "_for_update")
+    __slots__ = ("_for_act", "_for_chances", "_for_update")
     _for_act: tuple[Any, ...] | None
     _for_update: tuple[Any, ...] | None
+    _for_chances: Any
 
     def __init__(
         self,
@@ -101,6 +107,10 @@ class CompiledAgent(Agent):
         return int(self._clock[UPDATES])
 
     @property
+    def is_untaught(self) -> bool:
+        return not (self.updates or self._clock[REWARDS] or self._intake.log.count)
+
+    @property
     def deadline(self) -> int:
         return int(self._clock[DEADLINE])
 
@@ -135,7 +145,9 @@ class CompiledAgent(Agent):
         """Whether to restart and learn the kept pulls again. Asked only while they are kept."""
         return False
 
-    def act(self, obs: Any) -> int:
+    def act(self, obs: Any, allowed: Any = None) -> int:
+        if allowed is not None:
+            return self.act_among(obs, allowed)
         entry, fields, core, strides, first = self._for_act or self._bind_act()
         ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
         arm: int = entry(fields, core, obs if ready else self._intake.scaling.point(obs))
@@ -144,12 +156,15 @@ class CompiledAgent(Agent):
             return CompiledAgent.act(self, obs)
         return arm + first
 
+    @takes_many
     def update(self, obs: Any, action: int, reward: float) -> None:
         entry, fields, core, strides, first, n_arms, keeps = self._for_update or self._bind_update()
         ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
         if not (
             type(action) is int and type(reward) is float and 0 <= (arm := action - first) < n_arms
         ):
+            if not isinstance(action, int | np.integer) and is_many(self, obs, action):
+                return self.update_many(obs, action, reward)
             arm, reward = self.checked_feedback(action, reward)
         x = obs if ready else self._intake.scaling.point(obs)
         if (status := entry(fields, core, x, arm, reward)) or keeps:
@@ -166,15 +181,47 @@ class CompiledAgent(Agent):
         return arms + self.task.first_arm
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
+        return self.chances_among(batch, samples, NO_ARMS)
+
+    def chances_among(self, batch: np.ndarray, samples: int, barred: np.ndarray) -> np.ndarray:
         self.catch_up()
         if type(self).act is not CompiledAgent.act and not self.reference:
-            return super().chances(batch, samples)
-        found, spare = np.zeros((len(batch), self.n_arms)), self._spare_core()
-        x = self._intake.scaling.unit_cube(batch)
-        if status := self.kernels.entries["chances"](self._fields, spare, x, samples, found):
-            self._settle_or_refuse(status)
-        found[found < ROUNDING] = 0  # what the ledger leaves over must not look like a chance
+            found = super().chances(batch, samples)
+        else:
+            found, x = np.zeros((len(batch), self.n_arms)), self._intake.scaling.unit_cube(batch)
+            given = (
+                self._fields,
+                self._spare_core(),
+                np.require(x, requirements=["C", "W"]),
+                samples,
+                barred,
+                found,
+            )
+            self._for_chances = self._for_chances or self.kernels.unchecked("chances", *given)
+            if status := self._for_chances(*given):
+                self._settle_or_refuse(status)
+            found[found < ROUNDING] = 0  # what the ledger leaves over must not look like a chance
+        if len(barred) and (found @ barred).any():  # a random arm is then any allowed one
+            return moved(found, barred, (1 - barred) / (1 - barred).sum())
         return found
+
+    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
+        self._clock[UNANSWERED] += 1
+        self._core[1][0] = self.rng.bit_generator.random_raw()  # `chances` left it as it was
+
+    def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not self.kernels.has_model:
+            return super().estimates(batch)
+        self.catch_up()
+        found, x = np.zeros((2, len(batch), self.n_arms)), self._intake.scaling.unit_cube(batch)
+        self.kernels.entries["estimate"](self._fields, self._spare_core(), x, found)
+        found[:, found[0] < -1e200] = np.nan  # the score of an arm that is untried, or dropped
+        return self.in_reward_units(found[0], found[1])
+
+    def in_reward_units(self, means: np.ndarray, sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From the scores and the spreads."""
+        jumps, count = self._clock.view(np.float64)[SQUARED_JUMPS], self._clock[REWARDS] - 1
+        return means, sds * (np.sqrt(jumps / (2 * count)) if jumps else np.nan)
 
     def diagnostics(self) -> dict[str, float]:
         scores = Core(*self._core).scores.tolist() if self.shows_scores else []
@@ -196,6 +243,8 @@ class CompiledAgent(Agent):
     def catch_up(self) -> None:
         """Finish what an interrupt cut short, and learn the pulls that are waiting."""
         self._settle()
+        if not self._intake.log.count:
+            return
         for obs, arm, reward in self._intake.drained_log(self.rng):
             self._clock[UNANSWERED] += 1
             CompiledAgent.update(self, obs, arm + self.task.first_arm, reward)
@@ -243,8 +292,8 @@ class CompiledAgent(Agent):
 
     def _spare_core(self) -> tuple[Any, ...]:
         """One whose draws do not move the agent's generator."""
-        core = Core(*self._core)
-        return tuple(core._replace(rng=core.rng.copy()))
+        clock, rng, *rest = self._core
+        return clock, rng.copy(), *rest
 
     def _named_clock(self) -> dict[str, int]:
         rng = int(Core(*self._core).rng[0])
@@ -302,7 +351,7 @@ class CompiledAgent(Agent):
         self._settle()
 
     def _unbind(self) -> None:
-        self._for_act = self._for_update = None
+        self._for_act = self._for_update = self._for_chances = None
 
     def _bind_act(self) -> tuple[Any, ...]:
         self.catch_up()

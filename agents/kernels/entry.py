@@ -16,8 +16,9 @@ from .turn import Turn, unbooked
 # What an entry point returns. With a negative status, or `LOGGED`, it has changed nothing.
 DONE, NEEDS_UPKEEP, LOGGED, BAD_OBS, BAD_ARM, BAD_REWARD, OVERDUE = 0, 1, 2, -1, -2, -3, -4
 # Owed: `upkeep` must end before a kernel runs again. Unanswered: decisions that await an update.
-CLOCK = ("updates", "deadline", "owed", "unanswered")
-UPDATES, DEADLINE, OWED, UNANSWERED = range(4)
+# The last three measure the rewards' spread; two of them hold the bits of floats.
+CLOCK = ("updates", "deadline", "owed", "unanswered", "rewards", "last_reward", "squared_jumps")
+UPDATES, DEADLINE, OWED, UNANSWERED, REWARDS, LAST_REWARD, SQUARED_JUMPS = range(7)
 UNCOUNTED = 2**62  # as unanswered, for an agent that takes every update as it comes
 
 
@@ -46,6 +47,22 @@ def is_valid(x: np.ndarray, core: Core) -> bool:
     return inside
 
 
+@kernel
+def plain_turn(t: int, explore: bool, core: Core) -> Turn:
+    return Turn(t, explore, core.scores, core.rng, core.scores[:0], core.scores[:0])
+
+
+@kernel
+def note_reward(clock: np.ndarray, reward: float) -> None:
+    jump = reward - np.int64(clock[LAST_REWARD]).view(np.float64) if clock[REWARDS] else 0.0
+    total = np.int64(clock[SQUARED_JUMPS]).view(np.float64) + jump * jump
+    clock[SQUARED_JUMPS], clock[LAST_REWARD] = (
+        np.float64(total).view(np.int64),
+        np.float64(reward).view(np.int64),
+    )
+    clock[REWARDS] += 1
+
+
 class Kernels:
     """An agent's logic, as plain functions in numba's subset of Python.
 
@@ -56,6 +73,9 @@ class Kernels:
         is_full: `(state) -> bool`. When true after an update, the agent's `upkeep` is called.
         every_arm: in a block, update with every arm's reward. For references only.
         checked: False drops the bounds checks and caches the machine code on disk.
+        spread: `(state, x, arm) -> float`, the standard deviation of the arm's estimate, as a
+            multiple of the rewards'. It is called after an `act` that does not explore, whose
+            scores are taken as the estimates.
     """
 
     def __init__(
@@ -66,9 +86,11 @@ class Kernels:
         is_full: Callable[..., bool] = never_full,
         every_arm: bool = False,
         checked: bool = True,
+        spread: Callable[..., float] | None = None,
     ) -> None:
         self.State, self.name, self.is_full = State, act.__name__, is_full
-        self._parts = State, act, update, is_full, every_arm, checked
+        self._parts = State, act, update, is_full, every_arm, checked, spread
+        self.has_model = spread is not None
         self._machine_code: dict[Any, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -105,12 +127,12 @@ def layout(state: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _entry_points(
-    State: Any, act: Any, update: Any, is_full: Any, every_arm: bool, checked: bool
+    State: Any, act: Any, update: Any, is_full: Any, every_arm: bool, checked: bool, spread: Any
 ) -> dict[str, Any]:
     home = act.__module__
     if checked:
         act, update, is_full = (bounds_checked(f, {}) for f in (act, update, is_full))
-        act = vetted(act)
+        act, spread = vetted(act), spread and bounds_checked(spread, {})
 
     def act_once(fields: Any, shared: Any, x: np.ndarray) -> int:
         core = Core(*shared)
@@ -119,11 +141,7 @@ def _entry_points(
         if core.clock[OWED]:
             return OVERDUE
         core.clock[UNANSWERED] += 1
-        arm = act(
-            State(*fields),
-            x,
-            Turn(core.clock[UPDATES] + 1, True, core.scores, core.rng, core.scores[:0]),
-        )
+        arm = act(State(*fields), x, plain_turn(core.clock[UPDATES] + 1, True, core))
         return arm if 0 <= arm < len(core.scores) else BAD_ARM
 
     def update_once(fields: Any, shared: Any, x: np.ndarray, arm: int, reward: float) -> int:
@@ -138,6 +156,7 @@ def _entry_points(
             return LOGGED
         core.clock[UNANSWERED] -= 1
         core.clock[UPDATES] += 1
+        note_reward(core.clock, reward)
         update(state, x, arm, reward, core.clock[UPDATES])
         if is_full(state) or core.clock[UPDATES] == core.clock[DEADLINE]:
             core.clock[OWED] = 1
@@ -152,20 +171,24 @@ def _entry_points(
             core.rng[0] = (
                 scramble(kept, row) if explore else scramble(np.uint64(0), x[row, 0] * 1e9)
             )
-            turn = Turn(core.clock[UPDATES] + 1, explore, core.scores, core.rng, core.scores[:0])
+            turn = plain_turn(core.clock[UPDATES] + 1, explore, core)
             arms[row] = act(state, x[row], turn)
             if not 0 <= arms[row] < len(core.scores):
                 return BAD_ARM
         return DONE
 
-    def chances(fields: Any, shared: Any, x: np.ndarray, samples: int, out: np.ndarray) -> int:
+    def chances(
+        fields: Any, shared: Any, x: np.ndarray, samples: int, barred: np.ndarray, out: np.ndarray
+    ) -> int:
         state, core = State(*fields), Core(*shared)
         for row in range(len(x)):
             kept, found = core.rng[0], out[row]
             # A user's kernel may do anything with an arm that it draws, so nothing is booked.
             booked, draws = len(found) * (not checked), 0
             while draws < samples:
-                turn = Turn(core.clock[UPDATES] + 1, True, core.scores, core.rng, found[:booked])
+                turn = Turn(
+                    core.clock[UPDATES] + 1, True, core.scores, core.rng, found[:booked], barred
+                )
                 arm = act(state, x[row], turn)
                 if not 0 <= arm < len(found):
                     return BAD_ARM
@@ -180,6 +203,13 @@ def _entry_points(
                     found[arm] += 1 / samples
                     draws += 1
         return DONE
+
+    def estimate(fields: Any, shared: Any, x: np.ndarray, out: np.ndarray) -> None:
+        state, core = State(*fields), Core(*shared)
+        for row in range(len(x)):
+            act(state, x[row], plain_turn(core.clock[UPDATES] + 1, False, core))
+            for arm in range(len(core.scores)):
+                out[0, row, arm], out[1, row, arm] = core.scores[arm], spread(state, x[row], arm)
 
     def play(
         fields: Any,
@@ -206,6 +236,7 @@ def _entry_points(
                             update(state, x[due], arm, rewards[due, arm], t)
                     else:
                         pulled = max(arms[due], 0)
+                        note_reward(core.clock, rewards[due, pulled])
                         update(state, x[due], pulled, rewards[due, pulled], t)
                     due += one
                     if is_full(state) or t == deadline:
@@ -216,9 +247,7 @@ def _entry_points(
                 if np.int64(row) == len(x):
                     break
                 cursor[0] = row
-                arms[row] = chosen = act(
-                    state, x[row], Turn(t + 1, True, core.scores, core.rng, core.scores[:0])
-                )
+                arms[row] = chosen = act(state, x[row], plain_turn(t + 1, True, core))
                 if not 0 <= chosen < len(core.scores):
                     break
                 row += one
@@ -230,7 +259,7 @@ def _entry_points(
             return loop()
         return loop()
 
-    functions: list[Any] = [act_once, update_once, predict, chances, play]
+    functions: list[Any] = [act_once, update_once, predict, chances, estimate, play]
     for function in functions:
         function.__qualname__ = f"{home}.{function.__name__}"
     options = {"cache": False} if checked else {"_nrt": False}

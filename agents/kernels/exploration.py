@@ -1,12 +1,13 @@
 """From each arm's estimate and spread to a decision: by optimism, or by Thompson sampling."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from covbandit_gym.jit import kernel, long_kernel
 
-from .turn import Turn, best_arm, random, random_normal
+from .turn import Turn, bar_arms, best_arm, random, random_normal
 
 REACH = 7.0  # deviations, beyond which a normal law has nothing left
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(5)
@@ -16,11 +17,18 @@ NODES, WEIGHTS = np.polynomial.legendre.leggauss(5)
 def explored_arm(turn: Turn, spreads: np.ndarray, draws: bool) -> int:
     """`turn.scores` holds the estimates. Each gains its spread, or a normal draw times that."""
     if turn.explore and draws and len(turn.ledger):
+        bar_arms(turn)
         _chances_of_leading(turn.scores, spreads, turn.ledger)
     elif turn.explore:
         for arm in range(len(spreads)):
             turn.scores[arm] += spreads[arm] * (random_normal(turn) if draws else 1.0)
     return best_arm(turn)
+
+
+@kernel
+def unit_spread(s: Any, x: np.ndarray, arm: int) -> float:
+    """For a state whose `spreads` are its `width` times a deviation."""
+    return s.spreads[arm] / s.width
 
 
 @long_kernel

@@ -18,6 +18,7 @@ class Turn(NamedTuple):
     # Empty, unless the arms' probabilities are wanted. Then the kernels below draw nothing: they
     # book here the chance of each way out, and go on as if it had not been taken.
     ledger: np.ndarray
+    barred: np.ndarray  # empty, or 1 for each arm that is not allowed
 
 
 @kernel
@@ -45,6 +46,8 @@ def unbooked(turn: Turn) -> float:
 @kernel
 def plays_by_chance(turn: Turn, chance: float, arm: int) -> bool:
     """Whether to play this arm, or a random one if that is `ANY`. The caller must then do so."""
+    if len(turn.barred) and arm != ANY and turn.barred[arm]:
+        return False
     if not len(turn.ledger):
         return random(turn) < chance
     share = unbooked(turn) * min(chance, 1.0)
@@ -61,8 +64,15 @@ def random_arm(turn: Turn) -> int:
 
 
 @kernel
+def bar_arms(turn: Turn) -> None:
+    for arm in range(len(turn.barred)):
+        turn.scores[arm] = -np.inf if turn.barred[arm] else max(turn.scores[arm], -1e308)
+
+
+@kernel
 def best_arm(turn: Turn) -> int:
     """The arm with the highest of `turn.scores`; ties break at random."""
+    bar_arms(turn)
     scores = turn.scores
     leader, highest, tied = 0, scores[0], False
     for arm in range(1, len(scores)):  # without branches, which would be mispredicted

@@ -8,6 +8,7 @@ import numpy as np
 
 from covbandit_gym.env import checked_action
 
+from ..forms import plain
 from ..task import Task
 from .schedule import AT_ONCE, Schedule
 
@@ -37,12 +38,12 @@ class Steps:
             self.schedule.arrived,
         )
         waiting: deque[tuple[Any, ...]] = deque()
-        fed = 0
+        act, update, fed = plain(agent.act), plain(agent.update), 0
         if self.obs is None:
             self.obs = env.reset()[0]
         for t in range(rounds):
             self.round = t
-            action = agent.act(obs := _own(self.obs))
+            action = act(obs := _own(self.obs))
             if type(action) is not int or action not in arms:
                 action = checked_action(action, len(arms), arms.start)
             self.obs = None  # if the step is interrupted, what the env shows is unknown
@@ -53,7 +54,7 @@ class Steps:
             known = arrived(t + 1)
             while fed < known:
                 seen, arm, paid, outcome = waiting.popleft()
-                agent.update(seen, arm, paid)
+                update(seen, arm, paid)
                 fed += 1
                 if observe_transition:
                     observe_transition(*outcome)

@@ -7,8 +7,10 @@ import os
 import sys
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,21 @@ KIND, VERSION = "covbandit agent", 2
 
 def save(agent: Any, path: str | os.PathLike[str]) -> None:
     arrays: list[np.ndarray] = []
+    _write(_described(agent, arrays), arrays, path)
+
+
+def save_policy(state: dict[str, Any], agent: Any, path: str | os.PathLike[str]) -> None:
+    """An agent that a file cannot hold is left out; the policy builds it again from its pulls."""
+    arrays: list[np.ndarray] = []
+    content = {"policy": Encoder(arrays).encode(state, "the policy"), "agent": None}
+    with suppress(TypeError):
+        described = agent and _described(agent, more := arrays.copy())
+        if described and not described["left_out"]:
+            content["agent"], arrays = described, more
+    _write(content, arrays, path)
+
+
+def _described(agent: Any, arrays: list[np.ndarray]) -> dict[str, Any]:
     parameters, left_out = {}, {}
     for name, value in agent.given_params().items():
         try:
@@ -34,7 +51,7 @@ def save(agent: Any, path: str | os.PathLike[str]) -> None:
         except TypeError:
             left_out[name] = value
     encoder = Encoder(arrays, left_out)
-    content = {
+    return {
         "name": registry.name_of(type(agent)),
         "class": type(agent).__name__,
         "revision": type(agent).revision,
@@ -43,8 +60,11 @@ def save(agent: Any, path: str | os.PathLike[str]) -> None:
         "parameters": parameters,
         "left_out": list(left_out),
         "state": {name: encoder.encode(v, name) for name, v in agent.snapshot().items()},
-        "arrays": _digest(arrays),
     }
+
+
+def _write(content: dict[str, Any], arrays: list[np.ndarray], path: str | os.PathLike[str]) -> None:
+    content = content | {"arrays": _digest(arrays)}
     buffer = io.BytesIO()
     description = np.frombuffer(seal(KIND, VERSION, content), np.uint8)
     np.savez_compressed(buffer, *arrays, description=description)
@@ -52,7 +72,7 @@ def save(agent: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str], env: Any = None, **parameters: Any) -> Any:
-    """Read a saved agent. It goes on exactly as it would have without the break.
+    """Read a saved agent or `Policy`. It goes on exactly as it would have without the break.
 
     Args:
         env: for `learn` and for the references. A built-in env with plain arguments is made
@@ -66,6 +86,30 @@ def load(path: str | os.PathLike[str], env: Any = None, **parameters: Any) -> An
 
 def load_as(expected: Any, path: str | os.PathLike[str], env: Any, given: dict[str, Any]) -> Any:
     version, content, arrays = _read(Path(path))
+    if "policy" not in content:
+        return _agent(expected, version, content, arrays, path, env, given)
+    if expected is not object or env is not None:
+        raise ValueError(f"{path} holds a Policy, which has no env; open it with agents.load(path)")
+
+    def inner(factory: Any) -> Any:
+        is_known = content["agent"] and isinstance(factory, type)
+        return (
+            _agent(factory, version, content["agent"], arrays, path, None, {}) if is_known else None
+        )
+
+    saved = Decoder(arrays).decode(content["policy"])
+    return resolve_name(registry.POLICY).restored(saved, inner, **given)
+
+
+def _agent(
+    expected: Any,
+    version: int,
+    content: dict[str, Any],
+    arrays: list[np.ndarray],
+    path: Any,
+    env: Any,
+    given: dict[str, Any],
+) -> Any:
     cls = registry.agent_class(content["name"]) if content["name"] else expected
     name = cls.__name__ if content["name"] else content["class"]
     if cls.__name__ != name or not issubclass(cls, expected):

@@ -20,6 +20,7 @@ class RefittingAgent(CompiledAgent):
     """Its state has the `FIELDS`, which its `update` kernel fills by calling `record`."""
 
     scales_to_data = True
+    fits_noise = True  # so its spreads are in the rewards' units already
     past_fields: tuple[str, ...] = FIELDS
 
     def refit_at(self, deadline: int) -> None:
@@ -29,6 +30,9 @@ class RefittingAgent(CompiledAgent):
             longer = {name: with_rows(getattr(s, name), deadline) for name in self.past_fields}
             self.state = s._replace(**longer)
         self.set_clock(self.updates, deadline)
+
+    def in_reward_units(self, means: np.ndarray, sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (means, sds) if self.fits_noise else super().in_reward_units(means, sds)
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
         """Learn the saved pulls again, under today's method."""

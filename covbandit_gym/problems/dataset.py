@@ -14,6 +14,7 @@ from ..problem import Problem
 from ..stream.draws import Rounds, scramble
 from ..tables import bundled
 from ..tables.encoder import Encoder, Names
+from ..tables.hashing import row_keys
 from ..tables.outcomes import classes_of, rewards_of
 from ..tables.read import find_columns, listed, read_table
 
@@ -90,7 +91,7 @@ class Dataset(Problem):
         horizon = len(frame) if horizon is None else horizon
         super().__init__(self.features.shape[1], len(arms), horizon, self._noise())
         self.feature_names, self.arm_names = encoder.feature_names, list(arms)
-        self._group, distinct = pd.factorize(_row_keys(self.features.view(np.uint32)))
+        self._group, distinct = pd.factorize(row_keys(self.features.view(np.uint32)))
         self._means = np.zeros((len(distinct), self.n_arms))
         if self.labels is None:
             np.add.at(self._means, self._group, self._rewards)
@@ -148,16 +149,6 @@ def _given(encoder: Any) -> Encoder:
     if not isinstance(encoder, Encoder):
         raise TypeError(arguments.refusal("encoder", "a fitted Encoder or its file", encoder))
     return encoder
-
-
-@compiled
-def _row_keys(bits: np.ndarray) -> np.ndarray:
-    """A 64-bit hash of each row: sorting the rows themselves takes many times as long."""
-    keys = np.zeros(len(bits), np.uint64)
-    for row in range(len(bits)):
-        for value in bits[row]:
-            keys[row] = scramble(keys[row], value)
-    return keys
 
 
 @compiled

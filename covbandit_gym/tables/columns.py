@@ -118,7 +118,7 @@ class Categories:
     def places(self, cells: Cells) -> np.ndarray:
         """Each row's category, or -1."""
         exact, loose = self._places
-        found = [exact[t] if t in exact else loose.get(_meaning(t), -1) for t in cells.texts]
+        found = [exact[t] if t in exact else loose.get(meaning(t), -1) for t in cells.texts]
         return np.asarray(np.array(found, np.int64)[cells.codes])
 
     def encode(self, places: np.ndarray, out: np.ndarray) -> None:
@@ -127,7 +127,7 @@ class Categories:
     @cached_property
     def _places(self) -> tuple[dict[str, int], dict[Any, int]]:
         exact = {text: place for place, text in enumerate(self.categories)}
-        return exact, {_meaning(text): place for text, place in exact.items()}
+        return exact, {meaning(text): place for text, place in exact.items()}
 
 
 def finite(column: pd.Series, values: np.ndarray) -> np.ndarray:
@@ -140,7 +140,7 @@ def _folded(text: str) -> str:
     return text.casefold().rstrip(".")
 
 
-def _meaning(text: str) -> Any:
+def meaning(text: str) -> Any:
     """The same for spellings that two tables may have for one category: 1 and 1.0, ? and NA."""
     if text.casefold() in GAP_MARKS:
         return ""

@@ -18,7 +18,7 @@ def refuse_identifier(name: str, values: np.ndarray, labels: np.ndarray | None) 
         return
     if is_named or (labels is not None and _counts_through_classes(values, labels)):
         raise ValueError(
-            f"column {name!r} looks like an identifier, which gives the class away in a sorted "
+            f"column {name!r} looks like an identifier, which gives the outcome away in a sorted "
             "table; leave it out with drop=, or keep it with numeric="
         )
 

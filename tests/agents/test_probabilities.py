@@ -4,20 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from helpers import CLASSES, ROOT, SB3_NAMES, Foreign, actions, each, env_for, make, play
-from scipy import stats
+from helpers import CLASSES, ROOT, SB3_NAMES, Foreign, actions, agree, each, env_for, make, play
 
 import agents
 from agents.kernels import CompiledAgent, Kernels, best_arm
 from agents.kernels import random as uniform
 
 X = np.float32([[0.1], [0.9]])
-
-
-def agree(counts, chances):
-    """Each count is within the central 99.99% of its binomial law."""
-    low, high = stats.binom.interval(0.9999, counts.sum(), chances.clip(0, 1))
-    return ((low <= counts) & (counts <= high)).all()
 
 
 @each(CLASSES)

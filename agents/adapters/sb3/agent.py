@@ -153,6 +153,15 @@ class SB3Agent(Agent):
         self._catch_up()
         return self._trainer.chances(self._inputs(self._intake.scaling.unit_cube(batch)))
 
+    def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not hasattr(self.model, "q_net") or self.model.gamma:
+            return super().estimates(batch)
+        means = self._trainer.values(self._inputs(self._intake.scaling.unit_cube(batch)))
+        return means, np.full_like(means, np.nan)
+
+    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
+        self._unanswered += 1
+
     def snapshot(self) -> dict[str, Any]:
         parts = {"trainer": self._trainer.snapshot(), "_intake": self._intake.snapshot()}
         return super().snapshot() | parts

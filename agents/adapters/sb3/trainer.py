@@ -113,6 +113,12 @@ class Trainer:
         greedy = np.equal.outer(self.predict(batch, True), range(n_arms))
         return np.asarray(epsilon / n_arms + (1 - epsilon) * greedy)
 
+    def values(self, batch: np.ndarray) -> np.ndarray:
+        """A Q-network's, in the rewards' units."""
+        with torch.no_grad():
+            values = self.model.q_net(self._tensor(batch)).double().cpu().numpy()
+        return np.asarray(values + (self.origin or 0))
+
     def hand_over(self, following: Any = None, info: dict[str, Any] | None = None) -> bool:
         """Give the latest pull to the model if it can take it. False if a callback says to stop.
 

@@ -7,9 +7,10 @@ import numpy as np
 from covbandit_gym import arguments
 
 from ...kernels import Kernels
+from ..guards.floor import PULLS
 from ..guards.guard import Guard, GuardedAgent
 from ..past import FIELDS, RefittingAgent, empty_past, one_blas_thread
-from .decision import State, act, needs_rebuilding, update
+from .decision import State, act, needs_rebuilding, spread, update
 from .fitting import Fitter
 from .learners import Learners
 from .mixture import MODELS, Mixture
@@ -30,7 +31,7 @@ class Auto(GuardedAgent, RefittingAgent):
     memory when the means drift.
     """
 
-    kernels = Kernels(State, act, update, needs_rebuilding, checked=False)
+    kernels = Kernels(State, act, update, needs_rebuilding, checked=False, spread=spread)
     revision = 3
     past_fields = (*FIELDS, "past_surprises")
     search_space: ClassVar = {}
@@ -72,6 +73,20 @@ class Auto(GuardedAgent, RefittingAgent):
                 s = fitter.fitted(s, t, self.ranks_for)
             self._fitter, self.state = fitter, s
         self.refit_at(self._fitter.deadline(t))
+
+    def in_reward_units(self, means: np.ndarray, sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        s = self.state
+        known = np.where(s.guard.tallies[:, PULLS] > 0, 1, np.nan)
+        return known * (s.low + s.unit * means), known * s.unit * sds
+
+    def importances(self, batch: Any = None) -> np.ndarray:
+        """By default, over the covariates that it has learnt from."""
+        if batch is None:
+            self.catch_up()
+            x, scaling = self.state.past_x[: self.updates], self._intake.scaling
+            x = (x * (self.task.levels or 1) + scaling.frame[0]).clip(*self.task.bounds)
+            batch = (x.round() if self.task.levels else x).reshape(-1, *self.task.shape)
+        return super().importances(batch)
 
     def diagnostics(self) -> dict[str, float]:
         return dict(zip(WEIGHTS, self.state.mixture.weights.tolist(), strict=True))

@@ -14,10 +14,13 @@ from ..guards.ranks import Ranks, place
 from ..past import record
 from . import learners
 from .learners import Learners
-from .mixture import MODELS, WAVES, Mixture, blend, score
+from .mixture import MODELS, ROUNDS, SQUARES, WAVES, Mixture, blend, score
 from .waves import rule, scouts
 from .waves.rule import Waves
 from .waves.scouts import Scouts
+
+# The weights of an estimate's variances, fitted so that intervals cover on random fields.
+POSTERIOR, DISCORD, DOUBT = 1.6, 1.6, 0.1
 
 
 class State(NamedTuple):
@@ -91,6 +94,22 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
     if turn.explore and s.waves_bonus and not s.is_warming:
         arm = scouts.scouted_arm(s.scouts, s.waves.variances, turn)
     return arm if arm >= 0 else best_arm(turn)
+
+
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    """The process's posterior or else the neighbours' doubt, and the models' disagreement."""
+    m, variance = s.mixture, 0.0
+    for model in range(MODELS):
+        variance += DISCORD * m.weights[model] * (m.means[model, arm] - m.means[MODELS, arm]) ** 2
+    if len(s.waves.means):
+        if not arm:
+            rule.find_variances(s.waves)
+        return math.sqrt(variance + POSTERIOR * s.waves.gain**2 * s.waves.variances[arm])
+    noise = (m.record[MODELS, SQUARES] + 0.5) / (m.record[MODELS, ROUNDS] + 5)
+    return math.sqrt(
+        variance + noise * (DOUBT * s.doubts[arm] ** 2 + 1 / (1 + s.guard.tallies[arm, PULLS]))
+    )
 
 
 @long_kernel

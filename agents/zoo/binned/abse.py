@@ -97,6 +97,11 @@ def is_full(s: State) -> bool:
     return s.used[0] + 1 >= len(s.links)
 
 
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return 1 / math.sqrt(s.pulls[descend(s, x)[0], arm])
+
+
 class ABSE(PlannedAgent):
     """Successive elimination in cells that split while in doubt (Perchet and Rigollet 2013).
 
@@ -110,7 +115,7 @@ class ABSE(PlannedAgent):
         doubling: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, is_full, checked=False)
+    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
     shuffles_logs = True  # a cell that split on one arm's pulls would pass none to its children
     search_space: ClassVar = {"width": (0.01, 2.0), "L": (0.01, 10.0)}
 

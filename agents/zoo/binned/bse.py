@@ -9,6 +9,7 @@ from covbandit_gym.binning import cell_of
 
 from ...kernels import Kernels, Turn, kernel
 from ..bounds import eliminate, next_survivor
+from .epsilon_greedy import spread
 from .planned import BinnedAgent, confidence_width
 
 
@@ -51,7 +52,7 @@ class BSE(BinnedAgent):
         bins, beta, width, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False)
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
     shuffles_logs = True  # an arm dropped on an unfair part of a log never returns
     search_space: ClassVar = {"width": (0.01, 2.0), "resolution": (0.01, 1000.0)}
 

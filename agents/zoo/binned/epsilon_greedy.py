@@ -39,6 +39,11 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     s.total[cell, arm] += reward
 
 
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return 1 / math.sqrt(s.pulls[cell_of(x, s.bins), arm])
+
+
 class EpsilonGreedy(BinnedAgent):
     """A random arm with probability ε, else the best mean in x's bin (after Yang and Zhu 2002).
 
@@ -49,7 +54,7 @@ class EpsilonGreedy(BinnedAgent):
         bins, beta, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False)
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
     search_space: ClassVar = {"epsilon": (0.001, 0.5), "resolution": (0.01, 1000.0)}
 
     def __init__(

@@ -10,6 +10,7 @@ from covbandit_gym.binning import cell_of
 
 from ...kernels import Kernels, Turn, best_arm, kernel
 from ..bounds import upper_bound
+from .epsilon_greedy import spread
 from .planned import BinnedAgent, confidence_width, per_log
 
 
@@ -62,7 +63,7 @@ class SlidingWindowUCB(BinnedAgent):
         bins, beta, width, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False)
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
     shows_scores = True
     search_space: ClassVar = {
         "width": (0.05, 4.0),

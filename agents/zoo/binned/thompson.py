@@ -57,7 +57,7 @@ class BinnedTS(BinnedAgent):
         bins, beta, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False)
+    kernels = Kernels(State, act, update, checked=False, spread=epsilon_greedy.spread)
     shows_scores = True
     search_space: ClassVar = {"width": (0.05, 2.0), "resolution": (0.01, 1000.0)}
 

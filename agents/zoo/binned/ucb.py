@@ -57,6 +57,11 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     stats[SHRINK] = 1 / math.sqrt(pulls)
 
 
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return s.stats[cell_of(x, s.bins), arm, SHRINK]
+
+
 class BinnedUCB(BinnedAgent):
     """The UCBogram of Rigollet and Zeevi (2010): UCB in each cell of a regular grid.
 
@@ -74,7 +79,7 @@ class BinnedUCB(BinnedAgent):
         resolution: multiplies n in M, as a Hölder constant's square does in the theory.
     """
 
-    kernels = Kernels(State, act, update, checked=False)
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
     shows_scores = True
     search_space: ClassVar = {"width": (0.01, 2.0), "resolution": (0.01, 1000.0)}
 

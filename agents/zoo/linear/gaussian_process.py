@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist, pdist
 from covbandit_gym import arguments
 
 from ...kernels import Kernels, Turn, kernel
-from ...kernels.exploration import explored_arm
+from ...kernels.exploration import explored_arm, unit_spread
 from ..past import Past, ScheduledAgent, record
 from .ridge import Ridges, Sums, linear, regress, variance
 
@@ -108,7 +108,11 @@ class GPUCB(ScheduledAgent):
         noise: fixes the noise's variance, as a multiple of the process's.
     """
 
-    kernels, growth, draws = Kernels(State, act, update, checked=False), 1.6, False
+    kernels, growth, draws = (
+        Kernels(State, act, update, checked=False, spread=unit_spread),
+        1.6,
+        False,
+    )
     shows_scores = True
     search_space: ClassVar = {"width": (0.2, 4.0)}
 
@@ -172,7 +176,7 @@ class GPTS(GPUCB):
         self,
         env: Any,
         seed: int | None = None,
-        width: float = 0.7,
+        width: float = 0.33,
         points: int = 96,
         length_scale: float | None = None,
         noise: float | None = None,

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...kernels import Kernels, Turn, kernel
 from ...kernels.exploration import explored_arm
-from .linucb import LinUCB, State, update
+from .linucb import LinUCB, State, spread, update
 from .ridge import linear, variance
 
 
@@ -30,7 +30,7 @@ class LinTS(LinUCB):
         ridge: the penalty on the weights. The intercepts are shrunk as in `LinUCB`.
     """
 
-    kernels, revision = Kernels(State, act, update, checked=False), 1
+    kernels, revision = Kernels(State, act, update, checked=False, spread=spread), 1
 
     def __init__(
         self, env: Any, seed: int | None = None, width: float = 0.25, ridge: float = 1.0

@@ -52,6 +52,11 @@ def untrained(models: int, size: int, ridge: float, width: float) -> State:
     return State(*ridges, np.zeros(models), np.zeros(1), ridge, width)
 
 
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return math.sqrt(variance(s, x, arm))
+
+
 class LinUCB(CompiledAgent):
     """Ridge regression for each arm on (1, x); play the highest fit + √(φᵀA⁻¹φ).
 
@@ -63,7 +68,7 @@ class LinUCB(CompiledAgent):
         ridge: the penalty on the weights.
     """
 
-    kernels = Kernels(State, act, update, checked=False)
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
     scales_to_data, revision = True, 2
     shows_scores = True
     search_space: ClassVar = {"width": (0.02, 4.0), "ridge": (0.01, 10.0)}

@@ -53,6 +53,11 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     linucb.update(s.models, s.monomials, locate(s, x) + arm, reward, t)
 
 
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return math.sqrt(variance(s.models, s.monomials, locate(s, x) + arm))
+
+
 class LocalPolynomial(BinnedAgent):
     """UCB on a polynomial of degree ⌈β⌉ - 1 in each bin (after Hu, Kallus and Mao 2022).
 
@@ -65,7 +70,7 @@ class LocalPolynomial(BinnedAgent):
         bins, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False)
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
     shows_scores = True
     search_space: ClassVar = {"width": (0.01, 2.0), "resolution": (0.01, 1000.0)}
 

@@ -75,6 +75,14 @@ def replay(fields: Any, rounds: int) -> None:
         accumulate(s, s.past_x[t], s.past_arms[t], s.past_rewards[t])
 
 
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    weight = 0.0
+    for corner in range(len(s.nodes)):
+        weight += s.shares[corner] * s.sums[s.nodes[corner], arm, 0]
+    return 1 / math.sqrt(weight)
+
+
 class KernelUCB(RefittingAgent):
     """Play the highest Nadaraya-Watson mean + √(2 ln t / N), with N the sum of the weights.
 
@@ -87,8 +95,8 @@ class KernelUCB(RefittingAgent):
         beta, width: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False)
-    shows_scores = True
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    shows_scores, fits_noise = True, False
     search_space: ClassVar = {"width": (0.01, 2.0), "bandwidth": (0.2, 5.0)}
 
     def __init__(

@@ -28,7 +28,7 @@ class State(NamedTuple):
     buckets: np.ndarray
     k: int
     row: np.ndarray  # (dim + 2,) scratch: a point, its arm and its reward
-    tallies: np.ndarray  # (arms, 3) scratch: pulls, total, least uncertainty
+    tallies: np.ndarray  # (arms, 4) scratch: pulls, total, least uncertainty, and the pulls there
     shrink: np.ndarray  # 1/√N for N = 1, ..., k
     theta: float
     phi: float
@@ -56,7 +56,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
         s.tallies[arm, 0], s.tallies[arm, 1] = pulls, total
         uncertainty = radius * s.shrink[int(pulls) - 1] + s.phi * math.sqrt(s.distances[0, k])
         if uncertainty < s.tallies[arm, 2]:
-            s.tallies[arm, 2] = uncertainty
+            s.tallies[arm, 2], s.tallies[arm, 3] = uncertainty, pulls
             turn.scores[arm] = total / pulls + turn.explore * uncertainty
     return best_arm(turn)
 
@@ -66,6 +66,11 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     jitter(s, x, t)
     s.row[len(x)], s.row[len(x) + 1] = arm, reward
     insert(s, s.row)
+
+
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return 1 / math.sqrt(s.tallies[arm, 3])
 
 
 class KnnUCB(CompiledAgent):
@@ -82,7 +87,7 @@ class KnnUCB(CompiledAgent):
         width: multiplies U_a.
     """
 
-    kernels = Kernels(State, act, update, is_full, checked=False)
+    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
     scales_to_data, revision = True, 2
     shows_scores = True
     search_space: ClassVar = {"theta": (0.001, 2.0), "phi": (0.03, 10.0)}
@@ -105,7 +110,7 @@ class KnnUCB(CompiledAgent):
         width = confidence_width(self.task, width)
         self.state = State(
             row=np.zeros(self.dim + 2),
-            tallies=np.zeros((self.n_arms, 3)),
+            tallies=np.zeros((self.n_arms, 4)),
             shrink=np.arange(1, k + 1) ** -0.5,
             theta=arguments.positive("theta", theta) * width**2,
             phi=arguments.positive("phi", phi) * width,
@@ -121,4 +126,5 @@ class KnnUCB(CompiledAgent):
             self.set_clock(t, 2 * t)
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
+        snapshot["_state"].pop("tallies")
         self.restore(snapshot)  # it keeps the fixed bound that it had

@@ -82,6 +82,11 @@ def is_full(s: State) -> bool:
     return s.used[0] == len(s.centres)
 
 
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return 1 / math.sqrt(s.stats[ball_of(s, x, arm), PULLS])
+
+
 class Zooming(CompiledAgent):
     """Contextual zooming (after Slivkins 2014), in the maximum norm.
 
@@ -95,7 +100,7 @@ class Zooming(CompiledAgent):
         L, beta: the smoothness that it assumes. β is by default the declared one, or 1.
     """
 
-    kernels = Kernels(State, act, update, is_full, checked=False)
+    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
     scales_to_data = True
     shows_scores = True
     search_space: ClassVar = {"width": (0.01, 2.0), "L": (0.03, 3.0)}

@@ -9,7 +9,7 @@ from covbandit_gym import arguments
 from covbandit_gym.stream.draws import scramble, uniform
 
 from ...kernels import Kernels, Turn, kernel
-from ...kernels.exploration import explored_arm
+from ...kernels.exploration import explored_arm, unit_spread
 from ..past import RefittingAgent, empty_past, record
 from .network import F, Network, descend, dot, forward, watch_scale
 
@@ -99,7 +99,11 @@ class NeuralUCB(RefittingAgent):
         steps: of gradient descent after each pull: one on it, and the rest on random past pulls.
     """
 
-    kernels, shuffles_logs, draws = Kernels(State, act, update, checked=False), True, False
+    kernels, shuffles_logs, draws = (
+        Kernels(State, act, update, checked=False, spread=unit_spread),
+        True,
+        False,
+    )
     shows_scores = True
     search_space: ClassVar = {"width": (0.01, 2.0), "learning_rate": (0.0001, 0.03)}
 
@@ -107,8 +111,8 @@ class NeuralUCB(RefittingAgent):
         self,
         env: Any,
         seed: int | None = None,
-        width: float = 0.3,
-        learning_rate: float = 0.003,
+        width: float = 0.24,
+        learning_rate: float = 0.002,
         steps: int = 64,
         hidden: int = 100,
         ridge: float = 1.0,
@@ -147,8 +151,8 @@ class NeuralTS(NeuralUCB):
         self,
         env: Any,
         seed: int | None = None,
-        width: float = 0.1,
-        learning_rate: float = 0.003,
+        width: float = 0.094,
+        learning_rate: float = 0.004,
         steps: int = 64,
         hidden: int = 100,
         ridge: float = 1.0,

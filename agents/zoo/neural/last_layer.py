@@ -62,6 +62,12 @@ def train(n: Network, past: Past, seen: int, rows: np.ndarray, rate: float) -> N
         descend(n, past.x[row], past.arms[row], past.y[row], rate)
 
 
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    noise = s.noises[arm, 1] / (s.noises[arm, 0] - 1)
+    return s.unit * math.sqrt(noise * variance(s.ridges, s.network.hidden, arm))
+
+
 class NeuralLinear(ScheduledAgent):
     """NeuralLinear (Riquelme et al. 2018): Bayesian linear regression on learnt features.
 
@@ -75,7 +81,7 @@ class NeuralLinear(ScheduledAgent):
         ridge: the prior's precision.
     """
 
-    kernels, growth = Kernels(State, act, update, checked=False), 1.15
+    kernels, growth = Kernels(State, act, update, checked=False, spread=spread), 1.15
     shows_scores = True
     search_space: ClassVar = {
         "width": (0.1, 2.0),
@@ -87,8 +93,8 @@ class NeuralLinear(ScheduledAgent):
         self,
         env: Any,
         seed: int | None = None,
-        width: float = 0.5,
-        learning_rate: float = 0.003,
+        width: float = 0.21,
+        learning_rate: float = 0.001,
         steps: int = 32,
         hidden: int = 50,
         ridge: float = 1.0,

@@ -2,13 +2,12 @@
 
 import zlib
 from abc import abstractmethod
-from bisect import bisect_right
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from ...base import Agent
+from ...choices import drawn
 from ...intake import History, Intake
 
 CHANCE, ARM, REWARD = -3, -2, -1  # the columns of a pull, after its covariates
@@ -33,6 +32,10 @@ class ChanceAgent(Agent):
     def new_learner(self) -> Any:
         """With `catch_up(pulls)`, and `chances(x)` and `best_arms(x)` for rows of the unit cube."""
 
+    @property
+    def is_untaught(self) -> bool:
+        return not (self._past.count or self._intake.log.count)
+
     def learner(self) -> Any:
         for obs, arm, reward in self._intake.drained_log(self.rng):
             self._past.add(np.append(obs, 1 / self.n_arms), arm, reward)
@@ -49,9 +52,12 @@ class ChanceAgent(Agent):
 
     def act(self, obs: Any) -> int:
         row = self.task.row(obs)
-        arm, chance = _drawn(self.chances_now(row), self.rng)
-        self._awaited.setdefault(self._mark(row, arm), []).append(chance)
+        arm = drawn(chances := self.chances_now(row), self.rng)
+        self.note_decision(row, arm, chances[arm])
         return arm + self.task.first_arm
+
+    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
+        self._awaited.setdefault(self._mark(np.asarray(obs), arm), []).append(float(chance))
 
     def update(self, obs: Any, action: int, reward: float) -> None:
         row, (arm, reward) = self.task.row(obs), self.checked_feedback(action, reward)
@@ -76,7 +82,7 @@ class ChanceAgent(Agent):
         else:
             chances = self.chances(batch, 1).tolist()
             spare = np.random.Generator(self.rng.bit_generator.jumped())  # type: ignore[attr-defined]
-            arms = [_drawn(row, spare)[0] for row in chances]
+            arms = [drawn(row, spare) for row in chances]
         return np.array(arms) + self.task.first_arm
 
     def snapshot(self) -> dict[str, Any]:
@@ -92,9 +98,3 @@ class ChanceAgent(Agent):
 
     def _mark(self, row: np.ndarray, arm: int) -> int:
         return zlib.crc32(row.astype(float).tobytes()) * self.n_arms + arm
-
-
-def _drawn(chances: list[float], rng: np.random.Generator) -> tuple[int, float]:
-    totals = list(accumulate(chances))
-    arm = bisect_right(totals, rng.random() * totals[-1])
-    return arm, float(chances[arm])

@@ -14,7 +14,7 @@ from ...loops.blocks import Pulls, act_and_update
 from ..past import spread_of
 from .chance import ARM, CHANCE, REWARD, ChanceAgent
 
-TREES = ExtraTreesRegressor(n_estimators=10, min_samples_leaf=8)
+TREES = ExtraTreesRegressor(n_estimators=10, min_samples_leaf=5)
 AHEAD = 256  # rounds of a block that one call of `predict` serves
 
 
@@ -47,7 +47,7 @@ class SquareCB(ChanceAgent):
         env: Any,
         seed: int | None = None,
         model: Any = TREES,
-        gamma: float = 1.0,
+        gamma: float = 9.0,
         warm_up: int = 8,
         growth: float = 1.4,
     ) -> None:
@@ -78,6 +78,11 @@ class SquareCB(ChanceAgent):
             return super().chances_now(row)
         learner, (obs, cursor) = self.learner(), self._block
         return list(learner.weighted(learner.means_ahead(obs, int(cursor[0]))))
+
+    def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A regressor gives no deviations."""
+        means = self.learner().table(self._intake.scaling.unit_cube(batch))
+        return np.where(np.isinf(means), np.nan, means), np.full_like(means, np.nan)
 
     def new_learner(self) -> "Regressions":
         return Regressions(self)
@@ -159,10 +164,10 @@ class Regressions:
         return inverse_gap_weights(means, gamma)
 
     def chances(self, x: np.ndarray) -> list[list[float]]:
-        return [self.weighted(means) for means in self._table(x).tolist()]
+        return [self.weighted(means) for means in self.table(x).tolist()]
 
     def best_arms(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(np.nan_to_num(self._table(x), posinf=-math.inf).argmax(axis=1))
+        return np.asarray(np.nan_to_num(self.table(x), posinf=-math.inf).argmax(axis=1))
 
-    def _table(self, x: np.ndarray) -> np.ndarray:
+    def table(self, x: np.ndarray) -> np.ndarray:
         return np.column_stack([self.means(arm, x) for arm in range(self.agent.n_arms)])

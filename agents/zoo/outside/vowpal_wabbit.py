@@ -43,8 +43,8 @@ class VowpalWabbit(ChanceAgent):
         env: Any,
         seed: int | None = None,
         flags: str = "--squarecb",
-        gamma: float = 10.0,
-        learning_rate: float = 0.5,
+        gamma: float = 7.0,
+        learning_rate: float = 0.44,
         bins: int = 16,
     ) -> None:
         super().__init__(env, seed)

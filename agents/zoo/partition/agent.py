@@ -94,6 +94,11 @@ def is_full(s: State) -> bool:
     return is_crowded(s.forest) or (len(s.past_x) > 0 and has_moved(s.guard))
 
 
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return math.sqrt(s.forest.variances[arm])
+
+
 class AdaptivePartition(GuardedAgent):
     """Four random trees that split where the best arm is in doubt. Needs no horizon, β or scale.
 
@@ -104,7 +109,7 @@ class AdaptivePartition(GuardedAgent):
     with no regret bound; `ABSE` is the one with a proof.
     """
 
-    kernels = Kernels(State, act, update, is_full, checked=False)
+    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
     revision = 2
     search_space: ClassVar = {}
 

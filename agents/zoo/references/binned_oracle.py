@@ -55,9 +55,9 @@ class BinnedOracle(BinnedAgent):
     def plays_blocks(self) -> bool:
         return type(self) is BinnedOracle
 
-    def act(self, obs: Any) -> int:
+    def act(self, obs: Any, allowed: Any = None) -> int:
         self._follow_instance()
-        return super().act(obs)
+        return super().act(obs, allowed)
 
     def catch_up(self) -> None:
         self._follow_instance()

@@ -48,8 +48,8 @@ class FullInformation(BinnedAgent):
         bins, shape = self.grid(horizon)
         return State(np.zeros(shape), np.zeros(shape), bins, 0.0, 0.0)
 
-    def act(self, obs: Any) -> int:
-        arm, bandit = super().act(obs), bandit_inside(self.env, "full-information")
+    def act(self, obs: Any, allowed: Any = None) -> int:
+        arm, bandit = super().act(obs, allowed), bandit_inside(self.env, "full-information")
         if bandit.episode is not None:
             self.awaited.setdefault(self._key(obs), []).append(bandit.peek().rewards[0])
         return arm

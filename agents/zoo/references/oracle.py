@@ -55,13 +55,22 @@ class Oracle(Agent):
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
         return np.equal.outer(self._best(batch), range(self.n_arms)).astype(float)
 
+    def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (means := self._means(batch)), np.zeros_like(means)
+
     def _best(self, batch: np.ndarray) -> np.ndarray:
+        return np.asarray(self._means(batch).argmax(axis=1))
+
+    def _means(self, batch: np.ndarray) -> np.ndarray:
         if not self._reads_env:
             x = np.ascontiguousarray(batch, np.int64 if self.task.levels else np.float64)
             bandit, t = self._bandit, self.pulls % (self.horizon or 1)
             if self._follows_env and bandit.episode is not None:
                 t = min(bandit.round, bandit.horizon - 1)
-            return np.argmax(bandit.problem.evaluate(x, np.full(len(x), t)), axis=1)
+            return np.array(bandit.problem.evaluate(x, np.full(len(x), t)), float)
         if len(batch) != 1:
             raise ValueError("under an observation wrapper the oracle knows only the current round")
-        return self._bandit.peek().best_arm
+        return np.array(self._bandit.peek().means)
+
+    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
+        self.pulls += 1

@@ -8,7 +8,7 @@ import numpy as np
 from covbandit_gym import arguments
 
 from ...kernels import Kernels, Turn, kernel
-from ...kernels.exploration import explored_arm
+from ...kernels.exploration import explored_arm, unit_spread
 from ..past import Past, ScheduledAgent, record
 from .forest import Forest, grown_by_arm, leaf_of, learn_mean
 
@@ -62,7 +62,7 @@ class ForestBandit(ScheduledAgent):
         shrinkage: a node's mean counts its parent's as this many pulls.
     """
 
-    kernels, growth = Kernels(State, act, update, checked=False), 1.2
+    kernels, growth = Kernels(State, act, update, checked=False, spread=unit_spread), 1.2
     shows_scores = True
     search_space: ClassVar = {"width": (0.05, 2.0), "leaf_size": (2, 64), "shrinkage": (0.5, 32.0)}
 
@@ -70,11 +70,11 @@ class ForestBandit(ScheduledAgent):
         self,
         env: Any,
         seed: int | None = None,
-        width: float = 0.5,
+        width: float = 0.38,
         rule: str = "ucb",
         trees: int = 16,
-        leaf_size: int = 16,
-        shrinkage: float = 8.0,
+        leaf_size: int = 22,
+        shrinkage: float = 6.0,
     ) -> None:
         super().__init__(env, seed)
         self.trees = arguments.integer("trees", trees, 1, 1024)

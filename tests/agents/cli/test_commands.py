@@ -153,3 +153,15 @@ def test_the_command_says_what_it_reused_and_its_own_folder_never_blocks(covband
     (tmp_path / "mine.py").write_text(text.replace("argmax", "argmin"))
     code, printed = covbandit(f"{command} 3")
     assert (code, "Moved to" in printed, "Reused 3 stored runs" in printed) == (0, True, True)
+
+
+def test_evaluate_prints_a_table_and_writes_a_report(covbandit, tmp_path):
+    results = agents.compare("NonparamBandit-v0", ["uniform"], 1, horizon=600, record=True)
+    log = results.rounds_of("uniform").rename(columns={"x1": "<b>x"})
+    agents.Policy(agent="forest").fit(log[:300]).save(tmp_path / "policy.npz")
+    log.to_csv(tmp_path / "log.csv", sep=";", decimal=",")
+    code, printed = covbandit("evaluate log.csv --agent lints --policy policy.npz --out here")
+    assert code == 0
+    assert all(name in printed for name in ("lints", "policy.npz", "the logging policy"))
+    assert "&lt;b&gt;x" in (tmp_path / "here" / "report.html").read_text()
+    assert "no column 'p'" in covbandit("evaluate log.csv --probability p")[0]

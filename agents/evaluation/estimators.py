@@ -1,0 +1,92 @@
+"""A policy's value from logged pulls, each weighted by w = π(arm | x) / p."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+METHODS = ("doubly-robust", "inverse-propensity", "self-normalised", "direct")
+LEAST_ROWS = 10  # effective ones
+MOST_UNSEEN = 0.1  # of the target's decisions
+SURE = 4  # standard errors
+
+
+class Unanswerable(ValueError):
+    """The log cannot tell what this policy would earn."""
+
+
+class Pulls(NamedTuple):
+    arms: np.ndarray
+    rewards: np.ndarray
+    logged: np.ndarray  # the probabilities of those arms
+    target: np.ndarray  # (rows, arms), like the next
+    fitted: np.ndarray  # the reward model's means, from other rows
+
+    def at_arms(self, table: np.ndarray) -> np.ndarray:
+        return np.asarray(table[np.arange(len(table)), self.arms])
+
+
+class Estimate(NamedTuple):
+    """A mean reward a decision with its 95% interval, and the same for its lead over the log's."""
+
+    value: float
+    low: float
+    high: float
+    difference: float
+    difference_low: float
+    difference_high: float
+    effective_rows: float
+
+
+def estimated(pulls: Pulls, method: str) -> Estimate:
+    w, rewards = pulls.at_arms(pulls.target) / pulls.logged, pulls.rewards
+    effective, unseen = _overlap(w)
+    fitted, direct = pulls.at_arms(pulls.fitted), (pulls.target * pulls.fitted).sum(axis=1)
+    if method == "inverse-propensity":
+        fitted = direct = np.zeros(len(w))
+    elif method == "self-normalised":
+        w = w / w.mean()
+        fitted = direct = np.full(len(w), np.mean(w * rewards))
+    terms = direct + w * (rewards - fitted)
+    # The log may by chance lack the rare rows with a large weight or reward, and then its variance
+    # is too small. So each side allows for such rows, as the score interval of a count does.
+    usual, heavy = np.average(fitted, weights=w), (w**3).sum() / (w**2).sum()
+    reach = np.maximum([usual - rewards.min(), rewards.max() - usual], 0)
+    value, low, high = _interval(terms, heavy * reach, unseen * reach)
+    lead, *ends = _interval(terms - rewards, heavy * reach, unseen * reach)
+    if method == "direct":  # a model's bias is unknown, so the interval takes in the unbiased one
+        value, lead = direct.mean(), np.mean(direct - rewards)
+    ends = [min(ends[0], lead), max(ends[1], lead)]
+    return Estimate(*map(float, (value, min(low, value), max(high, value), lead, *ends, effective)))
+
+
+def _overlap(w: np.ndarray) -> tuple[float, float]:
+    """The effective rows, and the share of the target's decisions that the log surely lacks.
+
+    Where the logging policy could have made each of them, the weights average 1.
+    """
+    mean, error = w.mean(), w.std() / math.sqrt(len(w))
+    if mean + SURE * error < 1 - MOST_UNSEEN:
+        raise Unanswerable(
+            f"the log has no overlap with about {1 - mean:.0%} of this policy's decisions: the "
+            "logging policy never, or too rarely, pulled those arms on such rows"
+        )
+    if mean - SURE * error > 1 + MOST_UNSEEN:
+        raise Unanswerable(
+            f"the probabilities do not fit the log: the weights average {mean:.3g}, and should "
+            "average 1. Each must be the chance that the pulled arm had, and no row may be left out"
+        )
+    if (effective := w.sum() ** 2 / max((w**2).sum(), 1e-300)) < LEAST_ROWS:
+        raise Unanswerable(
+            f"the log has too little overlap with this policy: it is worth {effective:.1f} rows"
+        )
+    return effective, max(1 - mean - 2 * error, 0)
+
+
+def _interval(terms: np.ndarray, jumps: np.ndarray, margins: np.ndarray) -> tuple[float, ...]:
+    n, mean = len(terms), terms.mean()
+    z = stdtrit(n - 1, 0.975)
+    shifts = z * jumps / (2 * n)
+    below, above = z * (shifts + np.sqrt(terms.var(ddof=1) / n + shifts**2)) + margins
+    return mean, mean - below, mean + above

@@ -1,0 +1,113 @@
+"""Score policies on a log of past decisions."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from covbandit_gym import arguments
+from covbandit_gym.tables.read import listed
+
+from ..parameters import named
+from ..policies.columns import Columns
+from ..policies.layout import Layout
+from ..policies.logs import Log
+from ..policies.policy import Policy
+from .estimators import METHODS, Pulls, Unanswerable, estimated
+from .evaluations import Evaluation, Evaluations
+from .reward_model import fitted_means, has_trend
+from .targets import decisions_of
+
+
+def evaluate(
+    target: Any,
+    log: Any,
+    arm: str = "arm",
+    reward: str = "reward",
+    probability: str = "probability",
+    *,
+    method: str = "doubly-robust",
+    model: Any = None,
+    learn: bool | None = None,
+    adaptive: bool | None = None,
+    drop: Any = (),
+    categorical: Any = (),
+    numeric: Any = (),
+    decimal: str | None = None,
+    encoding: str | None = None,
+    seed: int = 0,
+) -> Any:
+    """The mean reward that the target would have had, as an `Evaluation`. It is left unchanged.
+
+    Args:
+        target: a `Policy`; an agent, its class or its name; or a function from the features'
+            DataFrame to (rows, arms) probabilities, with the log's arms in sorted order. A list or
+            a dict of targets gives `Evaluations`.
+        log: a DataFrame or a path. Columns that are not named here are features.
+        probability: the column with the chance that the pulled arm had.
+        method: "doubly-robust", "inverse-propensity", "self-normalised" or "direct".
+        model: a scikit-learn regressor for the rewards, or its predictions as (rows, arms).
+        learn: whether the target goes on learning, by replay. By default one does that has learnt
+            nothing yet. A policy that was fitted to this whole log is replayed from nothing.
+        adaptive: whether the logging policy was learning, with the rows in its order. The reward
+            model then uses only earlier rows. By default, if the probabilities have a trend.
+        drop, categorical, numeric, decimal, encoding: as for `DatasetBandit-v0`.
+
+    Raises:
+        Unanswerable: if the log has too little overlap, or belies its probabilities.
+    """
+    arguments.one_of("method", method, METHODS)
+    for name, flag in {"learn": learn, "adaptive": adaptive}.items():
+        arguments.flag(name, False if flag is None else flag)
+    if not probability:
+        raise Unanswerable("a log can be evaluated only with the probability of each pulled arm")
+    is_one = not isinstance(target, Mapping | list | tuple)
+    targets = _labelled([target] if is_one else target)
+    codes = listed("categorical", categorical)
+    text = [
+        name for one in targets.values() if isinstance(one, Policy) for name in one._columns.text
+    ]
+    read = Log.read(log, arm, reward, probability, drop, codes + text, decimal, encoding)
+    assert read.probabilities is not None
+    columns = Columns(codes)
+    values = columns.of_table(read.features, True, numeric)
+    points = Layout.of(values, [column.codes is not None for column in columns.each]).points(values)
+    adaptive = has_trend(read.probabilities) if adaptive is None else adaptive
+
+    @cache
+    def fitted(*arms: Any) -> np.ndarray:
+        shape = len(points), len(arms)
+        if method in METHODS[1:3]:
+            return np.zeros(shape)
+        if model is None or hasattr(model, "fit"):
+            return fitted_means(points, read.places(arms), read.rewards, len(arms), model, adaptive)
+        if (given := arguments.numbers("model", model)).shape != shape:
+            raise ValueError(f"model must be a regressor, or have shape {shape}; got {given.shape}")
+        return given
+
+    found: dict[str, Any] = {}
+    for label, one in targets.items():
+        arms, chances, rows, replayed = decisions_of(one, read, points, learn, seed)
+        whole = read.places(arms), read.rewards, read.probabilities, chances, fitted(*arms)
+        pulls = Pulls(*(part[rows] for part in whole))
+        try:
+            found[label] = Evaluation(*estimated(pulls, method), len(pulls.arms), replayed)
+        except Unanswerable as reason:
+            found[label] = reason
+    about = {"rows": len(points), "features": ", ".join(read.features), "method": method}
+    about["the logging policy"] = "taken to be learning" if adaptive else "taken to be fixed"
+    evaluations = Evaluations(found, float(read.rewards.mean()), about)
+    return evaluations[next(iter(targets))] if is_one else evaluations
+
+
+def _labelled(targets: Any) -> dict[str, Any]:
+    if not targets:
+        raise ValueError("target must hold at least one policy")
+    if isinstance(targets, Mapping):
+        return {str(label): target for label, target in targets.items()}
+    labelled: dict[str, Any] = {}
+    for target in targets:
+        label = getattr(target, "label", None) or named(target)
+        labelled[f"{label} #{len(labelled) + 1}" if label in labelled else label] = target
+    return labelled

@@ -1,0 +1,1 @@
+"""Decisions on raw rows, with no env."""

@@ -1,0 +1,62 @@
+"""Arms with names."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covbandit_gym import arguments
+
+
+class Arms(NamedTuple):
+    names: list[Any]  # in the order of the agent's arms
+    retired: list[Any]
+
+    @classmethod
+    def of(cls, names: Any) -> "Arms":
+        arms = cls([], [])
+        for name in () if names is None else _listed("arms", names):
+            arms = arms.with_arm(name)
+        return arms
+
+    def active(self) -> list[Any]:
+        return [name for name in self.names if name not in self.retired]
+
+    def place(self, arm: Any) -> int:
+        try:
+            return self.names.index(arm)
+        except ValueError:
+            raise ValueError(f"there is no arm {arm!r}; the arms are {self.active()}") from None
+
+    def barred(self, allowed: Any) -> np.ndarray:
+        """1 for each arm that is retired or not allowed."""
+        barred = np.zeros(len(self.names)) if allowed is None else np.ones(len(self.names))
+        for arm in () if allowed is None else _listed("allowed", allowed):
+            barred[self.place(arm)] = 0
+        for arm in self.retired:
+            barred[self.place(arm)] = 1
+        if barred.all():
+            raise ValueError(f"all the allowed arms are retired; those left are {self.active()}")
+        return barred
+
+    def with_arm(self, arm: Any) -> "Arms":
+        arm = arm.item() if isinstance(arm, np.generic) else arm
+        if not isinstance(arm, str | int | float) or arm != arm:
+            raise TypeError(arguments.refusal("an arm's name", "text or a number", arm))
+        if arm in self.retired:
+            return self._replace(retired=[name for name in self.retired if name != arm])
+        if arm in self.names:
+            raise ValueError(f"there is an arm {arm!r} already")
+        arguments.integer("the number of arms", len(self.names) + 1, 1, arguments.MAX_ARMS)
+        return self._replace(names=[*self.names, arm])
+
+    def without(self, arm: Any) -> "Arms":
+        if self.active() == [name := self.names[self.place(arm)]]:
+            raise ValueError(f"{arm!r} is the last arm; add another first")
+        return self if name in self.retired else self._replace(retired=[*self.retired, name])
+
+
+def _listed(argument: str, arms: Any) -> list[Any]:
+    if isinstance(arms, str) or not isinstance(arms, Iterable) or not (arms := list(arms)):
+        raise ValueError(arguments.refusal(argument, "a list of at least one arm", arms))
+    return arms

@@ -1,0 +1,170 @@
+"""From cells in real units to one number a column: the value, or the category's code."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from datetime import date, datetime, time, timezone
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from covbandit_gym.tables.cells import GAP_MARKS, GAPS, Cells, normalised, tidied
+from covbandit_gym.tables.columns import Categories, Numbers, meaning
+from covbandit_gym.tables.identifiers import refuse_identifier
+from covbandit_gym.tables.inference import fitted_columns
+from covbandit_gym.tables.read import find_columns
+from covbandit_gym.tables.times import DURATION, ISO
+
+UNSEEN, LARGEST = -1.0, 1e150
+
+
+@dataclass
+class Column:
+    """It is of numbers or of categories from its first value on. A gap in numbers is NaN."""
+
+    name: str
+    numbers: Numbers | None = None
+    codes: dict[Any, int] | None = None  # by the categories' meanings; it grows as they are learnt
+
+    def value(self, cell: Any, learns: bool) -> float:
+        """Quickly for the usual kinds of cell, and else as a table's column is read."""
+        if self.codes is not None:
+            is_gap = type(cell) is not str and pd.isna(cell) is True
+            return self._code("" if is_gap else tidied(cell), learns)
+        if cell is None:
+            return math.nan
+        if self.numbers is not None:
+            with suppress(ValueError, OverflowError):
+                if (found := self._usual_number(cell, self.numbers)) is not None:
+                    return min(max(found, -LARGEST), LARGEST) if found == found else math.nan
+        return float(self.values(pd.Series([cell], name=self.name), None, learns)[0])
+
+    def values(self, column: pd.Series, decimal: str | None, learns: bool) -> np.ndarray:
+        if self.numbers is None and self.codes is None:
+            if not learns or Cells.of(column).are_among(GAP_MARKS).all():
+                return np.full(len(column), np.nan)
+            self.settle(next(fitted_columns([column], [], [], decimal))[0])
+        if self.numbers is not None:
+            is_plain = column.dtype.kind == "f" and not self.numbers.time_form
+            return self.numbers.read(
+                column.astype(float).clip(-LARGEST, LARGEST) if is_plain else column, decimal
+            )
+        cells = Cells.of(column)
+        codes = {text: self._code(text, learns) for text in sorted(cells.texts)}
+        return np.asarray(cells.texts.map(codes).to_numpy(float)[cells.codes])
+
+    def settle(self, kind: Numbers | Categories) -> None:
+        self.numbers, self.codes = (kind, None) if isinstance(kind, Numbers) else (None, {})
+
+    def _code(self, text: str, learns: bool) -> float:
+        assert self.codes is not None
+        key = meaning(text)
+        return (
+            self.codes.setdefault(key, len(self.codes)) if learns else self.codes.get(key, UNSEEN)
+        )
+
+    @staticmethod
+    def _usual_number(cell: Any, kind: Numbers) -> float | None:
+        is_text = isinstance(cell, str)
+        if is_text and cell.strip().casefold() in GAPS:
+            return math.nan
+        if not kind.time_form:
+            if is_text and kind.decimal == "." and "_" not in cell:
+                return float(cell.strip().strip(kind.unit))
+            return float(cell) if isinstance(cell, int | float | np.number | np.bool_) else None
+        if kind.time_form == DURATION or cell is pd.NaT:
+            return None
+        if is_text:
+            form = kind.time_form
+            cell = datetime.fromisoformat(cell) if form == ISO else datetime.strptime(cell, form)
+        if not isinstance(cell, date):
+            return None
+        moment = cell if isinstance(cell, datetime) else datetime.combine(cell, time())
+        return (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
+
+
+@dataclass
+class Columns:
+    """A policy's features. They are those of the first log or row that it learns from."""
+
+    categorical: list[str]
+    each: list[Column] = field(default_factory=list)
+
+    @property
+    def text(self) -> list[str]:
+        return [*self.categorical, *(c.name for c in self.each if c.codes is not None)]
+
+    def of_row(self, row: Mapping[Any, Any], learns: bool) -> list[float]:
+        if learns and not self.each:
+            self._name([str(name) for name in row])
+        try:
+            cells = [row[column.name] for column in self.each]
+        except KeyError:
+            cells = [row[key] for key in self.check_keys(list(row))]
+        return [column.value(cell, learns) for column, cell in zip(self.each, cells, strict=True)]
+
+    def of_table(self, frame: pd.DataFrame, learns: bool, numeric: Any = ()) -> np.ndarray:
+        decimal = frame.attrs.get("decimal")
+        if learns and not self.each:
+            self._fit(frame, find_columns(frame, "numeric", numeric), decimal)
+        pairs = zip(self.each, self.check_keys(list(frame)), strict=True)
+        values = [column.values(frame[key], decimal, learns) for column, key in pairs]
+        return np.array(values, float).reshape(len(values), len(frame)).T
+
+    def _name(self, names: list[str]) -> None:
+        declared = find_columns(pd.DataFrame(columns=names), "categorical", self.categorical)
+        self.each = [Column(name, codes={} if name in declared else None) for name in names]
+
+    def _fit(self, frame: pd.DataFrame, numeric: list[str], decimal: str | None) -> None:
+        self._name(list(frame))
+        undecided = [c for c in self.each if c.codes is None and frame[c.name].notna().any()]
+        given = [_foldable(frame[column.name]) for column in undecided]
+        for column, (kind, values) in zip(
+            undecided, fitted_columns(given, [], numeric, decimal), strict=True
+        ):
+            if isinstance(kind, Numbers) and not kind.time_form and column.name not in numeric:
+                refuse_identifier(column.name, values, None)
+            column.settle(kind)
+
+    def check_keys(self, keys: list[Any]) -> list[Any]:
+        """Each column's among these, letter case aside."""
+        loose = {normalised(key): key for key in keys}
+        found = [
+            c.name if c.name in keys else loose.get(normalised(c.name), self) for c in self.each
+        ]
+        for column, key in zip(self.each, found, strict=True):
+            if key is self:
+                spare = [name for name, key in loose.items() if key not in found]
+                close = difflib.get_close_matches(normalised(column.name), spare, 1)
+                hint = f"is {loose[close[0]]!r} meant for it?" if close else "give None for a gap"
+                raise ValueError(f"the column {column.name!r} is missing; {hint}")
+        return found
+
+    def snapshot(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> "Columns":
+        each = [
+            Column(**c | {"numbers": c["numbers"] and Numbers(**c["numbers"])})
+            for c in saved["each"]
+        ]
+        return cls(saved["categorical"], each)
+
+
+def _foldable(column: pd.Series) -> pd.Series:
+    """Spellings that differ only in letter case are one category here, and no error."""
+    if column.dtype.kind == "f":
+        return column.astype(float).clip(-LARGEST, LARGEST)
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    cells, first = Cells.of(column), dict[str, str]()
+    spelt = np.array([first.setdefault(t.casefold().rstrip("."), t) for t in cells.texts], object)
+    return (
+        column
+        if len(first) == len(spelt)
+        else pd.Series(spelt[cells.codes], column.index, name=column.name)
+    )

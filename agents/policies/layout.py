@@ -1,0 +1,79 @@
+"""From the columns' values to a point of the unit cube."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..scaling import Scaling
+from ..task import Task
+
+MOST_CATEGORIES = 64  # of a column; the rarer ones look like one that was never seen
+RARE = 1 / 2000  # of the rows: rarer categories and gaps get no coordinate
+NOTABLE = 0.15  # of a range's width
+NUMBER, GAP, CATEGORY = range(3)
+
+
+class Layout(NamedTuple):
+    """Each has an entry a coordinate."""
+
+    sources: np.ndarray  # the column
+    kinds: np.ndarray
+    codes: np.ndarray  # a category's; for a number, the median, which stands in for a gap
+    lows: np.ndarray
+    widths: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, are_categories: list[bool]) -> "Layout":
+        coordinates: list[tuple[Any, ...]] = []
+        for source, (column, is_category) in enumerate(zip(values.T, are_categories, strict=True)):
+            known = column[~np.isnan(column)]
+            if is_category:
+                coordinates += [(source, CATEGORY, code, 0, 1) for code in _common(known)]
+                continue
+            coordinates.append((source, NUMBER, *_middle_and_range(known)))
+            if len(known) and len(column) - len(known) > RARE * len(column):
+                coordinates.append((source, GAP, 0, 0, 1))
+        sources, kinds, *rest = np.array(coordinates or [(0, NUMBER, 0, 0, 1)], float).T
+        return cls(sources.astype(int), kinds.astype(int), *rest)
+
+    def points(self, values: np.ndarray) -> np.ndarray:
+        """For one row or many."""
+        if not values.shape[-1]:
+            values = np.zeros((*values.shape[:-1], 1))
+        taken = values.take(self.sources, axis=-1)
+        are_gaps = taken != taken
+        scaled = (np.where(are_gaps, self.codes, taken) - self.lows) / self.widths
+        scaled = np.minimum(np.maximum(scaled, 0), 1)
+        return np.asarray(self.kinds.choose((scaled, are_gaps, taken == self.codes)), np.float32)
+
+    def differs(self, other: "Layout") -> bool:
+        """By enough to be worth learning all the pulls again."""
+        if not (
+            np.array_equal(self.sources, other.sources) and np.array_equal(self.kinds, other.kinds)
+        ):
+            return True
+        moves = abs(self.lows - other.lows) + abs(self.widths - other.widths)
+        is_new = (self.codes != other.codes) & (self.kinds == CATEGORY)
+        return bool((is_new | (moves > NOTABLE * np.minimum(self.widths, other.widths))).any())
+
+
+def unit_task(dim: int, n_arms: int, horizon: int | None) -> Task:
+    return Task(n_arms, 0, (dim,), [0.0] * dim, [1.0] * dim, None, horizon)
+
+
+def _common(codes: np.ndarray) -> list[int]:
+    counts = np.bincount(codes.astype(int), minlength=1)
+    common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    kept = sorted(common[counts[common] > RARE * len(codes)].tolist()) or [0]
+    return kept[:1] if len(counts) == 2 else kept  # of two, one tells both
+
+
+def _middle_and_range(known: np.ndarray) -> tuple[float, float, float]:
+    """The range leaves out outliers, but not a long tail."""
+    if not len(known) or known.min() == known.max():
+        return (value := known[0] if len(known) else 0.0), value - 0.5, 1.0
+    unbounded = Task(1, 0, (1,), [-np.inf], [np.inf], None, None)
+    [low], [high] = Scaling(unbounded).frame_for(np.sort(known)[:, None])
+    reach = 3 * (high - low)
+    low, high = known[known >= low - reach].min(), known[known <= high + reach].max()
+    return float(np.median(known)), low, high - low

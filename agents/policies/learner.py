@@ -1,0 +1,149 @@
+"""A policy's agent and its pulls, from which the agent is built again when its spaces change."""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+
+from covbandit_gym.tables.hashing import row_keys
+
+from .. import registry
+from ..intake import History
+from ..running.specs import AgentSpec
+from .columns import Columns
+from .layout import Layout, unit_task
+
+SAMPLES = 100  # for an agent whose probabilities have no formula
+CHANCE, ARM, REWARD = -3, -2, -1  # the columns of a pull, after its values
+GROWTH = 1.5  # of the pulls, between looks at whether the layout still fits them
+
+
+class Learner:
+    """A pull's chance is NaN if no decision awaited it. The agent then takes it as from a log.
+
+    Attributes:
+        logs: where each log that was fitted starts and ends among the pulls.
+    """
+
+    def __init__(self, spec: AgentSpec, seed: int, horizon: int | None) -> None:
+        self.spec, self.seed, self.horizon = spec, seed, horizon
+        self.past, self.logs = History(np.zeros((0, 3))), list[tuple[int, int]]()
+        self.built: Any = None  # the agent; None while it is behind the pulls
+        self.layout = Layout.of(np.zeros((0, 0)), [])
+        self.next_look = self.unanswered = 0
+
+    @property
+    def count(self) -> int:
+        return self.past.count
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.past.rows[:, :CHANCE]
+
+    def prepare(self, columns: Columns, n_arms: int) -> Layout:
+        if self.built is None or self.built.n_arms != n_arms:
+            self._build(self._layout_for(columns), n_arms)
+        return self.layout
+
+    def chances(self, points: np.ndarray, barred: np.ndarray) -> np.ndarray:
+        if not len(points):
+            return np.zeros((0, len(barred)))
+        if barred.any():
+            return np.asarray(self.built.chances_among(points, SAMPLES, barred))
+        return np.asarray(self.built.chances(points, SAMPLES))
+
+    def note_decision(self, point: np.ndarray, arm: int, chance: float) -> None:
+        self.built.note_decision(point, arm, chance)
+        self.unanswered += 1
+
+    def learn(
+        self, columns: Columns, n_arms: int, values: list[float], arm: int, reward: float
+    ) -> None:
+        agent, self.built = self.built, None  # so that an interrupt cannot leave it a pull behind
+        if not self.count:
+            self.past, agent = History(np.zeros((0, len(values) + 3))), None
+        self.past.add([*values, 1 / n_arms if self.unanswered else math.nan], arm, reward)
+        self.unanswered = max(self.unanswered - 1, 0)
+        if self.count >= self.next_look:
+            self.next_look = math.ceil(GROWTH * self.count)
+            agent = None if self.layout.differs(self._layout_for(columns)) else agent
+        if agent is not None:
+            agent.update(self.layout.points(np.array(values)), arm, reward)
+        self.built = agent
+        self.prepare(columns, n_arms)
+
+    def with_log(
+        self,
+        columns: Columns,
+        n_arms: int,
+        values: np.ndarray,
+        arms: np.ndarray,
+        rewards: np.ndarray,
+    ) -> "Learner":
+        """A new one, so that an error or an interrupt leaves the pulls as they are."""
+        rows = np.column_stack([values, np.full(len(arms), 1 / n_arms), arms, rewards])
+        order = np.argsort(fingerprints(values, arms, rewards), kind="stable")
+        rows = rows[np.random.default_rng([self.seed, self.count]).permutation(order)]
+        new, agent = copy.copy(self), self.built if self.count else None
+        new.past = History(np.vstack([self.past.rows, rows]) if self.count else rows)
+        new.logs = [*self.logs, (self.count, new.count)]
+        if new.count >= self.next_look:
+            new.next_look = math.ceil(GROWTH * new.count)
+            agent = None if self.layout.differs(new._layout_for(columns)) else agent
+        self.built, new.built = None, agent and _taught(agent, self.layout, rows)
+        new.prepare(columns, n_arms)
+        return new
+
+    def _layout_for(self, columns: Columns) -> Layout:
+        kinds = [column.codes is not None for column in columns.each]
+        return Layout.of(self.values, kinds if self.count else [])
+
+    def _build(self, layout: Layout, n_arms: int) -> None:
+        agent = self.spec.build(unit_task(len(layout.sources), n_arms, self.horizon), self.seed)
+        agent, self.built = _taught(agent, layout, self.past.rows), None
+        self.layout, self.built = layout, agent
+
+    def snapshot(self) -> dict[str, Any]:
+        name = registry.name_of(self.spec.factory)
+        plain = {k: v for k, v in vars(self).items() if k not in ("spec", "built")}
+        plain |= {"past": self.past.rows.copy(), "layout": tuple(self.layout)}
+        return plain | {"spec": (self.spec.label, name, self.spec.parameters if name else {})}
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any], load_agent: Any, given: Any) -> "Learner":
+        label, name, parameters = saved.pop("spec")
+        if not name and given is None:
+            raise TypeError(f"this policy's agent is your {label}; pass it to load, as agent=...")
+        spec = (
+            AgentSpec(label, registry.agent_class(name), parameters)
+            if name
+            else AgentSpec.of(given)
+        )
+        learner = cls(spec, saved["seed"], saved["horizon"])
+        vars(learner).update(saved, past=History(saved["past"]), layout=Layout(*saved["layout"]))
+        learner.built = load_agent(spec.factory)
+        return learner
+
+
+def _taught(agent: Any, layout: Layout, pulls: np.ndarray) -> Any:
+    outcomes = (
+        pulls[:, CHANCE].tolist(),
+        pulls[:, ARM].astype(int).tolist(),
+        pulls[:, REWARD].tolist(),
+    )
+    for point, chance, arm, reward in zip(layout.points(pulls[:, :CHANCE]), *outcomes, strict=True):
+        if not math.isnan(chance):
+            agent.note_decision(point, arm, chance)
+        agent.update(point, arm, reward)
+    return agent
+
+
+def fingerprints(values: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    """A hash of each pull, to float32's precision, which a trip through a CSV file keeps."""
+    with np.errstate(over="ignore"):
+        rows = (
+            np.nan_to_num(np.column_stack([values, arms, rewards]), nan=-0.123).astype(np.float32)
+            + 0
+        )
+    return row_keys(np.ascontiguousarray(rows).view(np.uint32))

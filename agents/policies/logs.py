@@ -1,0 +1,113 @@
+"""A log of past decisions: a table with an arm, a reward and features in each row."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from covbandit_gym import arguments
+from covbandit_gym.tables.cells import Cells, cell, tidied
+from covbandit_gym.tables.columns import Categories, Numbers
+from covbandit_gym.tables.inference import fitted_columns
+from covbandit_gym.tables.read import find_columns, listed, read_table
+
+from ..loops.recorder import FIXED
+
+TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+
+class Log(NamedTuple):
+    features: pd.DataFrame
+    arm: pd.Series
+    rewards: np.ndarray
+    probabilities: np.ndarray | None
+
+    @classmethod
+    def read(
+        cls,
+        data: Any,
+        arm: str,
+        reward: str,
+        probability: str | None = None,
+        drop: Any = (),
+        text: Sequence[str] = (),
+        decimal: str | None = None,
+        encoding: str | None = None,
+    ) -> "Log":
+        roles = {"arm": arm, "reward": reward} | (
+            {"probability": probability} if probability else {}
+        )
+        frame = read_table(
+            data, list(map(str, roles.values())), [str(arm), *text], decimal, encoding
+        )
+        names = [find_columns(frame, role, str(name))[0] for role, name in roles.items()]
+        if len(set(names)) < len(names):
+            raise ValueError(f"{', '.join(roles)} must be different columns, got {names}")
+        left_out = {*names, *find_columns(frame, "drop", listed("drop", drop)), *_outcomes(frame)}
+        features, mark = (
+            frame[[name for name in frame if name not in left_out]],
+            frame.attrs["decimal"],
+        )
+        features.attrs = frame.attrs
+        rewards = arguments.numbers("the rewards", _numbers(frame[names[1]], mark, "reward")[0])
+        return cls(
+            features,
+            frame[names[0]],
+            rewards,
+            _chances(frame[names[2]], mark) if probability else None,
+        )
+
+    def arms(self) -> list[Any]:
+        """Those that occur, sorted."""
+        cells = Cells.of(self.arm)
+        if (cells.texts == "").any():
+            raise ValueError(f"{cells.naming(cells.texts == '')}, but every row needs its arm")
+        if self.arm.dtype.kind in "biuf":
+            return sorted(self.arm.unique().tolist())
+        names = Categories.fitted(cells).categories
+        return sorted(names) if any(name[:1].isalpha() for name in names) else list(names)
+
+    def places(self, arms: Sequence[Any]) -> np.ndarray:
+        """Each row's arm among these."""
+        places = Categories("arm", [tidied(arm) for arm in arms]).places(Cells.of(self.arm))
+        if places.min() < 0:
+            raise ValueError(
+                f"{cell(self.arm, places < 0)}, which is not among the arms {list(arms)}"
+            )
+        return places
+
+
+def _outcomes(frame: pd.DataFrame) -> list[str]:
+    """In the rounds that `compare` records, the regret and the diagnostics are no features."""
+    names = list(frame)
+    first = names.index(FIXED[0]) if FIXED[0] in names else 0
+    if tuple(names[first : first + len(FIXED)]) != FIXED:
+        return []
+    return [*names[first:], *["round"] * (names[0] == "round")]
+
+
+def _numbers(column: pd.Series, decimal: str | None, role: str) -> tuple[np.ndarray, str]:
+    """And their unit."""
+    if column.dtype.kind not in "biuf":
+        cells = Cells.of(column)
+        if cells.are_among(frozenset(TRUTHS)).all():
+            return np.array([TRUTHS[text.casefold()] for text in cells.texts])[cells.codes], ""
+    [(kind, values)] = fitted_columns([column], [], [column.name], decimal)
+    is_number = isinstance(kind, Numbers) and not kind.time_form
+    if not is_number or np.isnan(values).any():
+        flagged = np.isnan(values) if is_number else np.ones(len(values), bool)
+        raise ValueError(f"{cell(column, flagged)}, but every row needs a number as its {role}")
+    return values, getattr(kind, "unit", "")
+
+
+def _chances(column: pd.Series, decimal: str | None) -> np.ndarray:
+    values, unit = _numbers(column, decimal, "probability")
+    if "%" in unit or (np.median(values) > 1 and values.max() <= 100):
+        raise ValueError(
+            f"{cell(column, values == values.max())}, so the probabilities seem to be in percent; "
+            "divide them by 100"
+        )
+    if (is_wrong := (values <= 0) | (values > 1 + 1e-9)).any():
+        raise ValueError(f"{cell(column, is_wrong)}, but a pulled arm's probability lies in (0, 1]")
+    return values

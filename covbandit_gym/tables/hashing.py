@@ -1,0 +1,16 @@
+"""Tell equal rows from different ones."""
+
+import numpy as np
+
+from ..jit import compiled
+from ..stream.draws import scramble
+
+
+@compiled
+def row_keys(bits: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row: sorting the rows themselves takes many times as long."""
+    keys = np.zeros(len(bits), np.uint64)
+    for row in range(len(bits)):
+        for value in bits[row]:
+            keys[row] = scramble(keys[row], value)
+    return keys
