@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from inspect import isfunction
+from inspect import isfunction, signature
 from types import MethodType
 from typing import Any
 
@@ -51,6 +51,9 @@ def _with_allowed(act: Callable[..., Any]) -> Any:
 
 def _with_many(update: Callable[..., Any]) -> Any:
     def either(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if kwargs and len(args) + len(kwargs) == 3:
+            bound = signature(update).bind(self, *args, **kwargs)
+            args, kwargs = bound.args[1:], bound.kwargs
         if len(args) == 3 and type(args[1]) is not int and is_many(self, *args[:2]):
             return self.update_many(*args)
         return update(self, *args, **kwargs)

@@ -58,8 +58,9 @@ def discrete():
 
 def smoothers():
     names = ["binned-ucb", "binned-ucb:doubling=True", "kernel-ucb", "knn-ucb"]
+    names.append("knn-ucb:max_neighbours=64")
     for dim in (1, 2):
-        env = gym.make("NonparamBandit-v0", dim=dim, horizon=10**6)
+        env = gym.make("NonparamBandit-v0", dim=dim, horizon=10**5)
         print(
             f"\nsmoothers, d = {dim}\n{agents.compare(env, names, 3, out=RUNS / f'smoothers{dim}')}"
         )

@@ -41,7 +41,7 @@ class Estimate(NamedTuple):
 
 def estimated(pulls: Pulls, method: str) -> Estimate:
     w, rewards = pulls.at_arms(pulls.target) / pulls.logged, pulls.rewards
-    effective, unseen = _overlap(w)
+    effective, unseen = _overlap(w, np.mean((pulls.logged > 1 - 1e-9) * (1 - w)))
     fitted, direct = pulls.at_arms(pulls.fitted), (pulls.target * pulls.fitted).sum(axis=1)
     if method == "inverse-propensity":
         fitted = direct = np.zeros(len(w))
@@ -61,15 +61,17 @@ def estimated(pulls: Pulls, method: str) -> Estimate:
     return Estimate(*map(float, (value, min(low, value), max(high, value), lead, *ends, effective)))
 
 
-def _overlap(w: np.ndarray) -> tuple[float, float]:
+def _overlap(w: np.ndarray, impossible: float) -> tuple[float, float]:
     """The effective rows, and the share of the target's decisions that the log surely lacks.
 
-    Where the logging policy could have made each of them, the weights average 1.
+    Where the logging policy could have made each of them, the weights average 1. The share
+    `impossible` is known outright: it departs from pulls that had probability 1.
     """
     mean, error = w.mean(), w.std() / math.sqrt(len(w))
-    if mean + SURE * error < 1 - MOST_UNSEEN:
+    lacking = max(1 - mean, impossible)
+    if max(1 - mean - SURE * error, impossible) > MOST_UNSEEN:
         raise Unanswerable(
-            f"the log has no overlap with about {1 - mean:.0%} of this policy's decisions: the "
+            f"the log has no overlap with about {lacking:.0%} of this policy's decisions: the "
             "logging policy never, or too rarely, pulled those arms on such rows"
         )
     if mean - SURE * error > 1 + MOST_UNSEEN:
@@ -81,7 +83,7 @@ def _overlap(w: np.ndarray) -> tuple[float, float]:
         raise Unanswerable(
             f"the log has too little overlap with this policy: it is worth {effective:.1f} rows"
         )
-    return effective, max(1 - mean - 2 * error, 0)
+    return effective, max(1 - mean - 2 * error, impossible, 0)
 
 
 def _interval(terms: np.ndarray, jumps: np.ndarray, margins: np.ndarray) -> tuple[float, ...]:

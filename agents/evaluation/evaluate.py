@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from covbandit_gym import arguments
 from covbandit_gym.tables.read import listed
@@ -51,7 +52,8 @@ def evaluate(
         learn: whether the target goes on learning, by replay. By default one does that has learnt
             nothing yet. A policy that was fitted to this whole log is replayed from nothing.
         adaptive: whether the logging policy was learning, with the rows in its order. The reward
-            model then uses only earlier rows. By default, if the probabilities have a trend.
+            model then uses only earlier rows, and replay keeps the order. By default,
+            if the probabilities have a trend.
         drop, categorical, numeric, decimal, encoding: as for `DatasetBandit-v0`.
 
     Raises:
@@ -73,7 +75,11 @@ def evaluate(
     columns = Columns(codes)
     values = columns.of_table(read.features, True, numeric)
     points = Layout.of(values, [column.codes is not None for column in columns.each]).points(values)
-    adaptive = has_trend(read.probabilities) if adaptive is None else adaptive
+    pulled = read.places(read.arms())
+    _refuse_giveaways(columns, values, pulled, read.probabilities)
+    if adaptive is None:
+        is_sorted = any(_is_sorted(column) for column in (pulled, read.rewards))
+        adaptive = has_trend(read.probabilities) and not is_sorted
 
     @cache
     def fitted(*arms: Any) -> np.ndarray:
@@ -88,7 +94,7 @@ def evaluate(
 
     found: dict[str, Any] = {}
     for label, one in targets.items():
-        arms, chances, rows, replayed = decisions_of(one, read, points, learn, seed)
+        arms, chances, rows, replayed = decisions_of(one, read, points, learn, adaptive, seed)
         whole = read.places(arms), read.rewards, read.probabilities, chances, fitted(*arms)
         pulls = Pulls(*(part[rows] for part in whole))
         try:
@@ -99,6 +105,25 @@ def evaluate(
     about["the logging policy"] = "taken to be learning" if adaptive else "taken to be fixed"
     evaluations = Evaluations(found, float(read.rewards.mean()), about)
     return evaluations[next(iter(targets))] if is_one else evaluations
+
+
+def _is_sorted(column: np.ndarray) -> bool:
+    return bool(np.ptp(column) and abs(np.diff(column)).sum() <= np.ptp(column) * (1 + 1e-9))
+
+
+def _refuse_giveaways(
+    columns: Columns, values: np.ndarray, arms: np.ndarray, chances: np.ndarray
+) -> None:
+    """A column such as the arm's other name settles the arm, although that was drawn by chance."""
+    luck = np.log(chances).sum()  # that all these draws fell as the column says
+    for column, cells in zip(columns.each, values.T, strict=True):
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        is_few = 1 < len(distinct) <= len(arms) / 20 and luck < -30 - 3 * len(distinct)
+        if is_few and len(pd.unique(codes * (arms.max() + 1) + arms)) == len(distinct):
+            raise ValueError(
+                f"column {column.name!r} gives away the arm, so it was not known before the "
+                "decision; leave it out with drop="
+            )
 
 
 def _labelled(targets: Any) -> dict[str, Any]:

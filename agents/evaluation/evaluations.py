@@ -86,7 +86,8 @@ class Evaluations(Presentable):
         return pd.DataFrame(rows, columns=[*columns, "effective rows", "pulls replayed"])
 
     def notes(self) -> list[str]:
-        return [f"{label} has no figure, because {why}." for label, why in self.reasons.items()]
+        notes = [f"{label} has no figure, because {why}." for label, why in self.reasons.items()]
+        return [*notes, f"The features are: {self.about['features'] or 'none'}."]
 
     def draw(self, canvas: "Canvas") -> None:
         from ..reporting.plots import short

@@ -3,21 +3,22 @@
 import copy
 import inspect
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from covbandit_gym import arguments
+from covbandit_gym.stream import seed_key
 
 from ..base import Agent
 from ..policies.layout import unit_task
-from ..policies.learner import ARM, REWARD, SAMPLES, fingerprints
+from ..policies.learner import SAMPLES
 from ..policies.logs import Log
 from ..policies.policy import Policy
 from ..running.specs import AgentSpec
+from .overlap import were_learnt
 
-LEAST_STRETCH = 50  # rows; a shorter one may match by chance
 RAREST = 0.05  # replay is exact but on the rows whose probabilities are below this quantile
 
 
@@ -29,21 +30,29 @@ class Decisions(NamedTuple):
 
 
 def decisions_of(
-    target: Any, log: Log, points: np.ndarray, learn: bool | None, seed: int
+    target: Any, log: Log, points: np.ndarray, learn: bool | None, in_order: bool, seed: int
 ) -> Decisions:
     """`points` are the rows in the unit cube, for an agent that is built here."""
+    rng, rows = np.random.default_rng(seed_key(seed, "order")), len(points)
+    order = np.arange(rows) if in_order else rng.permutation(rows)
     if isinstance(target, Policy):
-        return _of_policy(target, log, points, learn, seed)
+        return _of_policy(target, log, learn, order, seed)
     if isinstance(target, Agent):
-        return _of_agent(target, log, learn, seed)
+        return _of_agent(target, log, learn, order, seed)
     if _builds_agents(target):
         if learn is False:
             raise ValueError("an agent that is only named has learnt nothing; fit a Policy first")
-        return _afresh(AgentSpec.of(target), log.arms(), log, points, seed)
+        return _afresh(AgentSpec.of(target), log.arms(), log, points, order, seed)
     if not callable(target) or learn:
         allowed = "a Policy or an agent, or else a function, which cannot learn"
         raise TypeError(arguments.refusal("target", allowed, target))
-    arms, chances = log.arms(), arguments.result_of("target", target, log.features.copy())
+    arms, returned = log.arms(), target(log.features.copy())
+    if isinstance(returned, pd.DataFrame) and not isinstance(returned.columns, pd.RangeIndex):
+        arms = log.arms_beside(list(returned))
+        if len(arms) == 2 * len(returned.columns):
+            raise ValueError(f"target's columns {list(returned)} must be arms, as in {log.arms()}")
+        returned = returned.reindex(columns=arms, fill_value=0.0)
+    chances = arguments.numbers("the result of target", returned)
     if chances.shape != (len(points), len(arms)):
         raise ValueError(
             f"target must return shape {(len(points), len(arms))}, a column for each of the log's "
@@ -60,15 +69,19 @@ def _builds_agents(target: Any) -> bool:
     return callable(target) and {"env", "seed"} <= arguments.keywords(target).keys()
 
 
-def _afresh(spec: AgentSpec, arms: list[Any], log: Log, points: np.ndarray, seed: int) -> Decisions:
+def _afresh(
+    spec: AgentSpec, arms: list[Any], log: Log, points: np.ndarray, order: np.ndarray, seed: int
+) -> Decisions:
     if spec.reference:
         raise ValueError(f"{spec.label} reads an env's true means, so a log cannot score it")
     rounds = max(int(len(points) * _acceptance(log)), 1)
     agent = spec.build(unit_task(points.shape[1], len(arms), rounds), seed)
-    return _replayed(arms, log, seed, *_steps_of(agent, points))
+    return _replayed(arms, log, order, seed, *_steps_of(agent, points))
 
 
-def _of_agent(agent: Agent, log: Log, learn: bool | None, seed: int) -> Decisions:
+def _of_agent(
+    agent: Agent, log: Log, learn: bool | None, order: np.ndarray, seed: int
+) -> Decisions:
     task, features = agent.task, log.features
     if features.shape[1] != task.dim or any(c.kind not in "biuf" for c in features.dtypes):
         raise ValueError(
@@ -81,52 +94,38 @@ def _of_agent(agent: Agent, log: Log, learn: bool | None, seed: int) -> Decision
     if log.arm.dtype.kind not in "iuf" and len(named := log.arms()) == task.n_arms:
         arms = named
     if learn or (learn is None and getattr(agent, "is_untaught", False)):
-        return _replayed(arms, log, seed, *_steps_of(copy.deepcopy(agent), batch))
+        return _replayed(arms, log, order, seed, *_steps_of(copy.deepcopy(agent), batch))
     return Decisions(arms, agent.probabilities(batch, SAMPLES))
 
 
 def _of_policy(
-    policy: Policy, log: Log, points: np.ndarray, learn: bool | None, seed: int
+    policy: Policy, log: Log, learn: bool | None, order: np.ndarray, seed: int
 ) -> Decisions:
-    arms = policy._arms.names or log.arms()
-    is_new = ~_were_learnt(policy, log) if policy.pulls else np.zeros(len(points), bool)
-    if not is_new.any():
-        if learn is not False and not policy._arms.retired:
-            return _afresh(policy._learner.spec, arms, log, points, seed)
-        if policy.pulls:
-            raise ValueError("the policy was fitted to these very rows; score it on others")
-        is_new = ~is_new
-    if not learn:
-        chances = policy.probabilities(log.features).reindex(columns=arms, fill_value=0.0)
-        return Decisions(arms, chances.to_numpy(), is_new)
-    twin, rows = copy.deepcopy(policy), log.features.to_dict("records")
+    arms, is_new = log.arms_beside(policy._arms.names), np.ones(len(order), bool)
+    if policy.pulls:
+        values = policy._columns.of_table(log.features, False)
+        is_new = ~were_learnt(policy._learner, values, log.places(arms), log.rewards)
+    if learn is False and not is_new.any():
+        raise ValueError("the policy was fitted to these very rows; score it on others")
+    if policy.pulls and is_new.any():
+        if not learn:
+            chances = policy.probabilities(log.features).reindex(columns=arms, fill_value=0.0)
+            return Decisions(arms, chances.to_numpy(), is_new)
+        twin = copy.deepcopy(policy)
+    else:
+        twin, is_new = policy.untaught(arms), np.ones(len(order), bool)
+    values, names = twin._columns.of_table(log.features, True), twin._arms.names
 
     def chances_at(row: int) -> np.ndarray:
-        return np.asarray(twin.probabilities(rows[row]).reindex(arms, fill_value=0.0))
+        chances = twin._chances(twin._points(values[row : row + 1]), None)[0]
+        return np.r_[chances, np.zeros(len(arms) - len(names))]
 
     def teach(row: int, arm: int, chance: float, reward: float) -> None:
-        if is_new[row]:
-            twin.update(rows[row], arms[arm], reward)
+        if is_new[row] and learn is not False:
+            twin._learner.note_decision(twin._points(values[row]), arm, chance)
+            twin._learner.learn(twin._columns, len(names), values[row].tolist(), arm, reward)
 
-    return _replayed(arms, log, seed, chances_at, teach)._replace(rows=is_new)
-
-
-def _were_learnt(policy: Policy, log: Log) -> np.ndarray:
-    """Where rows are all but unique, equal ones are the same. Else a whole stretch must match."""
-    learner = policy._learner
-    values = policy._columns.of_table(log.features, False)
-    theirs = fingerprints(values, log.places(policy._arms.names), log.rewards)
-    ours = fingerprints(learner.values, *learner.past.rows[:, [ARM, REWARD]].T)
-    distinct = np.unique(fingerprints(values, *np.zeros((2, len(values)))))
-    if len(distinct) > 0.95 * len(theirs):
-        return np.isin(theirs, ours)
-    were, sums = np.zeros(len(theirs), bool), np.r_[np.uint64(0), np.cumsum(theirs)]
-    edges = sorted({0, len(ours), *(edge for span in learner.logs for edge in span)})
-    for start, end in {(0, len(ours)), *pairwise(edges)}:
-        if (size := end - start) >= min(LEAST_STRETCH, len(theirs)) and size <= len(theirs):
-            for first in np.flatnonzero(sums[size:] - sums[:-size] == ours[start:end].sum())[:1]:
-                were[first : first + size] = True
-    return were
+    return _replayed(arms, log, order, seed, chances_at, teach)._replace(rows=is_new)
 
 
 def _acceptance(log: Log) -> float:
@@ -142,15 +141,19 @@ def _steps_of(agent: Any, batch: np.ndarray) -> tuple[Callable[..., Any], Callab
     return lambda row: agent.chances(batch[row : row + 1], SAMPLES)[0], teach
 
 
-def _replayed(arms: list[Any], log: Log, seed: int, chances_at: Any, teach: Any) -> Decisions:
+def _replayed(
+    arms: list[Any], log: Log, order: np.ndarray, seed: int, chances_at: Any, teach: Any
+) -> Decisions:
     """Rejection sampling hands the learner pulls that fall as its own would (Dudík et al. 2012).
 
     Each row is decided before the learner may be shown it.
     """
     pulled, chances, taught = log.places(arms), np.zeros((len(log.rewards), len(arms))), 0
-    luck = np.random.default_rng(seed).random(len(pulled))
+    luck = np.random.default_rng(seed_key(seed, "replay")).random(len(pulled))
     bars = luck * np.asarray(log.probabilities) / _acceptance(log)
-    for row, (arm, bar) in enumerate(zip(pulled.tolist(), bars.tolist(), strict=True)):
+    for row, arm, bar in zip(
+        order.tolist(), pulled[order].tolist(), bars[order].tolist(), strict=True
+    ):
         chances[row] = chances_at(row)
         if chances[row, arm] > bar:
             teach(row, arm, chances[row, arm], float(log.rewards[row]))

@@ -40,7 +40,15 @@ class Column:
             with suppress(ValueError, OverflowError):
                 if (found := self._usual_number(cell, self.numbers)) is not None:
                     return min(max(found, -LARGEST), LARGEST) if found == found else math.nan
-        return float(self.values(pd.Series([cell], name=self.name), None, learns)[0])
+        try:
+            return float(self.values(pd.Series([cell], name=self.name), None, learns)[0])
+        except ValueError as error:
+            fault = (
+                str(error)
+                .replace(", row 0 ", " ")
+                .removesuffix(", or name the column in categorical= or drop=")
+            )
+            raise ValueError(f"{fault}. For codes, make the Policy with categorical=") from None
 
     def values(self, column: pd.Series, decimal: str | None, learns: bool) -> np.ndarray:
         if self.numbers is None and self.codes is None:
@@ -139,7 +147,11 @@ class Columns:
             if key is self:
                 spare = [name for name, key in loose.items() if key not in found]
                 close = difflib.get_close_matches(normalised(column.name), spare, 1)
-                hint = f"is {loose[close[0]]!r} meant for it?" if close else "give None for a gap"
+                hint = (
+                    f"is {loose[close[0]]!r} meant for it?"
+                    if close
+                    else "give None for a gap, or fit with drop= if it is no feature"
+                )
                 raise ValueError(f"the column {column.name!r} is missing; {hint}")
         return found
 

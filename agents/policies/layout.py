@@ -10,7 +10,7 @@ from ..task import Task
 MOST_CATEGORIES = 64  # of a column; the rarer ones look like one that was never seen
 RARE = 1 / 2000  # of the rows: rarer categories and gaps get no coordinate
 NOTABLE = 0.15  # of a range's width
-NUMBER, GAP, CATEGORY = range(3)
+NUMBER, GAP, CATEGORY, PAIR = range(4)  # of a pair of categories, one is 0, one 1, and others 1/2
 
 
 class Layout(NamedTuple):
@@ -27,6 +27,9 @@ class Layout(NamedTuple):
         coordinates: list[tuple[Any, ...]] = []
         for source, (column, is_category) in enumerate(zip(values.T, are_categories, strict=True)):
             known = column[~np.isnan(column)]
+            if is_category and known.max(initial=0) == 1:
+                coordinates.append((source, PAIR, 0, 0, 1))
+                continue
             if is_category:
                 coordinates += [(source, CATEGORY, code, 0, 1) for code in _common(known)]
                 continue
@@ -44,7 +47,9 @@ class Layout(NamedTuple):
         are_gaps = taken != taken
         scaled = (np.where(are_gaps, self.codes, taken) - self.lows) / self.widths
         scaled = np.minimum(np.maximum(scaled, 0), 1)
-        return np.asarray(self.kinds.choose((scaled, are_gaps, taken == self.codes)), np.float32)
+        sides = np.where((taken == 0) | (taken == 1), taken, 0.5)
+        choices = scaled, are_gaps, taken == self.codes, sides
+        return np.asarray(self.kinds.choose(choices), np.float32)
 
     def differs(self, other: "Layout") -> bool:
         """By enough to be worth learning all the pulls again."""
@@ -64,8 +69,7 @@ def unit_task(dim: int, n_arms: int, horizon: int | None) -> Task:
 def _common(codes: np.ndarray) -> list[int]:
     counts = np.bincount(codes.astype(int), minlength=1)
     common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-    kept = sorted(common[counts[common] > RARE * len(codes)].tolist()) or [0]
-    return kept[:1] if len(counts) == 2 else kept  # of two, one tells both
+    return sorted(common[counts[common] > RARE * len(codes)].tolist()) or [0]
 
 
 def _middle_and_range(known: np.ndarray) -> tuple[float, float, float]:

@@ -31,7 +31,8 @@ class Learner:
         self.past, self.logs = History(np.zeros((0, 3))), list[tuple[int, int]]()
         self.built: Any = None  # the agent; None while it is behind the pulls
         self.layout = Layout.of(np.zeros((0, 0)), [])
-        self.next_look = self.unanswered = 0
+        self.next_look = self.unanswered = self._counted = 0
+        self._pulled: set[float] = set()
 
     @property
     def count(self) -> int:
@@ -40,6 +41,12 @@ class Learner:
     @property
     def values(self) -> np.ndarray:
         return self.past.rows[:, :CHANCE]
+
+    def pulled(self, n_arms: int) -> np.ndarray:
+        """Whether each arm has a pull."""
+        self._pulled = self._pulled | set(self.past.rows[self._counted :, ARM].tolist())
+        self._counted = self.count
+        return np.isin(np.arange(n_arms), list(self._pulled))
 
     def prepare(self, columns: Columns, n_arms: int) -> Layout:
         if self.built is None or self.built.n_arms != n_arms:

@@ -1,5 +1,6 @@
 """A log of past decisions: a table with an arm, a reward and features in each row."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,9 @@ from covbandit_gym.tables.read import find_columns, listed, read_table
 
 from ..loops.recorder import FIXED
 
+RECORDED = re.compile(
+    r"probability|regret|score_\d+|weight_(rival_)?(process|forest|neighbours|network)"
+)
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -68,6 +72,12 @@ class Log(NamedTuple):
         names = Categories.fitted(cells).categories
         return sorted(names) if any(name[:1].isalpha() for name in names) else list(names)
 
+    def arms_beside(self, known: Sequence[Any]) -> list[Any]:
+        """These, and then the log's others."""
+        own = self.arms()
+        places = Categories("arm", list(map(tidied, known))).places(Cells.of(pd.Series(own)))
+        return [*known, *(arm for arm, place in zip(own, places, strict=True) if place < 0)]
+
     def places(self, arms: Sequence[Any]) -> np.ndarray:
         """Each row's arm among these."""
         places = Categories("arm", [tidied(arm) for arm in arms]).places(Cells.of(self.arm))
@@ -79,12 +89,13 @@ class Log(NamedTuple):
 
 
 def _outcomes(frame: pd.DataFrame) -> list[str]:
-    """In the rounds that `compare` records, the regret and the diagnostics are no features."""
+    """A column called probability is no feature, nor is what `compare` records of a pull."""
     names = list(frame)
-    first = names.index(FIXED[0]) if FIXED[0] in names else 0
-    if tuple(names[first : first + len(FIXED)]) != FIXED:
-        return []
-    return [*names[first:], *["round"] * (names[0] == "round")]
+    if not set(FIXED[:3]) <= set(names):
+        return ["probability"]
+    first = names.index(FIXED[0])
+    following = names[first:] if tuple(names[first : first + len(FIXED)]) == FIXED else []
+    return [*following, *filter(RECORDED.fullmatch, names), *["round"] * (names[0] == "round")]
 
 
 def _numbers(column: pd.Series, decimal: str | None, role: str) -> tuple[np.ndarray, str]:
@@ -93,7 +104,10 @@ def _numbers(column: pd.Series, decimal: str | None, role: str) -> tuple[np.ndar
         cells = Cells.of(column)
         if cells.are_among(frozenset(TRUTHS)).all():
             return np.array([TRUTHS[text.casefold()] for text in cells.texts])[cells.codes], ""
-    [(kind, values)] = fitted_columns([column], [], [column.name], decimal)
+    try:
+        [(kind, values)] = fitted_columns([column], [], [column.name], decimal)
+    except ValueError as error:  # its advice is for features
+        raise ValueError(str(error).partition(". Correct it")[0]) from None
     is_number = isinstance(kind, Numbers) and not kind.time_form
     if not is_number or np.isnan(values).any():
         flagged = np.isnan(values) if is_number else np.ones(len(values), bool)

@@ -129,8 +129,12 @@ class Policy:
                     raise ValueError(
                         f"there are {len(frame)} rows, so each needs an arm and a reward"
                     )
-                outcomes = {"the arm": list(arm), "the reward": list(reward)}
-                self.fit(frame.assign(**outcomes), *outcomes)
+                outcomes = {
+                    "the arm": np.ravel(np.array(arm, object)),
+                    "the reward": np.ravel(reward),
+                }
+                if len(frame):
+                    self.fit(frame.assign(**outcomes), *outcomes)
                 return
             place, limit = self._arms.place(arm), arguments.MAX_REWARD
             reward = float(reward) if isinstance(reward, bool | np.bool_) else reward
@@ -162,7 +166,8 @@ class Policy:
         with self._lock:
             barred, names = self._arms.barred(allowed), np.array(self._arms.names, object)
             index, points = self._read(rows)
-            merits = np.where(barred, -np.inf, np.nan_to_num(self._merits(points), nan=-1e300))
+            merits = np.where(self._learner.pulled(len(names)), self._merits(points), np.nan)
+            merits = np.where(barred, -np.inf, np.nan_to_num(merits, nan=-1e300))
             order = names[np.argsort(-merits, kind="stable")[:, : int((1 - barred).sum())]]
             if index is None:
                 return list(order[0])
@@ -194,6 +199,15 @@ class Policy:
         """It is no longer chosen. What it taught stays, and late feedback on it is still learnt."""
         with self._lock:
             self._arms = self._arms.without(arm)
+
+    def untaught(self, arms: Iterable[Any] = ()) -> "Policy":
+        """One with the same settings and columns, and no pulls. `arms` serve if it has none."""
+        with self._lock:
+            twin, old = copy.copy(self), self._learner
+            twin._arms = self._arms if self._arms.names else Arms.of(list(arms) or None)
+            twin._columns, twin._rng = copy.deepcopy((self._columns, self._rng))
+            twin._learner = Learner(old.spec, old.seed, old.horizon)
+            return twin
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The file holds every row that was learnt, as numbers, and the categories' names."""

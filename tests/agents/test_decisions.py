@@ -91,7 +91,8 @@ def test_the_next_best_takes_a_barred_arms_place():
 def test_a_plain_agent_gets_both_forms():
     agent, twin = (Threshold(make(dim=2, n_arms=3), 0) for _ in range(2))
     assert {agent.act([0.5, 0], allowed=[1, 2]) for _ in range(50)} == {1, 2}
-    agent.update(*pulls(20))
+    x, arms, rewards = pulls(20)
+    agent.update(x, reward=rewards, action=arms)
     for pull in zip(*pulls(20), strict=True):
         twin.update(*pull)
     assert agent.total == twin.total > 0

@@ -158,3 +158,41 @@ def test_a_policys_own_log_can_be_evaluated():
     found = evaluate(lambda features: np.full((len(features), 2), 0.5), pd.DataFrame(rows))
     assert found.low < 0.5 < found.high < found.low + 0.2
     assert found.difference_high < 0
+
+
+@pytest.mark.parametrize("levels", [None, 70])
+@pytest.mark.parametrize("digits", [None, 4])
+def test_learnt_rows_are_known_when_mixed_or_rounded(levels, digits):
+    log = halves(levels=levels).assign(reward=np.random.default_rng(1).normal(size=1500))
+    policy = agents.Policy(agent="forest", seed=0).fit(log[:1000], drop="p")
+    mixed = log[500:].sample(frac=1, random_state=0)
+    assert evaluate(policy, mixed.round(digits) if digits else mixed).rows == pytest.approx(
+        480, abs=25
+    )
+
+
+def test_a_labelled_table_is_read_by_its_labels_and_may_lack_arms():
+    swapped = evaluate(lambda f: pd.DataFrame(right(f)[:, ::-1], columns=["b", "a"]), halves())
+    assert swapped.value == pytest.approx(evaluate(right, halves()).value, abs=0.003)
+    only = evaluate(agents.Policy(["b"], "uniform", 0), halves())
+    assert only.low < 0.5 < only.high
+
+
+def test_a_small_certain_lack_of_overlap_widens_the_interval():
+    log = halves(4000)
+    log.loc[log["x"] < 0.08, ["arm", "p"]] = "a", 1.0
+    log["reward"] = 1.0 * (log["arm"] == "b")
+    assert evaluate(lambda f: np.tile([0, 1], (len(f), 1)), log).low < 0.93
+
+
+def test_replay_depends_neither_on_a_sorted_export_nor_on_the_datas_seed():
+    log = halves(4000)
+    for rows in (log, log.sort_values("reward"), log.sort_values("arm")):
+        assert evaluate("lints", rows).value == pytest.approx(0.77, abs=0.05)
+    found = evaluate(agents.Policy(agent="lints", seed=0, exploration=1.0), log)
+    assert found.low < 0.5 < found.high
+
+
+def test_a_column_that_gives_the_arm_away_is_named():
+    with pytest.raises(ValueError, match="'offer' gives away the arm"):
+        evaluate("lints", halves().assign(offer=lambda log: log["arm"] + "!"))

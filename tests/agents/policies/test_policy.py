@@ -194,3 +194,16 @@ def test_an_interrupted_update_is_made_up(monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             policy.fit(customers(10)[0], "offer", "spend")
     assert (policy.pulls, policy.best(ROW)) == (1501, "none")
+
+
+def test_a_third_category_is_neither_of_two_and_an_unpulled_arm_comes_last():
+    log = customers(600)[0].query("city != 'Nice'").eval("spend = -spend")
+    policy = fitted(log.rename(columns={"income": "probability"}), agent="linucb")
+    assert policy.columns == ["age", "city", "joined"]
+    lyon, paris, oslo = (policy.estimate(ROW | {"city": c})[0] for c in ("Lyon", "Paris", "Oslo"))
+    assert oslo.tolist() == pytest.approx(((lyon + paris) / 2).tolist())
+    policy.add_arm("call")
+    assert policy.rank(ROW)[-1] == "call"
+    policy.update(log[:0], [], [])
+    policy.update(log[:1].assign(probability=1), "call", 0.0)
+    assert policy.pulls == len(log) + 1

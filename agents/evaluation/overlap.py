@@ -1,0 +1,55 @@
+"""Which rows of a log a policy has learnt. Equal rows may also be different pulls."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ..policies.learner import ARM, REWARD, Learner, fingerprints
+
+LEAST_STRETCH = 50  # rows; a shorter one may match by chance
+GRAIN = 0.002  # of a column's deviation: an export may have rounded the numbers by less
+FEW_TWINS, MANY_TWINS, SURE = 0.002, 0.25, 4
+
+
+def were_learnt(
+    learner: Learner, values: np.ndarray, arms: np.ndarray, rewards: np.ndarray
+) -> np.ndarray:
+    """A flag a row. All are set if some were learnt and cannot be told from the others."""
+    ours = np.column_stack([learner.values, learner.past.rows[:, [REWARD, ARM]]])
+    theirs = np.column_stack([values, rewards, arms])
+    were = _stretches(_keys(ours), _keys(theirs), learner.logs)
+    known = np.ma.masked_invalid(ours)
+    centre, grain = known.mean(axis=0).filled(0), GRAIN * known.std(axis=0).filled(0)
+    for offset in (None, 0.0, 0.5):
+        if were.all():
+            break
+        pair = [ours, theirs[~were]]
+        if offset is not None:
+            pair = [np.floor((rows - centre) / np.where(grain, grain, 1) + offset) for rows in pair]
+        were[~were] = _matches(*map(_keys, pair))
+    return were
+
+
+def _keys(rows: np.ndarray) -> np.ndarray:
+    return fingerprints(rows[:, :-2], rows[:, -1], rows[:, -2])
+
+
+def _matches(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """New rows have a twin among the learnt ones about as often as those have one themselves."""
+    found, counts = np.isin(theirs, ours), np.unique(ours, return_counts=True)[1]
+    twins = counts[counts > 1].sum() / len(ours)
+    error = np.sqrt((twins * (1 - twins) + 1 / len(ours)) * (2 / len(ours) + 1 / len(theirs)))
+    if found.mean() <= twins + SURE * error and (twins > FEW_TWINS or len(ours) < LEAST_STRETCH):
+        return np.zeros(len(theirs), bool)
+    return found if twins < MANY_TWINS else np.ones(len(theirs), bool)
+
+
+def _stretches(ours: np.ndarray, theirs: np.ndarray, logs: list[tuple[int, int]]) -> np.ndarray:
+    """Where the log holds, in any order, all that was fitted at once or learnt in between."""
+    were, sums = np.zeros(len(theirs), bool), np.r_[np.uint64(0), np.cumsum(theirs)]
+    edges = sorted({0, len(ours), *(edge for span in logs for edge in span)})
+    for start, end in {(0, len(ours)), *pairwise(edges)}:
+        if min(LEAST_STRETCH, len(theirs)) <= (size := end - start) <= len(theirs):
+            for first in np.flatnonzero(sums[size:] - sums[:-size] == ours[start:end].sum())[:1]:
+                were[first : first + size] = True
+    return were
