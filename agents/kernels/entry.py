@@ -47,7 +47,7 @@ def is_valid(x: np.ndarray, core: Core) -> bool:
     return inside
 
 
-@kernel
+@numba.njit(inline="always")  # not a kernel, which must not return arrays
 def plain_turn(t: int, explore: bool, core: Core) -> Turn:
     return Turn(t, explore, core.scores, core.rng, core.scores[:0], core.scores[:0])
 
