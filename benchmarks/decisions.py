@@ -29,7 +29,7 @@ def in_parallel(work, *arguments, count):
 
 
 def covered(parameters, seed):
-    env = gym.make("FieldBandit-v0", instance=9000 + seed, **parameters)
+    env = gym.make("FieldBandit-v0", instance=9100 + seed, **parameters)
     agent, shares = agents.make("auto", env, seed), []
     x = np.random.default_rng(seed).random((500, agent.dim))
     for rounds in (1000, 9000):

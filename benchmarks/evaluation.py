@@ -22,7 +22,7 @@ import agents
 from agents.evaluation.estimators import METHODS
 from covbandit_gym.stream import draw
 
-ROWS, PEER_LOGS = 2000, 100
+ROWS, PEER_LOGS = 2000, 250
 SETTINGS = ("uniform", "skewed", "learning", "rare rewards", "wrong model")
 
 

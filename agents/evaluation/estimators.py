@@ -39,15 +39,17 @@ class Estimate(NamedTuple):
     effective_rows: float
 
 
-def estimated(pulls: Pulls, method: str) -> Estimate:
+def estimated(pulls: Pulls, method: str, levels: bool) -> Estimate:
+    """With `levels` the model is shifted so that its weighted errors sum to 0."""
     w, rewards = pulls.at_arms(pulls.target) / pulls.logged, pulls.rewards
     effective, unseen = _overlap(w, np.mean((pulls.logged > 1 - 1e-9) * (1 - w)))
     fitted, direct = pulls.at_arms(pulls.fitted), (pulls.target * pulls.fitted).sum(axis=1)
-    if method == "inverse-propensity":
+    modelled = direct.mean()
+    if method in METHODS[1:3]:
         fitted = direct = np.zeros(len(w))
-    elif method == "self-normalised":
-        w = w / w.mean()
-        fitted = direct = np.full(len(w), np.mean(w * rewards))
+    if method == "self-normalised" or (levels and method != "inverse-propensity"):
+        w, shift = w / w.mean(), np.average(rewards - fitted, weights=w)
+        fitted, direct = fitted + shift, direct + shift
     terms = direct + w * (rewards - fitted)
     # The log may by chance lack the rare rows with a large weight or reward, and then its variance
     # is too small. So each side allows for such rows, as the score interval of a count does.
@@ -56,7 +58,7 @@ def estimated(pulls: Pulls, method: str) -> Estimate:
     value, low, high = _interval(terms, heavy * reach, unseen * reach)
     lead, *ends = _interval(terms - rewards, heavy * reach, unseen * reach)
     if method == "direct":  # a model's bias is unknown, so the interval takes in the unbiased one
-        value, lead = direct.mean(), np.mean(direct - rewards)
+        value, lead = modelled, modelled - rewards.mean()
     ends = [min(ends[0], lead), max(ends[1], lead)]
     return Estimate(*map(float, (value, min(low, value), max(high, value), lead, *ends, effective)))
 

@@ -48,7 +48,8 @@ def evaluate(
         log: a DataFrame or a path. Columns that are not named here are features.
         probability: the column with the chance that the pulled arm had.
         method: "doubly-robust", "inverse-propensity", "self-normalised" or "direct".
-        model: a scikit-learn regressor for the rewards, or its predictions as (rows, arms).
+        model: a scikit-learn regressor for the rewards, or its predictions as (rows, arms),
+            which are used as they are.
         learn: whether the target goes on learning, by replay. By default one does that has learnt
             nothing yet. A policy that was fitted to this whole log is replayed from nothing.
         adaptive: whether the logging policy was learning, with the rows in its order. The reward
@@ -81,12 +82,14 @@ def evaluate(
         is_sorted = any(_is_sorted(column) for column in (pulled, read.rewards))
         adaptive = has_trend(read.probabilities) and not is_sorted
 
+    is_fitted = model is None or hasattr(model, "fit")
+
     @cache
     def fitted(*arms: Any) -> np.ndarray:
         shape = len(points), len(arms)
         if method in METHODS[1:3]:
             return np.zeros(shape)
-        if model is None or hasattr(model, "fit"):
+        if is_fitted:
             return fitted_means(points, read.places(arms), read.rewards, len(arms), model, adaptive)
         if (given := arguments.numbers("model", model)).shape != shape:
             raise ValueError(f"model must be a regressor, or have shape {shape}; got {given.shape}")
@@ -98,7 +101,9 @@ def evaluate(
         whole = read.places(arms), read.rewards, read.probabilities, chances, fitted(*arms)
         pulls = Pulls(*(part[rows] for part in whole))
         try:
-            found[label] = Evaluation(*estimated(pulls, method), len(pulls.arms), replayed)
+            found[label] = Evaluation(
+                *estimated(pulls, method, is_fitted), len(pulls.arms), replayed
+            )
         except Unanswerable as reason:
             found[label] = reason
     about = {"rows": len(points), "features": ", ".join(read.features), "method": method}

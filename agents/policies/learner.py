@@ -24,6 +24,7 @@ class Learner:
 
     Attributes:
         logs: where each log that was fitted starts and ends among the pulls.
+        misses: the share of recent pulls that paid less than the highest reward.
     """
 
     def __init__(self, spec: AgentSpec, seed: int, horizon: int | None) -> None:
@@ -32,6 +33,7 @@ class Learner:
         self.built: Any = None  # the agent; None while it is behind the pulls
         self.layout = Layout.of(np.zeros((0, 0)), [])
         self.next_look = self.unanswered = self._counted = 0
+        self.misses = 1.0
         self._pulled: set[float] = set()
 
     @property
@@ -73,8 +75,7 @@ class Learner:
         self.past.add([*values, 1 / n_arms if self.unanswered else math.nan], arm, reward)
         self.unanswered = max(self.unanswered - 1, 0)
         if self.count >= self.next_look:
-            self.next_look = math.ceil(GROWTH * self.count)
-            agent = None if self.layout.differs(self._layout_for(columns)) else agent
+            agent = agent if self._look(columns) else None
         if agent is not None:
             agent.update(self.layout.points(np.array(values)), arm, reward)
         self.built = agent
@@ -96,11 +97,18 @@ class Learner:
         new.past = History(np.vstack([self.past.rows, rows]) if self.count else rows)
         new.logs = [*self.logs, (self.count, new.count)]
         if new.count >= self.next_look:
-            new.next_look = math.ceil(GROWTH * new.count)
-            agent = None if self.layout.differs(new._layout_for(columns)) else agent
+            agent = agent if new._look(columns) else None
         self.built, new.built = None, agent and _taught(agent, self.layout, rows)
         new.prepare(columns, n_arms)
         return new
+
+    def _look(self, columns: Columns) -> bool:
+        """Take stock, and say whether the layout still fits."""
+        rewards, self.next_look = self.past.rows[:, REWARD], math.ceil(GROWTH * self.count)
+        self.misses = (
+            float(np.mean(rewards[self.count // 2 :] < rewards.max())) if np.ptp(rewards) else 1.0
+        )
+        return not self.layout.differs(self._layout_for(columns))
 
     def _layout_for(self, columns: Columns) -> Layout:
         kinds = [column.codes is not None for column in columns.each]

@@ -26,6 +26,7 @@ from .logs import Log
 from .rows import table_of
 
 EXPLORATION, LEAST_EXPLORATION = 0.2, 0.002  # the first is divided by √pulls
+MISS_SHARE = 0.1  # a policy that nearly always hits has little regret to add to
 
 
 class Choice(NamedTuple):
@@ -43,7 +44,8 @@ class Policy:
         arms: their names. By default, those in the first log.
         agent: as for `compare`.
         exploration: the share of decisions that go to a random allowed arm, so that the policy's
-            own log can be evaluated. By default 0.2 / √(pulls learnt), and at least 0.002.
+            own log can be evaluated. By default 0.2 / √(pulls learnt), and at least 0.002;
+            less where nearly every pull is a hit.
         categorical: columns that hold codes, although they look like numbers.
         horizon: how many pulls to plan for, if that is known.
     """
@@ -266,6 +268,7 @@ class Policy:
         barred, share = self._arms.barred(allowed), self.exploration
         if share is None:
             share = max(EXPLORATION / math.sqrt(1 + self.pulls), LEAST_EXPLORATION)
+            share = min(share, max(MISS_SHARE * self._learner.misses, LEAST_EXPLORATION / 4))
         evenly = (1 - barred) * (share / (len(barred) - barred.sum()))
         return np.asarray((1 - share) * self._learner.chances(points, barred) + evenly)
 

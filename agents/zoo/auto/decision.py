@@ -20,7 +20,7 @@ from .waves.rule import Waves
 from .waves.scouts import Scouts
 
 # The weights of an estimate's variances, fitted so that intervals cover on random fields.
-POSTERIOR, DISCORD, DOUBT = 1.6, 1.6, 0.1
+POSTERIOR, AXES_POWER, DISCORD, DOUBT = 1.45, 0.18, 1.6, 0.1
 
 
 class State(NamedTuple):
@@ -105,7 +105,8 @@ def spread(s: State, x: np.ndarray, arm: int) -> float:
     if len(s.waves.means):
         if not arm:
             rule.find_variances(s.waves)
-        return math.sqrt(variance + POSTERIOR * s.waves.gain**2 * s.waves.variances[arm])
+        misfit = POSTERIOR * min(len(x), 16) ** AXES_POWER  # the basis leaves more out
+        return math.sqrt(variance + misfit * s.waves.gain**2 * s.waves.variances[arm])
     noise = (m.record[MODELS, SQUARES] + 0.5) / (m.record[MODELS, ROUNDS] + 5)
     return math.sqrt(
         variance + noise * (DOUBT * s.doubts[arm] ** 2 + 1 / (1 + s.guard.tallies[arm, PULLS]))
