@@ -40,7 +40,7 @@ class Estimate(NamedTuple):
 
 
 def estimated(pulls: Pulls, method: str, levels: bool) -> Estimate:
-    """With `levels` the model is shifted so that its weighted errors sum to 0."""
+    """With `levels` the model is shifted and shrunk to suit these weights."""
     w, rewards = pulls.at_arms(pulls.target) / pulls.logged, pulls.rewards
     effective, unseen = _overlap(w, np.mean((pulls.logged > 1 - 1e-9) * (1 - w)))
     fitted, direct = pulls.at_arms(pulls.fitted), (pulls.target * pulls.fitted).sum(axis=1)
@@ -48,8 +48,8 @@ def estimated(pulls: Pulls, method: str, levels: bool) -> Estimate:
     if method in METHODS[1:3]:
         fitted = direct = np.zeros(len(w))
     if method == "self-normalised" or (levels and method != "inverse-propensity"):
-        w, shift = w / w.mean(), np.average(rewards - fitted, weights=w)
-        fitted, direct = fitted + shift, direct + shift
+        w = w / w.mean()
+        fitted, direct = _levelled(w, rewards, fitted, direct)
     terms = direct + w * (rewards - fitted)
     # The log may by chance lack the rare rows with a large weight or reward, and then its variance
     # is too small. So each side allows for such rows, as the score interval of a count does.
@@ -61,6 +61,16 @@ def estimated(pulls: Pulls, method: str, levels: bool) -> Estimate:
         value, lead = modelled, modelled - rewards.mean()
     ends = [min(ends[0], lead), max(ends[1], lead)]
     return Estimate(*map(float, (value, min(low, value), max(high, value), lead, *ends, effective)))
+
+
+def _levelled(
+    w: np.ndarray, rewards: np.ndarray, fitted: np.ndarray, direct: np.ndarray
+) -> np.ndarray:
+    """The model, shrunk to the least variance, and shifted so that its weighted errors sum to 0."""
+    noise, cure = (w * (part - np.mean(w * part)) for part in (rewards, fitted))
+    cure = cure - (direct - direct.mean())
+    trust = np.clip(cure @ noise / max(cure @ cure, 1e-300), 0, 1)
+    return np.asarray(trust * np.array([fitted, direct]) + np.mean(w * (rewards - trust * fitted)))
 
 
 def _overlap(w: np.ndarray, impossible: float) -> tuple[float, float]:
