@@ -26,7 +26,7 @@ SHAPES = {
     "d=64": {"dim": 64},
     "K=100": {"n_arms": 100},
 }
-COMPILED = [name for name in agents.names() if name not in ("ppo", "a2c", "dqn")]
+COMPILED = [name for name in agents.names() if name not in ("ppo", "a2c", "dqn", "squarecb", "vw")]
 
 
 def show(title, rows):

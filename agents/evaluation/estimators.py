@@ -1,10 +1,13 @@
 """A policy's value from logged pulls, each weighted by w = π(arm | x) / p."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
+
+from ..reporting.tables import rounded, span
 
 METHODS = ("doubly-robust", "inverse-propensity", "self-normalised", "direct")
 LEAST_ROWS = 10  # effective ones
@@ -27,8 +30,16 @@ class Pulls(NamedTuple):
         return np.asarray(table[np.arange(len(table)), self.arms])
 
 
-class Estimate(NamedTuple):
-    """A mean reward a decision with its 95% interval, and the same for its lead over the log's."""
+@dataclass(frozen=True)
+class Evaluation:
+    """A mean reward a decision. Intervals are 95%.
+
+    Attributes:
+        difference: its lead over the logging policy, paired by row.
+        effective_rows: how many rows of the target's own would be as informative.
+        rows: how many were scored; those that a policy was fitted to are not.
+        replayed: for a learner, how many pulls it was given. Its value is its mean over those.
+    """
 
     value: float
     low: float
@@ -37,9 +48,21 @@ class Estimate(NamedTuple):
     difference_low: float
     difference_high: float
     effective_rows: float
+    rows: int
+    replayed: int | None = None
+
+    def __str__(self) -> str:
+        lead = f"{rounded(self.difference)} ({span(self.difference_low, self.difference_high)})"
+        return (
+            f"{rounded(self.value)} ({span(self.low, self.high)}) a decision; against the logging "
+            f"policy, {lead}. "
+            f"{self.effective_rows:,.0f} effective rows of {self.rows:,}"
+            + f"; it learnt from {self.replayed or 0:,} as it went"
+            * (self.replayed is not None)
+        )
 
 
-def estimated(pulls: Pulls, method: str, levels: bool) -> Estimate:
+def estimated(pulls: Pulls, method: str, levels: bool) -> Evaluation:
     """With `levels` the model is shifted and shrunk to suit these weights."""
     w, rewards = pulls.at_arms(pulls.target) / pulls.logged, pulls.rewards
     effective, unseen = _overlap(w, np.mean((pulls.logged > 1 - 1e-9) * (1 - w)))
@@ -60,7 +83,8 @@ def estimated(pulls: Pulls, method: str, levels: bool) -> Estimate:
     if method == "direct":  # a model's bias is unknown, so the interval takes in the unbiased one
         value, lead = modelled, modelled - rewards.mean()
     ends = [min(ends[0], lead), max(ends[1], lead)]
-    return Estimate(*map(float, (value, min(low, value), max(high, value), lead, *ends, effective)))
+    figures: Any = map(float, (value, min(low, value), max(high, value), lead, *ends, effective))
+    return Evaluation(*(*figures, len(w)))
 
 
 def _levelled(

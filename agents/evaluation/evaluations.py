@@ -1,7 +1,7 @@
 """What `evaluate` found."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,42 +9,10 @@ import pandas as pd
 
 from ..reporting.presentation import Presentable
 from ..reporting.tables import rounded, span
-from .estimators import Estimate, Unanswerable
+from .estimators import Evaluation, Unanswerable
 
 if TYPE_CHECKING:
     from ..reporting.canvas import Canvas
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """A mean reward a decision. Intervals are 95%.
-
-    Attributes:
-        difference: its lead over the logging policy, paired by row.
-        effective_rows: how many rows of the target's own would be as informative.
-        rows: how many were scored; those that a policy was fitted to are not.
-        replayed: for a learner, how many pulls it was given. Its value is its mean over those.
-    """
-
-    value: float
-    low: float
-    high: float
-    difference: float
-    difference_low: float
-    difference_high: float
-    effective_rows: float
-    rows: int
-    replayed: int | None
-
-    def __str__(self) -> str:
-        lead = f"{rounded(self.difference)} ({span(self.difference_low, self.difference_high)})"
-        return (
-            f"{rounded(self.value)} ({span(self.low, self.high)}) a decision; against the logging "
-            f"policy, {lead}. "
-            f"{self.effective_rows:,.0f} effective rows of {self.rows:,}"
-            + f"; it learnt from {self.replayed or 0:,} as it went"
-            * (self.replayed is not None)
-        )
 
 
 class Evaluations(Presentable):
@@ -64,7 +32,7 @@ class Evaluations(Presentable):
         rows: Any = [
             {} if label in self.reasons else vars(one) for label, one in self._found.items()
         ]
-        columns = [*Estimate._fields, "rows", "replayed"]
+        columns = [field.name for field in fields(Evaluation)]
         table = pd.DataFrame(rows, pd.Index(list(self._found), name="target"), columns, float)
         return table.sort_values("value", ascending=False, kind="stable")
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import GENERAL, Threshold, agree, compare, each, make
+from helpers import DATA, GENERAL, Threshold, agree, compare, each, make
 
 import agents
 
@@ -207,3 +207,11 @@ def test_a_third_category_is_neither_of_two_and_an_unpulled_arm_comes_last():
     policy.update(log[:0], [], [])
     policy.update(log[:1].assign(probability=1), "call", 0.0)
     assert policy.pulls == len(log) + 1
+
+
+def test_a_stored_policy_opens_whole():
+    policy = agents.load(DATA / "policy-format2.npz")
+    assert policy.estimate(ROW)[0].to_dict() == pytest.approx(
+        {"letter": 39.375211, "coupon": 47.011007, "call": 44.212492}
+    )
+    assert (policy.pulls, len(goes_on(policy))) == (40, 40)
