@@ -80,9 +80,11 @@ def agents_():
 
 def growth():
     rows = {}
-    for name in COMPILED:
+    for name in [
+        name for name in COMPILED if name != "knn-ucb"
+    ]:  # its rounds grow dearer by design
         jobs = (comparing(name, env_for(name, dim=2, horizon=n)) for n in (10**5, 10**6))
-        short, long = seconds(*jobs, repeats=1 if name in ("auto", "knn-ucb") else 3) * [10, 1]
+        short, long = seconds(*jobs, repeats=1 if name == "auto" else 3) * [10, 1]
         rows[name] = {"1e5": short, "1e6": long, "growth": long / short}
     show("Microseconds a round through `compare` at d = 2", rows)
     for name, dim, horizon in (("binned-ucb", 1, 10**8), ("auto", 8, 10**6)):

@@ -1,6 +1,7 @@
 """Score policies on a log of past decisions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..policies.layout import Layout
 from ..policies.logs import Log
 from ..policies.policy import Policy
 from .estimators import METHODS, Pulls, Unanswerable, estimated
-from .evaluations import Evaluation, Evaluations
+from .evaluations import Evaluations
 from .reward_model import fitted_means, has_trend
 from .targets import decisions_of
 
@@ -101,9 +102,7 @@ def evaluate(
         whole = read.places(arms), read.rewards, read.probabilities, chances, fitted(*arms)
         pulls = Pulls(*(part[rows] for part in whole))
         try:
-            found[label] = Evaluation(
-                *estimated(pulls, method, is_fitted), len(pulls.arms), replayed
-            )
+            found[label] = replace(estimated(pulls, method, is_fitted), replayed=replayed)
         except Unanswerable as reason:
             found[label] = reason
     about = {"rows": len(points), "features": ", ".join(read.features), "method": method}

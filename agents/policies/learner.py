@@ -74,12 +74,14 @@ class Learner:
             self.past, agent = History(np.zeros((0, len(values) + 3))), None
         self.past.add([*values, 1 / n_arms if self.unanswered else math.nan], arm, reward)
         self.unanswered = max(self.unanswered - 1, 0)
-        if self.count >= self.next_look:
-            agent = agent if self._look(columns) else None
-        if agent is not None:
-            agent.update(self.layout.points(np.array(values)), arm, reward)
-        self.built = agent
-        self.prepare(columns, n_arms)
+        try:
+            if agent is not None and (self.count < self.next_look or self._look(columns)):
+                agent.update(self.layout.points(np.array(values)), arm, reward)
+                self.built = agent
+            self.prepare(columns, n_arms)
+        except Exception:  # a pull that the agent refuses must not stay, to be refused again
+            self.past.count, self.built = self.count - 1, agent
+            raise
 
     def with_log(
         self,

@@ -215,3 +215,12 @@ def test_a_stored_policy_opens_whole():
         {"letter": 39.375211, "coupon": 47.011007, "call": 44.212492}
     )
     assert (policy.pulls, len(goes_on(policy))) == (40, 40)
+
+
+def test_a_pull_that_the_agent_refuses_is_not_kept():
+    policy = agents.Policy(ARMS, "ucb:bound=kl", seed=0)
+    for pulls in range(3):
+        with pytest.raises(ValueError, match="reward must be"):
+            policy.update(ROW, "none", 5)
+        assert policy.pulls == pulls
+        policy.update(ROW, policy.decide(ROW).arm, 1)
