@@ -114,7 +114,7 @@ class Learner:
 
     def _layout_for(self, columns: Columns) -> Layout:
         kinds = [column.codes is not None for column in columns.each]
-        return Layout.of(self.values, kinds if self.count else [])
+        return Layout.of(self.values, kinds) if self.count else Layout.of(np.zeros((0, 0)), [])
 
     def _build(self, layout: Layout, n_arms: int) -> None:
         agent = self.spec.build(unit_task(len(layout.sources), n_arms, self.horizon), self.seed)

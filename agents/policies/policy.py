@@ -147,7 +147,7 @@ class Policy:
             )
             columns = copy.deepcopy(self._columns) if is_open else self._columns
             values = columns.of_row(_mapping(row), True)
-            self._columns = columns
+            self._columns = columns  # first, so that after an interrupt they fit the pulls
             self._learner.learn(columns, len(self._arms.names), values, place, reward)
 
     def probabilities(self, rows: Any, allowed: Iterable[Any] | None = None) -> Any:
