@@ -1,22 +1,20 @@
 """Which features a model of the means uses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 MOST_ROWS = 500
 
 
-def importances(
-    means_at: Callable[[np.ndarray], np.ndarray], x: np.ndarray, groups: Sequence[slice] = ()
-) -> np.ndarray:
-    """Shares that sum to 1, of the mean squared change when a column, or group, is shuffled."""
+def importances(means_at: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+    """Shares that sum to 1, of the mean squared change when a column is shuffled."""
     if len(x) < 2:
         raise ValueError(f"importances need at least two rows to compare, got {len(x)}")
     x = x[np.random.default_rng(0).permutation(len(x))[:MOST_ROWS]]
     means, changes = means_at(x), []
-    for group in groups or [slice(axis, axis + 1) for axis in range(x.shape[1])]:
+    for axis in range(x.shape[1]):
         shuffled = x.copy()
-        shuffled[:, group] = np.roll(x[:, group], 1, axis=0)
+        shuffled[:, axis] = np.roll(x[:, axis], 1)
         changes.append(np.nansum((means_at(shuffled) - means) ** 2))
     return np.array(changes) / (sum(changes) or 1)

@@ -9,6 +9,7 @@ from .arrays import with_rows
 from .scaling import Scaling, Unscaled
 from .task import Task
 
+CHANCE, ARM, REWARD = -3, -2, -1  # the last columns of a `History` that keeps each pull's chance
 MAX_KEPT = 2**24  # numbers in a `History`
 CONVINCING = 256  # rows that fill the bounds, after which those are taken as true
 NOTABLE = 0.05  # a frame's edges must move by this share of its width to be worth starting again

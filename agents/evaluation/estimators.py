@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
+from ..reporting.intervals import half_width
 from ..reporting.tables import rounded, span
 
 METHODS = ("doubly-robust", "inverse-propensity", "self-normalised", "direct")
@@ -24,7 +24,7 @@ class Pulls(NamedTuple):
     rewards: np.ndarray
     logged: np.ndarray  # the probabilities of those arms
     target: np.ndarray  # (rows, arms), like the next
-    fitted: np.ndarray  # the reward model's means, from other rows
+    fitted: np.ndarray  # the reward model's means, from other rows; 0 for a method with none
 
     def at_arms(self, table: np.ndarray) -> np.ndarray:
         return np.asarray(table[np.arange(len(table)), self.arms])
@@ -68,8 +68,6 @@ def estimated(pulls: Pulls, method: str, levels: bool) -> Evaluation:
     effective, unseen = _overlap(w, np.mean((pulls.logged > 1 - 1e-9) * (1 - w)))
     fitted, direct = pulls.at_arms(pulls.fitted), (pulls.target * pulls.fitted).sum(axis=1)
     modelled = direct.mean()
-    if method in METHODS[1:3]:
-        fitted = direct = np.zeros(len(w))
     if method == "self-normalised" or (levels and method != "inverse-propensity"):
         w = w / w.mean()
         fitted, direct = _levelled(w, rewards, fitted, direct)
@@ -124,7 +122,7 @@ def _overlap(w: np.ndarray, impossible: float) -> tuple[float, float]:
 
 def _interval(terms: np.ndarray, jumps: np.ndarray, margins: np.ndarray) -> tuple[float, ...]:
     n, mean = len(terms), terms.mean()
-    z = stdtrit(n - 1, 0.975)
+    z = half_width(1.0, n)
     shifts = z * jumps / (2 * n)
     below, above = z * (shifts + np.sqrt(terms.var(ddof=1) / n + shifts**2)) + margins
     return mean, mean - below, mean + above

@@ -76,7 +76,7 @@ def evaluate(
     assert read.probabilities is not None
     columns = Columns(codes)
     values = columns.of_table(read.features, True, numeric)
-    points = Layout.of(values, [column.codes is not None for column in columns.each]).points(values)
+    points = Layout.of(values, columns.are_categories).points(values)
     pulled = read.places(read.arms())
     _refuse_giveaways(columns, values, pulled, read.probabilities)
     if adaptive is None:

@@ -79,8 +79,3 @@ class Evaluations(Presentable):
         from ..reporting.pages import pictures, write_page
 
         return write_page("evaluation.html", Path(path), results=self, figure=pictures(self.draw))
-
-    def __str__(self) -> str:
-        return "\n\n".join([super().__str__(), *self.notes()])
-
-    __repr__ = __str__

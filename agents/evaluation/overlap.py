@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..policies.learner import ARM, REWARD, Learner, fingerprints
+from ..intake import ARM, REWARD
+from ..policies.learner import Learner, fingerprints
 
 LEAST_STRETCH = 50  # rows; a shorter one may match by chance
 GRAIN = 0.002  # of a column's deviation: an export may have rounded the numbers by less

@@ -105,6 +105,10 @@ class Columns:
     def text(self) -> list[str]:
         return [*self.categorical, *(c.name for c in self.each if c.codes is not None)]
 
+    @property
+    def are_categories(self) -> list[bool]:
+        return [column.codes is not None for column in self.each]
+
     def of_row(self, row: Mapping[Any, Any], learns: bool) -> list[float]:
         if learns and not self.each:
             self._name([str(name) for name in row])

@@ -9,13 +9,12 @@ import numpy as np
 from covbandit_gym.tables.hashing import row_keys
 
 from .. import registry
-from ..intake import History
+from ..intake import ARM, CHANCE, REWARD, History
 from ..running.specs import AgentSpec
 from .columns import Columns
 from .layout import Layout, unit_task
 
 SAMPLES = 100  # for an agent whose probabilities have no formula
-CHANCE, ARM, REWARD = -3, -2, -1  # the columns of a pull, after its values
 GROWTH = 1.5  # of the pulls, between looks at whether the layout still fits them
 
 
@@ -113,7 +112,7 @@ class Learner:
         return not self.layout.differs(self._layout_for(columns))
 
     def _layout_for(self, columns: Columns) -> Layout:
-        kinds = [column.codes is not None for column in columns.each]
+        kinds = columns.are_categories
         return Layout.of(self.values, kinds) if self.count else Layout.of(np.zeros((0, 0)), [])
 
     def _build(self, layout: Layout, n_arms: int) -> None:

@@ -9,8 +9,9 @@ import pandas as pd
 
 from covbandit_gym import arguments
 from covbandit_gym.tables.cells import Cells, cell, tidied
-from covbandit_gym.tables.columns import Categories, Numbers
+from covbandit_gym.tables.columns import Categories
 from covbandit_gym.tables.inference import fitted_columns
+from covbandit_gym.tables.outcomes import without_gaps
 from covbandit_gym.tables.read import find_columns, listed, read_table
 
 from ..loops.recorder import FIXED
@@ -108,10 +109,7 @@ def _numbers(column: pd.Series, decimal: str | None, role: str) -> tuple[np.ndar
         [(kind, values)] = fitted_columns([column], [], [column.name], decimal)
     except ValueError as error:  # its advice is for features
         raise ValueError(str(error).partition(". Correct it")[0]) from None
-    is_number = isinstance(kind, Numbers) and not kind.time_form
-    if not is_number or np.isnan(values).any():
-        flagged = np.isnan(values) if is_number else np.ones(len(values), bool)
-        raise ValueError(f"{cell(column, flagged)}, but every row needs a number as its {role}")
+    values = without_gaps(column, kind, values, f"every row needs a number as its {role}")
     return values, getattr(kind, "unit", "")
 
 

@@ -32,6 +32,10 @@ class Presentable(ABC):
     @abstractmethod
     def draw(self, canvas: "Canvas") -> None: ...
 
+    def notes(self) -> list[str]:
+        """What is printed under the table."""
+        return []
+
     def plot(
         self,
         path: str | os.PathLike[str] | None = None,
@@ -83,6 +87,6 @@ class Presentable(ABC):
         return path
 
     def __str__(self) -> str:
-        return tables.plain(self.summary())
+        return "\n\n".join([tables.plain(self.summary()), *self.notes()])
 
     __repr__ = __str__

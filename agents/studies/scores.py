@@ -172,11 +172,6 @@ class SuiteResults(Presentable):
             | self.about["versions"],
         )
 
-    def __str__(self) -> str:
-        return "\n\n".join([super().__str__(), *self.notes()])
-
-    __repr__ = __str__
-
     def _name(self, agent: str) -> str:
         return agent + REFERENCE_MARK * (agent in self.references)
 

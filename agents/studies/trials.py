@@ -27,7 +27,7 @@ class Plan:
     def __init__(
         self, benches: dict[str, Bench], specs: list[AgentSpec], seeds: range, out: Any = None
     ) -> None:
-        self.names, self.seeds = list(benches), seeds
+        self.seeds = seeds
         self.refusals: dict[str, dict[str, ValueError]] = {spec.label: {} for spec in specs}
         self.experiments: dict[str, Experiment] = {}
         for name, bench in benches.items():
@@ -41,7 +41,7 @@ class Plan:
 
     def total_refusal(self, label: str) -> ValueError | None:
         errors = list(self.refusals[label].values())
-        return errors[0] if len(errors) == len(self.names) else None
+        return errors[0] if len(errors) == len(self.experiments) else None
 
     def points(self) -> list[tuple[Point, Experiment]]:
         return [({"problem": name}, experiment) for name, experiment in self.experiments.items()]
@@ -52,7 +52,7 @@ class Plan:
         return {job.spec.label: failure for job, failure in reversed(failed)}
 
     def outcome(self, label: str) -> Outcome:
-        outcome = Outcome(*np.full((2, len(self.seeds), len(self.names)), np.nan))
+        outcome = Outcome(*np.full((2, len(self.seeds), len(self.experiments)), np.nan))
         for column, experiment in enumerate(self.experiments.values()):
             for seed, run in experiment.runs.get(label, {}).items():
                 place = self.seeds.index(seed), column

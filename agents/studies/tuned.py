@@ -80,7 +80,5 @@ class Tuned(Presentable):
             axes.set(**{"yscale": "log"} if "y" in canvas.log else {"ylim": (0, None)})
         canvas.legend()
 
-    def __str__(self) -> str:
-        return f"{super().__str__()}\n\nBest of {len(self.trials)} trials: {self.agent.label}"
-
-    __repr__ = __str__
+    def notes(self) -> list[str]:
+        return [f"Best of {len(self.trials)} trials: {self.agent.label}"]

@@ -41,15 +41,22 @@ def classes_of(column: pd.Series, known: list[str] | None = None) -> tuple[np.nd
 
 def rewards_of(columns: list[pd.Series], decimal: str | None) -> np.ndarray:
     """(rows, arms), in the columns' own units."""
-    rewards = []
     fitted = fitted_columns(columns, [], [column.name for column in columns], decimal)
-    for column, (kind, values) in zip(columns, fitted, strict=True):
-        is_number = isinstance(kind, Numbers) and not kind.time_form
-        if not is_number or np.isnan(values).any():
-            flagged = np.isnan(values) if is_number else np.ones(len(values), bool)
-            raise ValueError(f"{cell(column, flagged)}, but every arm needs a number in every row")
-        rewards.append(values)
+    for_each = zip(columns, fitted, strict=True)
+    need = "every arm needs a number in every row"
+    rewards = [without_gaps(column, *read, need) for column, read in for_each]
     return arguments.numbers("rewards", np.column_stack(rewards))
+
+
+def without_gaps(
+    column: pd.Series, kind: Numbers | Categories, values: np.ndarray, need: str
+) -> np.ndarray:
+    """A fitted column's values, if each is a number. `need` says why they must be."""
+    is_number = isinstance(kind, Numbers) and not kind.time_form
+    if not is_number or np.isnan(values).any():
+        flagged = np.isnan(values) if is_number else np.ones(len(values), bool)
+        raise ValueError(f"{cell(column, flagged)}, but {need}")
+    return values
 
 
 def _refuse_summaries(cells: Cells) -> None:

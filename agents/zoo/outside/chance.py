@@ -8,9 +8,7 @@ import numpy as np
 
 from ...base import Agent
 from ...choices import drawn
-from ...intake import History, Intake
-
-CHANCE, ARM, REWARD = -3, -2, -1  # the columns of a pull, after its covariates
+from ...intake import CHANCE, History, Intake
 
 
 class ChanceAgent(Agent):

@@ -10,9 +10,10 @@ from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from covbandit_gym import arguments
 from covbandit_gym.stream import Block
 
+from ...intake import ARM, CHANCE, REWARD
 from ...loops.blocks import Pulls, act_and_update
 from ..past import spread_of
-from .chance import ARM, CHANCE, REWARD, ChanceAgent
+from .chance import ChanceAgent
 
 TREES = ExtraTreesRegressor(n_estimators=10, min_samples_leaf=5)
 AHEAD = 256  # rounds of a block that one call of `predict` serves

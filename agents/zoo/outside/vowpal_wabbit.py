@@ -9,7 +9,8 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
 
-from .chance import ARM, CHANCE, REWARD, ChanceAgent
+from ...intake import ARM, CHANCE, REWARD
+from .chance import ChanceAgent
 
 # Flags can come from a saved file, so none may read or write a file, or open a port.
 FLAGS = re.findall(
