@@ -81,7 +81,7 @@ class Column:
             return math.nan
         if not kind.time_form:
             if is_text and kind.decimal == "." and "_" not in cell:
-                return float(cell.strip().strip(kind.unit))
+                return float(cell.strip().removeprefix(kind.unit).removesuffix(kind.unit))
             return float(cell) if isinstance(cell, int | float | np.number | np.bool_) else None
         if kind.time_form == DURATION or cell is pd.NaT:
             return None

@@ -224,3 +224,13 @@ def test_a_pull_that_the_agent_refuses_is_not_kept():
             policy.update(ROW, "none", 5)
         assert policy.pulls == pulls
         policy.update(ROW, policy.decide(ROW).arm, 1)
+
+
+def test_a_dict_in_another_unit_is_refused_as_its_table_is():
+    log = customers(100)[0].assign(way=[f"{km} km" for km in range(100)])
+    policy = fitted(log, agent="linucb")
+    plain = policy.estimate(ROW | {"way": 50})[0]
+    assert policy.estimate(ROW | {"way": "50 km"})[0].equals(plain)
+    for rows in (ROW | {"way": "50 m"}, [ROW | {"way": "50 m"}]):
+        with pytest.raises(ValueError, match="numbers of km"):
+            policy.estimate(rows)
