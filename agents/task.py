@@ -14,6 +14,7 @@ from covbandit_gym import arguments
 from .envs import alters_observations, horizon_of, problem_of
 
 MAX_LEVELS = 2**20  # float32 still tells their centres apart
+ONE_AS_BITS = np.float32(1).view(np.uint32)
 LARGEST = 1e150  # of a coordinate; it stands in for a bound that is larger, or infinite
 
 
@@ -121,7 +122,7 @@ class Task:
         x = batch.reshape(len(batch), self.dim)
         if x.dtype.kind not in "biuf":
             raise ValueError(arguments.refusal("obs", "numbers", batch.tolist()[0]))
-        if self.is_unit_cube and (not x.size or 0 <= x.min() <= x.max() <= 1):
+        if self.is_unit_cube and (not x.size or _is_in_unit_cube(x)):
             return x
         low, high = self._tolerated
         is_valid = (low <= x) & (x <= high)
@@ -161,3 +162,10 @@ class Task:
             return low, high
         slack = 1e-6 * (abs(self.bounds) + np.minimum(high - low, 1e3))  # for float32's rounding
         return low - slack[0], high + slack[1]
+
+
+def _is_in_unit_cube(x: np.ndarray) -> bool:
+    # As unsigned integers, negative numbers and NaN lie above 1, so one quick pass tells.
+    if x.dtype == np.float32 and x.view(np.uint32).max() <= ONE_AS_BITS:
+        return True
+    return bool(0 <= x.min() <= x.max() <= 1)

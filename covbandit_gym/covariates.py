@@ -1,6 +1,6 @@
 """Where covariates come from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import one_of, refusal, result_of, takes
-from .jit import compiled, unrolled
+from .jit import compiled, sized
 from .stream.chunks import CHUNK, chunks_of, generator_of
 from .stream.draws import CHOICE_SLOT, Rounds, coordinate_slot, locate, uniform
 
@@ -25,7 +25,9 @@ class Covariates:
     time_varying = False
 
     def draw(self, rounds: Rounds) -> np.ndarray:
-        return _uniform_points(rounds.key, self.dim)
+        points = np.empty((len(rounds.key), self.dim), np.float32)
+        _scatter(sized(self.dim), rounds.key, points.ravel())
+        return points
 
 
 @dataclass
@@ -138,18 +140,12 @@ def pick(keys: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     return chosen
 
 
-@unrolled
-def _scatter(dim: int, keys: np.ndarray, points: np.ndarray) -> None:
+@compiled
+def _scatter(axes: Sized, keys: np.ndarray, points: np.ndarray) -> None:
+    dim = len(axes)
     for row in range(len(keys)):
         for axis in range(dim):
             points[np.uint64(row * dim + axis)] = uniform(keys[row], coordinate_slot(axis))
-
-
-@compiled
-def _uniform_points(keys: np.ndarray, dim: int) -> np.ndarray:
-    points = np.empty((len(keys), dim), np.float32)
-    _scatter(dim, keys, points.ravel())
-    return points
 
 
 @compiled

@@ -1,13 +1,13 @@
 """How rewards scatter around their means."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 
 import numpy as np
 
 from . import arguments
 from .arguments import MAX_REWARD, number
-from .jit import compiled, unrolled
+from .jit import compiled, sized
 from .stream.blocks import all_within
 from .stream.draws import FIRST_REWARD_SLOT, normal, scramble, student, uniform
 
@@ -86,7 +86,7 @@ class Noise:
             raise ValueError(f"means must have shape ({len(keys)}, n_arms), got {means.shape}")
         if self.kind == "bernoulli":
             rewards = np.empty_like(means)
-            if not _bernoulli(keys, means, rewards):
+            if not _bernoulli(sized(means.shape[1]), keys, means.ravel(), rewards.ravel()):
                 self.check(means)
             return rewards
         if self.sigma is None:
@@ -119,19 +119,15 @@ class Noise:
 NoiseChoice = str | NoiseFunction | Noise
 
 
-@unrolled
-def _toss(n_arms: int, keys: np.ndarray, means: np.ndarray, rewards: np.ndarray) -> None:
+@compiled
+def _bernoulli(arms: Sized, keys: np.ndarray, means: np.ndarray, rewards: np.ndarray) -> bool:
+    """Fill `rewards`, and say whether the means are chances."""
+    n_arms = len(arms)
     for row in range(len(keys)):
         for arm in range(n_arms):
             at = np.uint64(row * n_arms + arm)
             rewards[at] = uniform(keys[row], FIRST_REWARD_SLOT + arm) < means[at]
-
-
-@compiled
-def _bernoulli(keys: np.ndarray, means: np.ndarray, rewards: np.ndarray) -> bool:
-    """Fill `rewards`, and say whether the means are chances."""
-    _toss(means.shape[1], keys, means.ravel(), rewards.ravel())
-    return all_within(means.ravel(), 0.0, 1.0)
+    return all_within(means, 0.0, 1.0)
 
 
 @compiled

@@ -64,10 +64,11 @@ class CompiledAgent(Agent):
     unsaved = Agent.unsaved | {"_fields", "_core", "_intake"}
     # All that the entry points need, in slots, which are the quickest attributes to read. They
     # are None whenever Python has work to do first.
-    __slots__ = ("_for_act", "_for_chances", "_for_update")
+    __slots__ = ("_for_act", "_for_chances", "_for_entries", "_for_update")
     _for_act: tuple[Any, ...] | None
     _for_update: tuple[Any, ...] | None
     _for_chances: Any
+    _for_entries: tuple[Any, ...] | None
 
     def __init__(
         self,
@@ -175,7 +176,7 @@ class CompiledAgent(Agent):
         arms, spare = np.zeros(len(batch), np.int64), self._spare_core()
         x = self._intake.scaling.unit_cube(batch)
         if status := self.kernels.entries["predict"](
-            self._fields, spare, x, not deterministic, arms
+            self._handed, spare, x, not deterministic, arms
         ):
             self._settle_or_refuse(status)
         return arms + self.task.first_arm
@@ -190,7 +191,7 @@ class CompiledAgent(Agent):
         else:
             found, x = np.zeros((len(batch), self.n_arms)), self._intake.scaling.unit_cube(batch)
             given = (
-                self._fields,
+                self._handed,
                 self._spare_core(),
                 np.require(x, requirements=["C", "W"]),
                 samples,
@@ -214,7 +215,7 @@ class CompiledAgent(Agent):
             return super().estimates(batch)
         self.catch_up()
         found, x = np.zeros((2, len(batch), self.n_arms)), self._intake.scaling.unit_cube(batch)
-        self.kernels.entries["estimate"](self._fields, self._spare_core(), x, found)
+        self.kernels.entries["estimate"](self._handed, self._spare_core(), x, found)
         found[:, found[0] < -1e200] = np.nan  # the score of an arm that is untried, or dropped
         return self.in_reward_units(found[0], found[1])
 
@@ -235,9 +236,10 @@ class CompiledAgent(Agent):
         self._intake.history = None  # a run ends at its horizon, so it never outgrows its plan
         x, play = self._intake.scaling.unit_cube(block.obs), self.kernels.entries["play"]
         arrays = x, block.rewards, pulls.arms, pulls.arrived, pulls.cursor
+        usual = self.kernels.usual(self.dim, self.n_arms)
         status, acted, fed = None, pulls.acted, 0
         while status != DONE:
-            status, acted, fed = play(self._fields, self._core, *arrays, acted, fed)
+            status, acted, fed = play(self._handed, self._core, *arrays, usual, acted, fed)
             self._settle_or_refuse(status)
 
     def catch_up(self) -> None:
@@ -254,7 +256,7 @@ class CompiledAgent(Agent):
         clock, entry = self._clock, self._entry("update_once", 0, 0.0)
         for pull in zip(x, arms.astype(int).tolist(), rewards.tolist(), strict=True):
             clock[UNANSWERED] += 1
-            if entry(self._fields, self._core, *pull):
+            if entry(self._handed, self._core, *pull):
                 self._keep_up()
                 entry = self._entry("update_once", 0, 0.0)
 
@@ -289,6 +291,11 @@ class CompiledAgent(Agent):
     def _clock(self) -> np.ndarray:
         clock: np.ndarray = self._core[0]
         return clock
+
+    @property
+    def _handed(self) -> tuple[Any, ...]:
+        self._for_entries = self._for_entries or self.kernels.handed(self._fields)
+        return self._for_entries
 
     def _spare_core(self) -> tuple[Any, ...]:
         """One whose draws do not move the agent's generator."""
@@ -351,7 +358,7 @@ class CompiledAgent(Agent):
         self._settle()
 
     def _unbind(self) -> None:
-        self._for_act = self._for_update = self._for_chances = None
+        self._for_act = self._for_update = self._for_chances = self._for_entries = None
 
     def _bind_act(self) -> tuple[Any, ...]:
         self.catch_up()
@@ -367,11 +374,11 @@ class CompiledAgent(Agent):
     def _bound(self, name: str, *examples: Any) -> tuple[Any, ...]:
         # The strides of an observation that is ready to use.
         strides = (4,) if self._intake.scaling.is_identity else None
-        return self._entry(name, *examples), self._fields, self._core, strides, self.task.first_arm
+        return self._entry(name, *examples), self._handed, self._core, strides, self.task.first_arm
 
     def _entry(self, name: str, *examples: Any) -> Any:
         return self.kernels.unchecked(
-            name, self._fields, self._core, np.zeros(1, FLOAT32), *examples
+            name, self._handed, self._core, np.zeros(1, FLOAT32), *examples
         )
 
 

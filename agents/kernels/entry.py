@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 from covbandit_gym.jit import compiled, kernel
+from covbandit_gym.jit.references import Reference
 from covbandit_gym.stream.draws import scramble
 
 from .checked import bounds_checked, vetted
@@ -19,6 +20,7 @@ DONE, NEEDS_UPKEEP, LOGGED, BAD_OBS, BAD_ARM, BAD_REWARD, OVERDUE = 0, 1, 2, -1,
 # The last three measure the rewards' spread; two of them hold the bits of floats.
 CLOCK = ("updates", "deadline", "owed", "unanswered", "rewards", "last_reward", "squared_jumps")
 UPDATES, DEADLINE, OWED, UNANSWERED, REWARDS, LAST_REWARD, SQUARED_JUMPS = range(7)
+ARM_BITS = 2**31 - 1
 UNCOUNTED = 2**62  # as unanswered, for an agent that takes every update as it comes
 
 
@@ -37,6 +39,11 @@ class Core(NamedTuple):
 @kernel
 def never_full(state: Any) -> bool:
     return False
+
+
+@kernel
+def _itself(state: Any) -> Any:
+    return state
 
 
 @kernel
@@ -76,6 +83,8 @@ class Kernels:
         spread: `(state, x, arm) -> float`, the standard deviation of the arm's estimate, as a
             multiple of the rewards'. It is called after an `act` that does not explore, whose
             scores are taken as the estimates.
+        by_reference: kernels only read the state's fields by name, and its arrays are
+            C-contiguous. A state with dozens of arrays then compiles and runs faster.
     """
 
     def __init__(
@@ -87,9 +96,11 @@ class Kernels:
         every_arm: bool = False,
         checked: bool = True,
         spread: Callable[..., float] | None = None,
+        by_reference: bool = False,
     ) -> None:
         self.State, self.name, self.is_full = State, act.__name__, is_full
-        self._parts = State, act, update, is_full, every_arm, checked, spread
+        self._parts = State, act, update, is_full, every_arm, checked, spread, by_reference
+        self._by_reference = by_reference
         self.has_model = spread is not None
         self._machine_code: dict[Any, Any] = {}
 
@@ -99,7 +110,19 @@ class Kernels:
     @cached_property
     def entries(self) -> dict[str, Any]:
         """The entry points by name. numba checks the types of their arguments."""
-        return _entry_points(*self._parts)
+        State, *rest, by_reference = self._parts
+        return _entry_points(_itself if by_reference else State, *rest)
+
+    def handed(self, fields: tuple[Any, ...]) -> tuple[Any, ...]:
+        """A state as the entry points take it."""
+        if not self._by_reference:
+            return fields
+        state = self.State(*fields)
+        return (state if numba.config.DISABLE_JIT else Reference(state),)  # type: ignore[attr-defined]
+
+    def usual(self, dim: int, n_arms: int) -> tuple[int, ...]:
+        """Not empty for the commonest sizes, which get an unrolled `play` where that pays."""
+        return (1,) if (dim, n_arms) == (1, 2) and not self._by_reference else ()
 
     def unchecked(self, name: str, state: tuple[Any, ...], *examples: Any) -> Any:
         """An entry point's machine code for these argument types.
@@ -121,7 +144,7 @@ def layout(state: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(
         (v.dtype, v.ndim, v.flags.c_contiguous, v.flags.f_contiguous, v.flags.behaved)
         if isinstance(v, np.ndarray)
-        else (type(v), layout(v) if isinstance(v, tuple) else None)
+        else (type(v), layout(v) if isinstance(v, tuple) else getattr(v, "kind", None))
         for v in state
     )
 
@@ -219,45 +242,42 @@ def _entry_points(
         arms: np.ndarray,
         arrived: np.ndarray,
         cursor: np.ndarray,
+        usual: tuple[int, ...],
         acted: int,
         fed: int,
     ) -> tuple[int, int, int]:
         state, core = State(*fields), Core(*shared)
 
-        def loop() -> Any:
-            t, deadline = core.clock[UPDATES], core.clock[DEADLINE]
-            # Unsigned, which spares every index a check for being negative.
-            row, due, one = np.uint64(acted), np.uint64(fed), np.uint64(1)
-            while True:
-                while np.int64(due) < arrived[row]:
-                    t += 1
-                    if every_arm:
-                        for arm in range(len(core.scores)):
-                            update(state, x[due], arm, rewards[due, arm], t)
-                    else:
-                        pulled = max(arms[due], 0)
-                        note_reward(core.clock, rewards[due, pulled])
-                        update(state, x[due], pulled, rewards[due, pulled], t)
-                    due += one
-                    if is_full(state) or t == deadline:
-                        core.clock[UPDATES], core.clock[OWED] = t, 1
-                        if core.clock[UNANSWERED] < UNCOUNTED // 2:
-                            core.clock[UNANSWERED] = np.int64(row - due)
-                        return NEEDS_UPKEEP, np.int64(row), np.int64(due)
-                if np.int64(row) == len(x):
-                    break
-                cursor[0] = row
-                arms[row] = chosen = act(state, x[row], plain_turn(t + 1, True, core))
-                if not 0 <= chosen < len(core.scores):
-                    break
-                row += one
-            core.clock[UPDATES] = t
-            return DONE if np.int64(row) == len(x) else BAD_ARM, np.int64(row), np.int64(due)
-
-        # The same loop twice: in the commonest case the compiler knows the sizes, and unrolls.
-        if x.shape[1] == 1 and len(core.scores) == 2:
-            return loop()
-        return loop()
+        if len(usual) and (x.shape[1] != 1 or len(core.scores) != 2):
+            return BAD_OBS, acted, fed  # never, but from here on the compiler knows the sizes
+        t, deadline = core.clock[UPDATES], core.clock[DEADLINE]
+        # Unsigned, which spares every index a check for being negative.
+        row, due, one = np.uint64(acted), np.uint64(fed), np.uint64(1)
+        while True:
+            while np.int64(due) < arrived[row]:
+                t += 1
+                if every_arm:
+                    for arm in range(len(core.scores)):
+                        update(state, x[due], arm, rewards[due, arm], t)
+                else:
+                    pulled = arms[due] & ARM_BITS  # so that the compiler knows it is not negative
+                    note_reward(core.clock, rewards[due, pulled])
+                    update(state, x[due], pulled, rewards[due, pulled], t)
+                due += one
+                if is_full(state) or t == deadline:
+                    core.clock[UPDATES], core.clock[OWED] = t, 1
+                    if core.clock[UNANSWERED] < UNCOUNTED // 2:
+                        core.clock[UNANSWERED] = np.int64(row - due)
+                    return NEEDS_UPKEEP, np.int64(row), np.int64(due)
+            if np.int64(row) == len(x):
+                break
+            cursor[0] = row
+            arms[row] = chosen = act(state, x[row], plain_turn(t + 1, True, core))
+            if not 0 <= chosen < len(core.scores):
+                break
+            row += one
+        core.clock[UPDATES] = t
+        return DONE if np.int64(row) == len(x) else BAD_ARM, np.int64(row), np.int64(due)
 
     functions: list[Any] = [act_once, update_once, predict, chances, estimate, play]
     for function in functions:

@@ -44,9 +44,9 @@ class Tally:
         if not (self._t or self._scaling.is_fixed):
             self._scaling.frame = self._scaling.frame_for(self._scaling.task.rows(obs))
         x, grid = self._scaling.unit_cube(obs), (len(self._where), self._where.reshape(-1))
-        self._total, wrong = _count(
-            x, regrets, self._t, self._total, self._checkpoints, self._curve, *grid
-        )
+        coming = slice(self._checkpoints.searchsorted(self._t + 1), None)
+        curve = self._checkpoints[coming], self._curve[coming]
+        self._total, wrong = _count(x, regrets, self._t, self._total, *curve, *grid)
         self._t += len(regrets)
         self._wrong += wrong
 
@@ -63,12 +63,17 @@ class Tally:
         return Run(self._curve, int(self._wrong), seconds, self._where.round(4), cells)
 
 
-@compiled
 def regrets_of(means: np.ndarray, best_arm: np.ndarray, arms: np.ndarray) -> np.ndarray:
-    regrets = np.empty(len(arms))
+    _find_regrets(means, best_arm, arms, regrets := np.empty(len(arms)))
+    return regrets
+
+
+@compiled
+def _find_regrets(
+    means: np.ndarray, best_arm: np.ndarray, arms: np.ndarray, regrets: np.ndarray
+) -> None:
     for row in range(len(arms)):
         regrets[row] = means[row, np.uint64(best_arm[row])] - means[row, np.uint64(arms[row])]
-    return regrets
 
 
 @compiled
@@ -83,7 +88,7 @@ def _count(
     where: np.ndarray,
 ) -> tuple[float, int]:
     """Sums in order, so that the total equals a hand-written loop's to the last bit."""
-    point, wrong, start = np.searchsorted(checkpoints, t + 1), 0, 0
+    point = wrong = start = 0
     while start < len(regrets):
         end = min(checkpoints[point] - t, len(regrets))
         for row in range(np.uint64(start), np.uint64(end)):

@@ -4,7 +4,7 @@ import platform
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib import metadata
 
 # Those on which a built-in agent's numbers can depend.
@@ -27,6 +27,11 @@ def core_versions() -> dict[str, str]:
 
 def loaded_versions() -> dict[str, str]:
     """Of every installed library that this process has imported."""
+    return _loaded_versions(len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _loaded_versions(imported: int) -> dict[str, str]:
     libraries = {"covbandit-gym"}
     for module, owners in _owners().items():
         libraries.update(owners if module in sys.modules else ())

@@ -1,13 +1,14 @@
 """The main family: smoothness and margin are exactly those asked for."""
 
 import math
+from collections.abc import Sized
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import arguments
 from ..covariates import Sampler
-from ..jit import compiled, unrolled
+from ..jit import compiled, sized
 from ..layout import covariates_for, layout_for
 from ..noise import Noise, NoiseChoice
 from ..problem import Problem, instance_rng
@@ -103,7 +104,10 @@ class Nonparam(Problem):
         )
 
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
-        return _means(self.layout.inner(x), self.rotation(t), self._scale, *self._coefficients)
+        x, means = self.layout.inner(x), np.empty((len(x), self.n_arms))
+        rows = x.ravel(), self.rotation(t), np.empty((5, CHUNK)), means.ravel()
+        _means(sized(x.shape[1]), sized(self.n_arms), *rows, self._scale, *self._coefficients)
+        return means
 
     def rotation(self, t: np.ndarray) -> np.ndarray:
         """What time adds to the phase."""
@@ -160,8 +164,12 @@ class Nonparam(Problem):
 
 @compiled
 def _means(
+    axes: Sized,
+    arms: Sized,
     x: np.ndarray,
     rotation: np.ndarray,
+    scratch: np.ndarray,
+    means: np.ndarray,
     scale: float,
     folds: np.ndarray,
     warp: np.ndarray,
@@ -173,76 +181,50 @@ def _means(
     power: float,
     turns: float,
     phase: float,
-) -> np.ndarray:
+) -> None:
     """One pass over the rows for each ingredient, so that the passes are vectorised."""
-    dim, n_arms = x.shape[1], len(levels)
-    means, scratch, levels = np.empty((len(x), n_arms)), np.empty((4, CHUNK)), scale * levels
-    for start in range(0, len(x), CHUNK):
-        n, rows = min(CHUNK, len(x) - start), slice(start, start + CHUNK)
-        theta, bend, ridge = rotation[rows], scratch[0, :n], scratch[1, :n]
-        centre, amplitude = scratch[2, :n], scratch[3, :n]
+    dim, n_arms = len(axes), len(arms)
+    theta, bend, ridge, centre, amplitude = (
+        scratch[0],
+        scratch[1],
+        scratch[2],
+        scratch[3],
+        scratch[4],
+    )
+    for start in range(0, len(means) // n_arms, CHUNK):
+        n = min(CHUNK, len(means) // n_arms - start)
+        # Reduce each covariate to the two numbers that the Takagi sums take.
         for row in range(n):
+            ridge[row] = first = np.float64(x[np.uint64((start + row) * dim)])
+            theta[row] = rotation[np.uint64(start + row)] + turns * first
             bend[row], centre[row], amplitude[row] = 0.0, 0.0, 1.0
-        _fold(dim, x[rows].ravel(), folds, turns, theta, bend, ridge)
-        if warp[0, 0]:
-            add_takagi(theta, bend, warp)
-        add_takagi(centre, ridge, base)
-        add_takagi(amplitude, ridge, ripple)
+        for axis in range(1, dim):
+            warp_slope, warp_phase = folds[0, 0, axis - 1], folds[0, 1, axis - 1]
+            ridge_slope, ridge_phase = folds[1, 0, axis - 1], folds[1, 1, axis - 1]
+            for row in range(n):
+                half = 0.5 * x[np.uint64((start + row) * dim + axis)]
+                bend[row] += 0.5 * warp_slope * triangle(half + warp_phase)
+                ridge[row] += 0.5 * ridge_slope * triangle(half + ridge_phase)
+        if dim > 1 and warp[0, 0]:
+            add_takagi(theta, bend, n, warp)
+        add_takagi(centre, ridge, n, base)
+        add_takagi(amplitude, ridge, n, ripple)
 
         position, profile = theta, ridge  # in sectors; both reuse memory
         for row in range(n):
             angle = theta[row] + phase + turns * bend[row]
             position[row] = min((angle - np.floor(angle)) * n_arms, n_arms * (1 - 1e-15))
             profile[row] = 1 - abs(2 * (position[row] - np.floor(position[row])) - 1)
-        if power != 1:
-            for row in range(n):
-                profile[row] **= power
-        per_row = position, profile, centre, amplitude
-        _combine(n_arms, per_row, sector_of_arm, levels, scale * swing, scale, means[rows].ravel())
-    return means
-
-
-@unrolled
-def _fold(
-    dim: int,
-    x: np.ndarray,
-    folds: np.ndarray,
-    turns: float,
-    theta: np.ndarray,
-    bend: np.ndarray,
-    ridge: np.ndarray,
-) -> None:
-    """Reduce each covariate to the two numbers that the Takagi sums take."""
-    for row in range(len(theta)):
-        ridge[row] = first = np.float64(x[np.uint64(row * dim)])
-        theta[row] += turns * first
-    for axis in range(1, dim):
-        warp_slope, warp_phase = folds[0, 0, axis - 1], folds[0, 1, axis - 1]
-        ridge_slope, ridge_phase = folds[1, 0, axis - 1], folds[1, 1, axis - 1]
-        for row in range(len(theta)):
-            half = 0.5 * x[np.uint64(row * dim + axis)]
-            bend[row] += 0.5 * warp_slope * triangle(half + warp_phase)
-            ridge[row] += 0.5 * ridge_slope * triangle(half + ridge_phase)
-
-
-@unrolled
-def _combine(
-    n_arms: int,
-    per_row: tuple[np.ndarray, ...],
-    sector_of_arm: np.ndarray,
-    levels: np.ndarray,
-    swing: float,
-    scale: float,
-    means: np.ndarray,
-) -> None:
-    """A sector's owner is up by the profile, its nearest neighbour down, the rest at -1."""
-    position, profile, centre, amplitude = per_row
-    for row in range(len(position)):
-        sector, height = np.floor(position[row]), profile[row]
-        neighbour = sector + (1.0 if position[row] - sector > 0.5 else -1.0)
-        neighbour -= n_arms * np.floor(neighbour / n_arms)
-        middle, size = 0.5 + scale * centre[row], amplitude[row]
-        for arm in range(n_arms):
-            own = sector_of_arm[arm]
-            side = height if own == sector else (-height if own == neighbour else -1.0)
-            means[np.uint64(row * n_arms + arm)] = middle + size * (levels[arm] + swing * side)
+        for row in range(n * (power != 1)):
+            profile[row] **= power
+        for row in range(n):
+            # A sector's owner is up by the profile, its nearest neighbour down, the rest at -1.
+            sector, height = np.floor(position[row]), profile[row]
+            neighbour = sector + (1.0 if position[row] - sector > 0.5 else -1.0)
+            neighbour -= n_arms * np.floor(neighbour / n_arms)
+            middle, size = 0.5 + scale * centre[row], amplitude[row]
+            for arm in range(n_arms):
+                own = sector_of_arm[arm]
+                side = height if own == sector else (-height if own == neighbour else -1.0)
+                lead = scale * levels[arm] + scale * swing * side
+                means[np.uint64((start + row) * n_arms + arm)] = middle + size * lead

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
+from ..jit import kernel, long_kernel
 
 RATIO = 3.3  # between frequencies; not a whole number, so no step size hides the finer terms
 TERMS = 13  # the last one is about as fine as a float32 covariate
@@ -35,9 +35,10 @@ def triangle(u: float) -> float:
     return 1 - 4 * abs(u - np.floor(u) - 0.5)
 
 
-@kernel
-def add_takagi(total: np.ndarray, u: np.ndarray, terms: np.ndarray) -> None:
+@long_kernel
+def add_takagi(total: np.ndarray, u: np.ndarray, n: int, terms: np.ndarray) -> None:
+    """At the first n entries."""
     for j in range(terms.shape[1]):
         weight, frequency, phase = terms[0, j], terms[1, j], terms[2, j]
-        for row in range(len(u)):
+        for row in range(n):
             total[row] += weight * triangle(frequency * u[row] + phase)

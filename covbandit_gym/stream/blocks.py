@@ -1,11 +1,12 @@
 """Blocks of consecutive rounds."""
 
+from collections.abc import Sized
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..arguments import MAX_REWARD, numbers
-from ..jit import compiled, kernel, unrolled
+from ..jit import compiled, kernel, sized
 from .draws import Rounds, locate
 
 BLOCK_ENTRIES = 2**15  # numbers in a block: few enough to stay in the processor's cache
@@ -56,7 +57,7 @@ def draw_copies(problem: Source, episodes: np.ndarray, starts: np.ndarray, lengt
             f"means and rewards of shape {shape}; got {obs.shape}, {means.shape}, {rewards.shape}"
         )
     best_arm = np.empty(len(means), np.int64)
-    if not _best_arms(means, rewards, best_arm):
+    if not _best_arms(sized(shape[1]), means.ravel(), rewards.ravel(), best_arm):
         numbers(f"the means of {type(problem).__name__}", means)
         numbers(f"the rewards of {type(problem).__name__}", rewards)
     return Block(obs, means, rewards, best_arm)
@@ -76,20 +77,17 @@ def all_within(values: np.ndarray, low: float, high: float) -> bool:
     return outside == 0
 
 
-@unrolled
-def _find_best(n_arms: int, means: np.ndarray, best: np.ndarray) -> None:
+@compiled
+def _best_arms(arms: Sized, means: np.ndarray, rewards: np.ndarray, best: np.ndarray) -> bool:
+    """`argmax(axis=1)` at several times NumPy's speed on short rows; and whether all is finite."""
+    n_arms = len(arms)
     for row in range(len(best)):
         leader, highest = 0, means[np.uint64(row * n_arms)]
         for arm in range(1, n_arms):
             mean = means[np.uint64(row * n_arms + arm)]
             leader += (arm - leader) * (mean > highest)
-            highest = max(highest, mean)
+            highest = mean if mean > highest else highest
         best[row] = leader
-
-
-@compiled
-def _best_arms(means: np.ndarray, rewards: np.ndarray, best: np.ndarray) -> bool:
-    """`argmax(axis=1)` at several times NumPy's speed on short rows; and whether all is finite."""
-    _find_best(means.shape[1], means.ravel(), best)
-    are_finite = all_within(means.ravel(), -MAX_REWARD, MAX_REWARD)
-    return are_finite and all_within(rewards.ravel(), -MAX_REWARD, MAX_REWARD)
+    return all_within(means, -MAX_REWARD, MAX_REWARD) and all_within(
+        rewards, -MAX_REWARD, MAX_REWARD
+    )

@@ -110,9 +110,8 @@ def _locate(
 ) -> None:
     copies = len(episodes)
     if copies == 1:  # a loop with no stride is vectorised
-        episode[:] = episodes[0]
         for step in range(length):
-            t[step] = starts[0] + step
+            episode[step], t[step] = episodes[0], starts[0] + step
     else:
         for step in range(length):
             for copy in range(copies):

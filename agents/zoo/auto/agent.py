@@ -31,7 +31,9 @@ class Auto(GuardedAgent, RefittingAgent):
     memory when the means drift.
     """
 
-    kernels = Kernels(State, act, update, needs_rebuilding, checked=False, spread=spread)
+    kernels = Kernels(
+        State, act, update, needs_rebuilding, checked=False, spread=spread, by_reference=True
+    )
     revision = 3
     past_fields = (*FIELDS, "past_surprises")
     search_space: ClassVar = {}

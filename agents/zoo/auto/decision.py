@@ -114,7 +114,7 @@ def spread(s: State, x: np.ndarray, arm: int) -> float:
 
 
 @long_kernel
-def _learn(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     estimate(s, x, t)
     record(s, x, arm, reward, t)
     y = min(max((admit(s.guard, arm, reward) - s.low) / s.unit, -1.0), 2.0)
@@ -126,11 +126,6 @@ def _learn(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
         scouts.report(s.scouts, arm, s.waves.variances[arm], surprise / s.waves.gain)
     if len(s.learners.own.cuts):
         learners.learn(s.learners, len(s.doubts), arm, y)
-
-
-@kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    _learn(s, x, arm, reward, t)  # numba cannot cache an entry point that holds a long kernel
 
 
 @kernel

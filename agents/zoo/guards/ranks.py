@@ -3,11 +3,12 @@
 An axis maps linearly while the data spread over it, and by rank where they crowd into a part.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from covbandit_gym.jit import compiled, kernel
+from covbandit_gym.jit.references import Reference
 
 QUANTILES, SAMPLE = 30, 2048
 # The largest distance between the data's distribution and the uniform one: ranks begin to count
@@ -47,7 +48,7 @@ class Ranks(NamedTuple):
 
     def places(self, x: np.ndarray) -> np.ndarray:
         points = np.empty(x.shape, np.float32)
-        _place_rows(tuple(self), x, points)
+        _place_rows(Reference(self), x, points)
         return points
 
 
@@ -66,8 +67,7 @@ def place(r: Ranks, x: np.ndarray) -> None:
 
 
 @compiled
-def _place_rows(fields: Any, x: np.ndarray, points: np.ndarray) -> None:
-    r = Ranks(*fields)
+def _place_rows(r: Ranks, x: np.ndarray, points: np.ndarray) -> None:
     for row in range(len(x)):
         place(r, x[row])
         for axis in range(x.shape[1]):

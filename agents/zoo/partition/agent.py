@@ -5,7 +5,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import long_kernel
+from covbandit_gym.jit import compiled, long_kernel
+from covbandit_gym.jit.references import Reference
 
 from ...arrays import doubled, replaced, with_rows
 from ...kernels import Kernels, Turn, best_arm, kernel
@@ -68,7 +69,7 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     _learn(s, x, arm, admit(s.guard, arm, reward), t)
 
 
-@kernel
+@long_kernel
 def _learn(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     """From a tamed reward."""
     f = s.forest
@@ -109,7 +110,7 @@ class AdaptivePartition(GuardedAgent):
     with no regret bound; `ABSE` is the one with a proof.
     """
 
-    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
+    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread, by_reference=True)
     revision = 2
     search_space: ClassVar = {}
 
@@ -141,7 +142,7 @@ class AdaptivePartition(GuardedAgent):
         s = s._replace(forest=new_forest(self.dim, self.n_arms, rng), guard=guard, ranks=ranks)
         done, look, rewards = 0, _next_look(0), guard.tamed(rewards)
         while done < t:
-            done = _learn_again(s, x, arms, rewards, done, min(look, t))
+            done = _learn_again(Reference(s), x, arms, rewards, done, min(look, t))
             s = s._replace(forest=_tended(s.forest, done == look < t))
             look = _next_look(look) if done == look else look
         return s
@@ -176,11 +177,11 @@ def _next_look(t: int) -> int:
 
 def _tended(f: Forest, is_due: bool) -> Forest:
     if is_due and f.totals[ROUNDS] >= 80:
-        learn_variances(tuple(f))
+        learn_variances(Reference(f))
     return doubled(f, NODE_TABLES) if is_crowded(f) else f
 
 
-@long_kernel
+@compiled
 def _learn_again(
     s: State, x: np.ndarray, arms: np.ndarray, rewards: np.ndarray, start: int, end: int
 ) -> int:

@@ -108,9 +108,8 @@ def _absorb(f: Forest, node: Any, arm: int, news: tuple[float, float]) -> tuple[
 
 
 @compiled
-def learn_variances(fields: tuple) -> None:
+def learn_variances(f: Forest) -> None:
     """One empirical-Bayes update (MacKay's) of how large the steps are at each level."""
-    f = Forest(*fields)
     nodes, n_arms, noise = (
         int(f.totals[NODES]),
         f.beliefs.shape[1],

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covbandit_gym.jit import compiled, kernel
+from covbandit_gym.jit.references import Reference
 
 # The waves are Chebyshev polynomials in a bent coordinate. At 1 they would be cosines, which fit
 # slopes at the edges badly; near 0, plain polynomials, which waste resolution on the edges.
@@ -42,7 +43,7 @@ class Basis(NamedTuple):
 
     def at(self, x: np.ndarray) -> np.ndarray:
         features = np.empty((len(x), len(self.factors)))
-        _evaluate_rows(tuple(self), self.scratch(), x, features)
+        _evaluate_rows(Reference(self), self.scratch(), x, features)
         return features
 
 
@@ -66,8 +67,7 @@ def evaluate(basis: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> N
 
 
 @compiled
-def _evaluate_rows(fields: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    basis = Basis(*fields)
+def _evaluate_rows(basis: Basis, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(x)):
         evaluate(basis, waves, x[row], out[row])
 

@@ -1,0 +1,57 @@
+"""How this project uses numba: inlined kernels, and entry points cached on disk."""
+
+from collections.abc import Callable, Sized
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import njit
+from numba.extending import register_jitable
+
+from . import pipeline, references  # noqa: F401  (the digest must cover it)
+from .digests import digest_of
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Let compiled code call `function`, inlined and without reference counting.
+
+    A kernel cannot allocate or return arrays: its scratch space comes in as an argument.
+    """
+    return _registered(function, forceinline=True)
+
+
+def long_kernel(function: F) -> F:
+    """A kernel that is called, where a copy in each caller would take long to compile."""
+    return _registered(function, forceinline=False)
+
+
+def _registered(function: F, **options: Any) -> F:
+    function.is_kernel = True  # type: ignore[attr-defined]
+    options |= {"error_model": "numpy", "fastmath": False, "boundscheck": False, "_nrt": False}
+    return register_jitable(pipeline_class=pipeline.KernelCompiler, **options)(function)
+
+
+def compiled(function: F, *, cache: bool = True, **options: Any) -> F:
+    """Compile `function` at its first call, and keep the machine code between processes.
+
+    It must not return arrays in a tuple: numba would turn a Ctrl-C into a SystemError.
+    """
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    options["pipeline_class"] = pipeline.EntryCompiler
+    if cache:
+        # Numba watches one file. A digest in the name makes it notice edits to the others.
+        function.__qualname__ += "_" + digest_of(function, globals())
+        try:
+            return njit(cache=True, **options)(function)
+        except RuntimeError:  # no folder is writable, so compile in memory
+            pass
+    return njit(**options)(function)
+
+
+def sized(width: int) -> Sized:
+    """Something of this length. For 1 and 2 its type tells the compiler so.
+
+    A loop over rows is vectorised only when the compiler knows how wide a row is.
+    """
+    return (0,) * width if width <= 2 else np.empty(width, np.uint8)

@@ -1,0 +1,50 @@
+"""A digest of all that can be frozen into a function's machine code."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba.extending import is_jitted
+
+
+def python_of(value: Any) -> Any:
+    """The Python function behind a kernel or a numba function; None for anything else."""
+    if type(value) is FunctionType:
+        return value if hasattr(value, "is_kernel") else None
+    return value.py_func if is_jitted(value) else None
+
+
+def digest_of(function: Any, *other_scopes: dict[str, Any]) -> str:
+    seen: set[str] = set()
+    parts = [p for s in (*other_scopes, function.__globals__) for p in _module_ingredients(s, seen)]
+    for cell in function.__closure__ or ():
+        parts += _value_ingredients(cell.cell_contents, seen)
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+
+
+def _module_ingredients(scope: dict[str, Any], seen: set[str]) -> Iterator[bytes]:
+    """Its text, and whatever it imports: constants, tuples' fields, and kernels with theirs."""
+    if scope["__name__"] not in seen:
+        seen.add(scope["__name__"])
+        yield Path(scope["__file__"]).read_bytes()
+        for name, value in list(scope.items()):
+            if not name.startswith("__"):
+                yield from _value_ingredients(value, seen, scope["__name__"].partition(".")[0])
+
+
+def _value_ingredients(value: Any, seen: set[str], package: str = "") -> Iterator[bytes]:
+    if callee := python_of(value):
+        yield from _module_ingredients(callee.__globals__, seen)
+    elif isinstance(value, ModuleType):
+        if value.__name__.partition(".")[0] in (package, __package__):
+            yield from _module_ingredients(vars(value), seen)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _value_ingredients(item, seen, package)
+    elif isinstance(value, int | float | str | np.generic | np.ndarray):
+        yield repr(np.asarray(value).tolist()).encode()
+    elif isinstance(value, type):
+        yield repr(getattr(value, "_fields", ())).encode()
