@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from . import pipeline, references  # noqa: F401  (the digest must cover it)
+from . import lanes, pipeline, references  # noqa: F401  (so that digests cover them)
 from .digests import digest_of
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -5,6 +5,8 @@ code which uses them, and each call from Python must convert them all.
 """
 
 import hashlib
+import struct
+from ctypes import addressof, c_char
 from functools import cache
 from typing import Any
 
@@ -47,12 +49,12 @@ class Reference(int):
 def _flattened(value: Any, words: list[int]) -> Any:
     """Append its words, and return what `_type_of` needs to know of it."""
     if isinstance(value, np.ndarray) and value.flags.carray:
-        words += value.ctypes.data, *value.shape
+        words += value.size and addressof(c_char.from_buffer(value)), *value.shape
         return value.dtype, value.ndim
     if isinstance(value, tuple):
         return type(value), tuple([_flattened(field, words) for field in value])
     if isinstance(value, float):
-        words.append(np.float64(value).view(np.int64))  # type: ignore[arg-type]
+        words += struct.unpack("q", struct.pack("d", value))
         return types.float64
     if isinstance(value, int):
         words.append(value)

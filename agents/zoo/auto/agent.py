@@ -34,7 +34,7 @@ class Auto(GuardedAgent, RefittingAgent):
     kernels = Kernels(
         State, act, update, needs_rebuilding, checked=False, spread=spread, by_reference=True
     )
-    revision = 3
+    revision = 4
     past_fields = (*FIELDS, "past_surprises")
     search_space: ClassVar = {}
 

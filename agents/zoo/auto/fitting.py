@@ -36,10 +36,11 @@ class Fitter:
         self.prior = prior_weights(TUNED.leading if waves_lead else TUNED.trailing)
         # A longer run can afford more random pulls, against missing a pocket where one arm wins.
         insurance = TUNED.warm_up * math.sqrt((horizon or USUAL_HORIZON) * n_arms)
-        self.first_waves = max(3 * n_arms + 4, int(insurance))
+        fewest = 0 if waves_lead else TUNED.pulls_an_axis * dim * self.can_wave
+        self.first_waves = max(3 * n_arms + 4, int(insurance), fewest)
         self.warm_up = self.first_waves if waves_lead else 0
         self.memory, self.pulls = Memory(self.first_waves), np.zeros(n_arms)
-        self.next_fit = self.next_waves = self.next_growth = self.next_rebuild = 0
+        self.next_fit = self.next_waves = self.next_rebuild = 0
         self.sleeper, self.verdict_at = "", self.first_waves + TUNED.trial
 
     def copy(self) -> "Fitter":
@@ -81,10 +82,16 @@ class Fitter:
         s = self._with_learners(s, t, pulls, is_new)
         s = self._weighed(s, were_awake, size)
         s.estimated[-1], self.pulls = -1, s.guard.tallies[:, PULLS].copy()
-        self.next_fit = t + min(max(3, int((TUNED.refit - 1) * size)), t)
+        refit = TUNED.lazy_refit if self._is_lazy else TUNED.refit
+        self.next_fit = t + min(max(3, int((refit - 1) * size)), t)
         if t < self.first_waves:
             self.next_fit = min(self.next_fit, self.first_waves)
         return s._replace(is_warming=bool(t < self.warm_up or not np.ptp(pulls.y)))
+
+    @property
+    def _is_lazy(self) -> bool:
+        """Whether fits can wait, as the models that matter learn each pull at once."""
+        return not self.warm_up or self.sleeper == "waves"
 
     def _choose_sleeper(self, s: State, t: int, size: int) -> None:
         """A side with little weight sleeps, to save time, and is tried again later."""
@@ -160,7 +167,8 @@ class Fitter:
         if self.sleeper == "learners" and len(s.waves.means):
             return s._replace(learners=Learners.empty(dim)) if len(learners.own.cuts) else s
         noise, key = float(np.clip(_noise(s), *TUNED.noise_range)), self.key + 2 * t
-        steps, is_new = TUNED.steps, is_new or not len(learners.own.cuts)
+        steps = TUNED.lazy_steps if self._is_lazy else TUNED.steps
+        is_new = is_new or not len(learners.own.cuts)
         if not len(learners.own.cuts):
             rng, steps = (
                 np.random.default_rng(key),
@@ -168,11 +176,9 @@ class Fitter:
             )
             self.training = network.untrained(dim, self.n_arms, float(pulls.y.mean()), rng)
             self.steps = 0
-        if is_new or t >= self.next_growth:
+        if is_new:
             has_rivals = self.n_arms > 1 and s.guard.are_hits
-            learners = learners.rescaled(pulls) if is_new else learners
             learners = learners.regrown(pulls, self.n_arms, noise, has_rivals, key)
-            self.next_growth = t + int((TUNED.regrow - 1) * size)
         span, self.steps = range(self.steps, self.steps + steps), self.steps + steps
         learners, self.training = learners.trained(
             self.training, span, pulls, self.n_arms, noise, key

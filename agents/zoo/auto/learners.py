@@ -54,9 +54,9 @@ class Learners(NamedTuple):
     def regrown(
         self, pulls: Pulls, n_arms: int, noise: float, has_rivals: bool, key: int
     ) -> "Learners":
-        """New trees and a new metric. `noise` is relative to the signal."""
+        """A new scale, trees and metric. `noise` is relative to the signal."""
         x, arms, y = (part[-MOST_GROWN:] for part in pulls)
-        z, rival = features_of(self.squash, x), Forest.empty()
+        z, rival = features_of(squash := squash_for(x), x), Forest.empty()
         own, explained = forest.own_forest(z, arms, y, n_arms, noise, key)
         prior = y.mean() - y.std() / 2
         if has_rivals:
@@ -64,11 +64,9 @@ class Learners(NamedTuple):
             prior = min(y.mean(), 1 / n_arms)
         near = Neighbours.of(z, arms, y, np.r_[explained, np.zeros(z.shape[1] - len(explained))])
         nugget = float(max(TUNED.nugget * noise, TUNED.least_nugget))
-        return self._replace(own=own, rival=rival, near=near, prior=float(prior), nugget=nugget)
-
-    def rescaled(self, pulls: Pulls) -> "Learners":
-        """It must then be regrown."""
-        return self._replace(squash=squash_for(pulls.x[-MOST_GROWN:]))
+        return self._replace(
+            squash=squash, own=own, rival=rival, near=near, prior=float(prior), nugget=nugget
+        )
 
     def trained(
         self, training: np.ndarray, steps: range, pulls: Pulls, n_arms: int, noise: float, key: int

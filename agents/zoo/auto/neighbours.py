@@ -4,24 +4,27 @@ Axes are weighted by what they explained in the forest, and cut down to their ma
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import kernel
+from covbandit_gym.jit import kernel, long_kernel
+from covbandit_gym.jit.lanes import LANES, filled, load, sqrt, store, where_less
 
-NEAR, DIRECTIONS, MOST_ROWS, CHUNK = 32, 24, 2**14, 256
+NEAR, DIRECTIONS, MOST_ROWS, CHUNK = 2 * LANES, 24, 2**14, 256
+USUAL, FARTHEST = 2**13, 2**15 - 1  # points are int16: reading them takes most of a search's time
 GROUP, CLOSENESS, WEIGHT, DISTANCE = range(4)  # rows of `work`
 F = np.float32
+PLACES = np.arange(NEAR, dtype=F)
 
 
 class Neighbours(NamedTuple):
     projection: np.ndarray  # (dim, directions) float32
-    points: np.ndarray  # (chunks, directions, CHUNK) float32; the oldest are overwritten
+    points: np.ndarray  # (chunks, directions, CHUNK) int16; the oldest are overwritten
     pulls: np.ndarray  # (rows, 2): each point's arm and reward
     nearest: np.ndarray  # (NEAR + 1,) scratch; the last entry counts the pulls
     work: np.ndarray  # float32 scratch: (4 + 2·NEAR + directions + 1, NEAR)
-    distances: np.ndarray  # (CHUNK,) float32 scratch
+    distances: np.ndarray  # float32 scratch: (chunks + 2, CHUNK); the last two for `find_nearest`
 
     @classmethod
     def of(
@@ -31,15 +34,19 @@ class Neighbours(NamedTuple):
         relevance = explained / (explained.mean() or 1) + 20 / (len(y) or 1)
         projection = _main_directions(z, np.sqrt(relevance / relevance.mean()).astype(F))
         chunks, directions = min(2 * len(y) + 64, MOST_ROWS - 1) // CHUNK + 1, projection.shape[1]
-        points, pulls = np.zeros((chunks * CHUNK, directions), F), np.zeros((chunks * CHUNK, 2), F)
-        points[: len(y)], pulls[: len(y), 0], pulls[: len(y), 1] = z @ projection, arms, y
+        points, pulls = (
+            np.zeros((chunks * CHUNK, directions), np.int16),
+            np.zeros((chunks * CHUNK, 2), F),
+        )
+        scale = F(USUAL / max(abs(places := z @ projection).max(initial=0), 1))
+        points[: len(y)], pulls[: len(y), 0], pulls[: len(y), 1] = np.rint(scale * places), arms, y
         return cls(
-            projection,
+            scale * projection,
             np.ascontiguousarray(points.reshape(chunks, CHUNK, -1).transpose(0, 2, 1)),
             pulls,
             np.r_[np.zeros(NEAR, np.int64), len(y)],
             np.zeros((5 + 2 * NEAR + directions, NEAR), F),
-            np.zeros(CHUNK, F),
+            np.zeros((chunks + 2, CHUNK), F),
         )
 
 
@@ -64,77 +71,126 @@ def find_nearest(n: Neighbours, z: np.ndarray) -> int:
         row, value = n.projection[axis], z[axis]
         for direction in range(directions):
             here[direction] += value * row[direction]
-    for chunk in range((stored - 1) // CHUNK, -1, -1):  # among equals, the later pulls
-        for i in range(CHUNK):
-            n.distances[i] = 0
-        for direction in range(directions):
-            row, value = n.points[chunk, direction], here[direction]
-            for i in range(CHUNK):
-                n.distances[i] += (row[i] - value) * (row[i] - value)
-        farthest = best[NEAR - 1]
-        for i in range(min(stored - chunk * CHUNK, CHUNK) - 1, -1, -1):
-            distance = n.distances[np.uint64(i)]
-            if distance < farthest:
-                at = NEAR - 1
-                while at and best[at - 1] > distance:
-                    best[at], n.nearest[at], at = best[at - 1], n.nearest[at - 1], at - 1
-                best[at], n.nearest[at] = distance, chunk * CHUNK + i
-                farthest = best[NEAR - 1]
+    for direction in range(directions):
+        here[direction] = np.rint(min(max(here[direction], -FARTHEST), FARTHEST))
+    chunks, least = (stored - 1) // CHUNK + 1, n.distances[len(n.distances) - 1]
+    _measure(n, here, stored, least)
+    bound = _bound(least, n.distances[len(n.distances) - 2])
+    for i in range(CHUNK - 1, -1, -1):
+        for chunk in range(chunks * (least[i] <= bound) - 1, -1, -1):
+            distance, row, at = n.distances[chunk, i], chunk * CHUNK + i, NEAR
+            if distance > bound or row >= stored:
+                continue
+            # Among equals, the later pulls.
+            while at and (
+                best[at - 1] > distance or (best[at - 1] == distance and n.nearest[at - 1] < row)
+            ):
+                at -= 1
+                if at < NEAR - 1:
+                    best[at + 1], n.nearest[at + 1] = best[at], n.nearest[at]
+            if at < NEAR:
+                best[at], n.nearest[at] = distance, row
     return min(stored, NEAR)
+
+
+@kernel
+def _measure(n: Neighbours, here: np.ndarray, stored: int, least: np.ndarray) -> None:
+    for i in range(0, CHUNK, LANES):
+        store(least, i, filled(np.inf))
+    for start in range(0, stored, NEAR):
+        chunk, i = np.uint64(start // CHUNK), start % CHUNK
+        left, right = filled(0), filled(0)
+        for direction in range(n.points.shape[1]):
+            row, value = n.points[chunk, direction], here[direction]
+            left += _squared(load(row, i) - value)
+            right += _squared(load(row, i + LANES) - value)
+        for at, found in ((0, left), (LANES, right)):
+            found = where_less(load(PLACES, at), stored - start, found, np.inf)
+            store(n.distances[chunk], i + at, found)
+            store(least, i + at, _lesser(found, load(least, i + at)))
+
+
+@kernel
+def _squared(lanes: Any) -> Any:
+    return lanes * lanes
+
+
+@kernel
+def _lesser(a: Any, b: Any) -> Any:
+    return where_less(a, b, a, b)
+
+
+@kernel
+def _bound(least: np.ndarray, spare: np.ndarray) -> float:
+    """A distance within which lie NEAR pulls, and not many more.
+
+    It is the middle one of the least distances in 2·NEAR groups.
+    """
+    for i in range(0, 2 * NEAR, LANES):
+        lowest = filled(np.inf)
+        for start in range(i, CHUNK, 2 * NEAR):
+            lowest = _lesser(lowest, load(least, start))
+        store(spare, i, lowest)
+    bounds = filled(np.inf)
+    for i in range(0, 2 * NEAR, LANES):
+        values, beyond = load(spare, i), filled(0)
+        for other in range(2 * NEAR):
+            beyond += where_less(values, spare[other], 1, 0)
+        bounds = _lesser(bounds, where_less(NEAR, beyond, np.inf, values))
+    store(spare, 0, bounds)
+    bound = spare[0]
+    for i in range(1, LANES):
+        bound = min(bound, spare[i])
+    return bound
 
 
 @kernel
 def relate(n: Neighbours, size: int) -> None:
     """The kernel between the neighbours, and between each and the covariate."""
     directions, distances = n.projection.shape[1], n.work[DISTANCE]
-    reach = F(1 / (distances[max(size - 1, 0)] + 1e-9))
+    reach = F(1 / max(distances[max(size - 1, 0)], 1))
     for i in range(size):
         chunk, at = n.nearest[i] // CHUNK, n.nearest[i] % CHUNK
         for direction in range(directions):
             n.work[4 + 2 * NEAR + direction, i] = n.points[chunk, direction, at]
-    for i in range(size):
-        row = n.work[4 + i]
-        for j in range(len(row)):
-            row[j] = 0
-        for direction in range(directions):
-            values = n.work[4 + 2 * NEAR + direction]
-            value = values[i]
-            for j in range(len(row)):
-                row[j] += (values[j] - value) * (values[j] - value)
-        for j in range(len(row)):
-            row[j] = _closeness(row[j] * reach)
-        n.work[CLOSENESS, i] = _closeness(distances[i] * reach)
+    for j in range(0, NEAR, LANES):
+        for i in range(size):
+            squares = filled(0)
+            for direction in range(directions):
+                values = n.work[4 + 2 * NEAR + direction]
+                squares += _squared(load(values, j) - values[i])
+            store(n.work[4 + i], j, _closeness(squares * reach))
+        store(n.work[CLOSENESS], j, _closeness(load(distances, j) * reach))
 
 
 @kernel
-def _closeness(squared: float) -> float:
+def _closeness(squares: Any) -> Any:
     """A generalised Cauchy kernel: peaked like the exponential one, and cheaper."""
-    root = F(1) / (F(1) + F(0.25) * np.sqrt(F(squared)))
-    return (root * root) * (root * root)
+    return _squared(_squared(1 / (1 + 0.25 * sqrt(squares))))
 
 
-@kernel
+@long_kernel
 def _weigh(n: Neighbours, size: int, nugget: float) -> None:
     """Each neighbour's weight in the posterior of its own group; group -1 is left out."""
     group, weight = n.work[GROUP], n.work[WEIGHT]
     for i in range(size):
-        row, kernel_row = n.work[4 + NEAR + i], n.work[4 + i]
-        for j in range(len(row)):
-            row[j] = kernel_row[j] if group[j] == group[i] and group[i] >= 0 else 0
-        row[i], weight[i] = 1 + nugget, n.work[CLOSENESS, i] * (group[i] >= 0)
+        row, own = n.work[4 + NEAR + i], group[i] if group[i] >= 0 else F(-2)
+        for j in range(0, NEAR, LANES):
+            store(row, j, where_less(_squared(load(group, j) - own), 1, load(n.work[4 + i], j), 0))
+        row[i], weight[i] = 1 + nugget, n.work[CLOSENESS, i] * (own >= 0)
     for i in range(size):  # the matrix is positive definite, so elimination needs no pivoting
         pivot = n.work[4 + NEAR + i]
-        inverse = F(1) / pivot[i]
-        for other in range(i + 1, size):
-            if pivot[other] != 0:
-                row, factor = n.work[4 + NEAR + other], pivot[other] * inverse
-                for j in range(len(row)):
-                    row[j] -= factor * pivot[j]
-                weight[other] -= factor * weight[i]
+        inverse, known = F(1) / pivot[i], weight[i]
+        left, right = load(pivot, 0), load(pivot, LANES)
+        for other in range(i + 1, size * (group[i] >= 0)):
+            row, factor = n.work[4 + NEAR + other], pivot[other] * inverse
+            store(row, 0, load(row, 0) - factor * left)
+            store(row, LANES, load(row, LANES) - factor * right)
+            weight[other] -= factor * known
     for i in range(size - 1, -1, -1):
-        weight[i] /= n.work[4 + NEAR + i, i]
+        weight[i] = known = weight[i] / n.work[4 + NEAR + i, i]
         for other in range(i):
-            weight[other] -= n.work[4 + NEAR + other, i] * weight[i]
+            weight[other] -= n.work[4 + NEAR + other, i] * known
 
 
 @kernel

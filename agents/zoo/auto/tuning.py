@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 class Tuning(NamedTuple):
     # When to fit: after the pulls in memory have grown by these factors.
-    refit: float = 1.04
+    refit: float = 1.04  # while the waves lead, which learn only at a fit
+    lazy_refit: float = 1.09
     burst: float = 1.2  # or after one arm's have, by this
     least_burst: int = 16
-    regrow: float = 1.3
-    rebuild: float = 1.6
+    rebuild: float = 1.6  # scales, terms and trees
     idle_pace: int = 3  # the waves wait this much longer while they have little weight,
-    wide_pace: int = 3  # with many axes,
-    helped_pace: int = 2  # and while the learners fill in, past the next number of pulls
-    helped_from: int = 1000
+    wide_pace: int = 6  # with many axes,
+    helped_pace: int = 4  # and while the learners fill in, past the next number of pulls
+    helped_from: int = 500
     warm_up: float = 0.1  # times √(horizon · arms): the random pulls before the first fit
+    pulls_an_axis: int = 2  # with many axes, the waves wait for these too
 
     # The waves' spectrum: prior standard deviations of the corrections to its logarithm.
     level: float = 1.05
@@ -27,6 +28,8 @@ class Tuning(NamedTuple):
     own_level: float = 1.15
     own_slope: float = 0.4
     shared: float = -1.9  # the shared component's default, against an arm's
+    most_terms: int = 400
+    most_wide_terms: int = 256  # with more than `few_axes`
     terms: float = 3.0  # times t^0.3 and up to √3 for the axes: the fewest terms
     worth: float = 0.15  # the prior variance that earns a term its place, over the data's
     sharing: float = 0.9  # the prior of the loadings' sum
@@ -64,7 +67,7 @@ class Tuning(NamedTuple):
 
     # The learners: forests, neighbours and the network.
     squash: float = 3.0  # usual deviations, past which a feature grows like a square root
-    rival_trees: int = 24
+    rival_trees: int = 14
     own_trees: int = 16  # in all; each arm gets at least the next
     least_own_trees: int = 6
     miss_weight: float = 0.15
@@ -75,6 +78,7 @@ class Tuning(NamedTuple):
     noise_range: tuple[float, float] = 0.15, 100.0  # of noise over signal
     hidden: int = 64
     steps: int = 8
+    lazy_steps: int = 12
     catch_up_rows: int = 50  # a new network takes those steps again for each so many pulls
     most_catch_up: int = 10
     batch: int = 64

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covbandit_gym.jit import compiled, kernel
+from covbandit_gym.jit.lanes import LANES, filled, load, store, where_less
 from covbandit_gym.stream.draws import scramble
 
 AXIS, CHILD = range(2)
-LANES, SAMPLE, MAX_DEPTH, DRAWS = 16, 48, 64, 4096
-LOW, HIGH, CUT, WEIGHT, TOTAL, LEFT, RIGHT = range(7)  # rows of the lanes' scratch
+SAMPLE, MAX_DEPTH, DRAWS = 48, 64, 4096
+CUT, GAIN = range(2)  # rows of the lanes' scratch
 CUT_LUCK = 0.5  # how much chance weighs in the choice of a cut
 F = np.float32
 
@@ -56,7 +57,7 @@ def grow(
     width = values.shape[1] - 1
     rows, spare = np.empty(len(r.table), np.uint32), np.empty(len(r.table), np.uint32)
     pending, estimates = np.empty((MAX_DEPTH + 1, 3), np.int64), np.empty((MAX_DEPTH + 1, width))
-    sums, lanes = np.empty(width), np.empty((RIGHT + 1, LANES), F)
+    sums, lanes = np.empty(width), np.empty((2, LANES), F)
     below, sample = np.zeros((width, LANES + 1), F), np.empty(SAMPLE, np.uint32)
     nodes = leaves = 0
     for tree in range(len(spans)):
@@ -132,7 +133,7 @@ def _best_cut(
         draws = r.draws[np.int64(scramble(luck, run) % np.uint64(DRAWS)) :]
         _try_cuts(r, sample[:size], np.uint64(start), draws, lanes, below)
         for lane in range(min(LANES, axes - run * LANES)):
-            gain = lanes[LEFT, lane]
+            gain = lanes[GAIN, lane]
             score = gain * (1 - CUT_LUCK * draws[LANES + lane])
             if gain >= 0 and score > best:
                 best, chosen = score, (float(gain), int(start + lane), lanes[CUT, lane])
@@ -143,50 +144,33 @@ def _best_cut(
 def _try_cuts(
     r: Rows, sample: np.ndarray, start: Any, draws: np.ndarray, lanes: np.ndarray, below: np.ndarray
 ) -> None:
-    """Leave each lane's gain in `lanes[LEFT]`, or -1 where its cut divides nothing."""
-    low, high, cuts = lanes[LOW], lanes[HIGH], lanes[CUT]
-    weights, totals, left, right = lanes[WEIGHT], lanes[TOTAL], lanes[LEFT], lanes[RIGHT]
-    width = len(low)  # not the constant: a loop of known length is unrolled, and not vectorised
-    for lane in range(width):
-        low[lane], high[lane] = np.inf, -np.inf
+    """Leave each lane's cut and gain in `lanes`. The gain is -1 where a cut divides nothing."""
+    low, high = filled(np.inf), filled(-np.inf)
     for row in sample:
-        z = r.table[row][start:]
-        for lane in range(width):
-            low[lane], high[lane] = min(low[lane], z[lane]), max(high[lane], z[lane])
-    for lane in range(width):
-        cuts[lane] = low[lane] + draws[lane] * (high[lane] - low[lane])
-    for lane in range(width):
-        weights[lane] = totals[lane] = left[lane] = right[lane] = 0
+        z = load(r.table[row], start)
+        low, high = where_less(z, low, z, low), where_less(high, z, z, high)
+    cuts, weights = low + load(draws, 0) * (high - low), filled(0)
     weight = total = whole = F(0)
     for row in sample:
-        z, own, w, value = (
-            r.table[row][start:],
-            below[r.columns[row]],
-            r.weights[row],
-            r.values[row],
-        )
+        own, w, value = below[r.columns[row]], r.weights[row], r.values[row]
         weight, total, own[LANES] = weight + w, total + value, own[LANES] + value
-        for lane in range(width):
-            is_below = F(z[lane] <= cuts[lane])
-            weights[lane] += is_below * w
-            own[lane] += is_below * value
-    is_sparse = len(sample) < len(below)
+        is_below = where_less(cuts, load(r.table[row], start), 0, 1)
+        weights += is_below * w
+        store(own, 0, load(own, 0) + is_below * value)
+    totals, left, right, is_sparse = filled(0), filled(0), filled(0), len(sample) < len(below)
     for i in range(min(len(sample), len(below))):
         own = below[r.columns[sample[i]] if is_sparse else np.uint32(i)]
-        both, own[LANES] = own[LANES], 0
+        both, part, own[LANES] = own[LANES], load(own, 0), 0
+        store(own, 0, filled(0))
         whole += both * both
-        for lane in range(width):
-            part, own[lane] = own[lane], 0
-            totals[lane] += part
-            left[lane] += part * part
-            right[lane] += (both - part) * (both - part)
+        totals += part
+        left += part * part
+        right += (both - part) * (both - part)
     share = F(1 / len(below) if len(below) > 1 else 0)
-    before = (whole - share * total * total) / weight
-    for lane in range(width):
-        w, t = weights[lane], totals[lane]
-        gain = (left[lane] - share * t * t) / w - before
-        gain += (right[lane] - share * (total - t) * (total - t)) / (weight - w)
-        left[lane] = max(gain, F(0)) if cuts[lane] < high[lane] else F(-1)
+    gains = (left - share * totals * totals) / weights - (whole - share * total * total) / weight
+    gains += (right - share * (total - totals) * (total - totals)) / (weight - weights)
+    store(lanes[CUT], 0, cuts)
+    store(lanes[GAIN], 0, where_less(cuts, high, where_less(gains, 0, 0, gains), -1))
 
 
 @kernel

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covbandit_gym.jit import compiled, kernel
-from covbandit_gym.jit.references import Reference
 
 # The waves are Chebyshev polynomials in a bent coordinate. At 1 they would be cosines, which fit
 # slopes at the edges badly; near 0, plain polynomials, which waste resolution on the edges.
@@ -43,7 +42,7 @@ class Basis(NamedTuple):
 
     def at(self, x: np.ndarray) -> np.ndarray:
         features = np.empty((len(x), len(self.factors)))
-        _evaluate_rows(Reference(self), self.scratch(), x, features)
+        _evaluate_rows(tuple(self), self.scratch(), x, features)
         return features
 
 
@@ -67,7 +66,8 @@ def evaluate(basis: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> N
 
 
 @compiled
-def _evaluate_rows(basis: Basis, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+def _evaluate_rows(fields: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    basis = Basis(*fields)
     for row in range(len(x)):
         evaluate(basis, waves, x[row], out[row])
 
@@ -84,13 +84,15 @@ def likeliest_terms(
     """The `count` terms with most prior variance, searched outwards from these. Best first."""
     dim = terms.shape[1]
     steps = np.concatenate([k * np.eye(dim, dtype=np.int64) for k in range(1, 2 + 16 // dim**2)])
+    visited = np.zeros(0, np.int64)
     for _ in range(8):
         parents = terms[: max(CANDIDATE_ENTRIES // steps.size, 1)]
+        parents = parents[~np.isin(keys := term_keys(parents), visited)]
+        if not len(parents):
+            break
+        visited = np.concatenate([visited, keys])
         candidates = np.concatenate([terms, (parents[:, None] + steps).reshape(-1, dim)])
         candidates = candidates[np.unique(term_keys(candidates), return_index=True)[1]]
         scores = np.where(candidates.any(axis=1), log_variance(candidates), np.inf)
-        ranked = candidates[np.argsort(-scores, kind="stable")[:count]]
-        if np.array_equal(ranked, terms):
-            break
-        terms = ranked
+        terms = candidates[np.argsort(-scores, kind="stable")[:count]]
     return terms

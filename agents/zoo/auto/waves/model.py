@@ -12,7 +12,6 @@ from .noises import bad_luck_factors, fitted_noises
 from .posterior import Posterior, Sums, posterior
 from .spectrum import Spectrum
 
-MOST_TERMS = 400
 MOST_ENTRIES = 2**21  # arms × terms²
 CHUNK = 4096
 Points = Callable[[Any], np.ndarray]  # from an index into the pulls to their places in the cube
@@ -20,7 +19,7 @@ Points = Callable[[Any], np.ndarray]  # from an index into the pulls to their pl
 
 def is_affordable(dim: int, n_arms: int) -> bool:
     """Whether there is room for a linear term on every axis."""
-    return dim < min(MOST_TERMS / 2, (4 * MOST_ENTRIES / n_arms) ** 0.5)
+    return dim < min(TUNED.most_terms / 2, (4 * MOST_ENTRIES / n_arms) ** 0.5)
 
 
 class Model:
@@ -68,7 +67,8 @@ class Model:
     def _choose_terms(self, points: Points, arms: np.ndarray, rewards: np.ndarray) -> None:
         t, dim, n_arms = len(rewards), self.spectrum.terms.shape[1], len(self.loadings)
         usual = TUNED.terms * min(dim, 3) ** 0.5 * t**0.3 + 2 * dim + 4
-        affordable = min(MOST_TERMS, (MOST_ENTRIES / n_arms) ** 0.5)
+        limit = TUNED.most_terms if dim <= TUNED.few_axes else TUNED.most_wide_terms
+        affordable = min(limit, (MOST_ENTRIES / n_arms) ** 0.5)
         most = int(max(min(3 * usual, affordable), dim + 1))
         # A term is worth having once an arm's data could begin to move it.
         self.spectrum.choose_terms(int(usual), most, TUNED.worth * self.noise * n_arms / t)
