@@ -49,6 +49,20 @@ class Agent(Parameterised, ABC):
         revision: raise it when the method changes. Stored runs are then outdated, and a saved
             agent goes through `rebuild`.
         search_space: what `agents.tune` may choose, as in {"width": (0.01, 1.0)}.
+
+    Examples:
+        >>> class Greedy(agents.Agent):
+        ...     def __init__(self, env, seed=None):
+        ...         super().__init__(env, seed)
+        ...         self.pulls, self.total = np.ones((2, self.n_arms))
+        ...     def act(self, obs):
+        ...         return int(np.argmax(self.total / self.pulls))
+        ...     def update(self, obs, action, reward):
+        ...         self.pulls[action] += 1
+        ...         self.total[action] += reward
+        >>> env = gym.make("ConstantBandit-v0", means=[0.0, 1.0])
+        >>> Greedy(env, seed=0).learn(100).act([0.5])
+        1
     """
 
     exploring = True
@@ -79,6 +93,12 @@ class Agent(Parameterised, ABC):
         """The arm to pull for this observation.
 
         Callers may add `allowed=`, a list of arms; a subclass need not take it.
+
+        Examples:
+            >>> env = gym.make("NonparamBandit-v0", n_arms=3)
+            >>> agent, (obs, _) = agents.make("binned-ucb", env, seed=0), env.reset(seed=0)
+            >>> agent.act(obs) in (0, 1, 2), agent.act(obs, allowed=[2])
+            (True, 2)
         """
 
     @abstractmethod
@@ -86,6 +106,13 @@ class Agent(Parameterised, ABC):
         """Learn from one pull. It may come late, or out of order.
 
         Callers may also pass arrays with a row for each of many pulls; a subclass gets them singly.
+
+        Examples:
+            >>> agent = agents.make("binned-ucb", gym.make("NonparamBandit-v0"), seed=0)
+            >>> agent.update([0.3], 0, 0.0)
+            >>> agent.update(np.array([[0.3], [0.3]]), [1, 1], [1.0, 0.0])
+            >>> agent.estimate([0.3])[0].tolist()
+            [0.0, 0.5]
         """
 
     def update_many(self, batch: Any, actions: Any, rewards: Any) -> None:
@@ -125,6 +152,12 @@ class Agent(Parameterised, ABC):
         """Each arm's estimated mean reward, and that estimate's standard deviation.
 
         Each is (n, arms) for a batch, and (arms,) for one observation. NaN stands for unknown.
+
+        Examples:
+            >>> env = gym.make("ConstantBandit-v0", means=[0.4, 0.6])
+            >>> means, sds = agents.make("ucb", env, seed=0).learn(10_000).estimate([0.5])
+            >>> means.round(1).tolist(), bool(sds[1] < sds[0])  # it has pulled the better arm more
+            ([0.4, 0.6], True)
         """
         batch, single = initialised(self).task.batch(observation)
         self.task.rows(batch)
@@ -136,7 +169,16 @@ class Agent(Parameterised, ABC):
         raise NoModel(f"{type(self).__name__} has no model of the rewards, so it has no estimates")
 
     def importances(self, batch: Any) -> np.ndarray:
-        """Each coordinate's share in how the estimated means vary over these observations."""
+        """Each coordinate's share in how the estimated means vary over these observations.
+
+        Examples:
+            >>> def means(x):  # the second coordinate plays no part
+            ...     return np.column_stack([x[:, 0], 1 - x[:, 0]])
+            >>> env = gym.make("CustomBandit-v0", dim=2, means=means)
+            >>> agent = agents.make("linucb", env, seed=0).learn(5000)
+            >>> agent.importances(np.random.default_rng(0).random((200, 2))).round(1).tolist()
+            [1.0, 0.0]
+        """
         x = initialised(self).task.rows(self.task.batch(batch)[0])
         return importances(lambda x: self.estimate(x.reshape(-1, *self.task.shape))[0], x)
 
@@ -150,6 +192,12 @@ class Agent(Parameterised, ABC):
         """Actions for one observation or a batch, as in Stable-Baselines3. Changes nothing.
 
         With `deterministic`, the arm believed best, unexplored; see `exploring`.
+
+        Examples:
+            >>> env = gym.make("OneArmedBandit-v0", theta=0.4)  # arm 1 is best above 0.4
+            >>> agent = agents.make("binned-ucb", env, seed=0).learn(5000)
+            >>> agent.predict(np.array([[0.1], [0.9]]), deterministic=True)
+            (array([0, 1]), None)
         """
         batch, single = initialised(self).task.batch(observation)
         actions = self.choose(batch, deterministic)
@@ -171,6 +219,13 @@ class Agent(Parameterised, ABC):
 
         (n, arms) for a batch, and (arms,) for one observation. Where the agent has no formula for
         them, they are the frequencies among `samples` decisions.
+
+        Examples:
+            >>> agent = agents.make("uniform", gym.make("NonparamBandit-v0", n_arms=4))
+            >>> agent.probabilities([0.5]).tolist()
+            [0.25, 0.25, 0.25, 0.25]
+            >>> agent.probabilities([0.5], allowed=[0, 3]).tolist()
+            [0.5, 0.0, 0.0, 0.5]
         """
         batch, single = initialised(self).task.batch(observation)
         self.task.rows(batch)
@@ -214,7 +269,13 @@ class Agent(Parameterised, ABC):
             ) from error
 
     def learn(self: A, total_timesteps: int) -> A:
-        """Play exactly this many rounds of the env, going on from the last call."""
+        """Play exactly this many rounds of the env, going on from the last call.
+
+        Examples:
+            >>> agent = agents.make("binned-ucb", gym.make("NonparamBandit-v0"), seed=0)
+            >>> agent.learn(300).learn(200).env.unwrapped.round
+            500
+        """
         self._learn_for(total_timesteps)
         return self
 
@@ -250,7 +311,14 @@ class Agent(Parameterised, ABC):
         return None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the agent as plain arrays and JSON."""
+        """Write the agent as plain arrays and JSON.
+
+        Examples:
+            >>> agent = agents.make("binned-ucb", gym.make("NonparamBandit-v0"), seed=0).learn(500)
+            >>> agent.save("agent.npz")
+            >>> agents.BinnedUCB.load("agent.npz").act([0.3]) == agent.act([0.3])
+            True
+        """
         archive.save(initialised(self), path)
 
     @classmethod
@@ -267,6 +335,7 @@ class Agent(Parameterised, ABC):
         return snapshot
 
     def restore(self, snapshot: dict[str, Any]) -> None:
+        """Take back what `snapshot` gave, on loading."""
         vars(self).update(snapshot)
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:

@@ -30,6 +30,17 @@ def check_agent(agent: Any, env: Any = None) -> None:
     Args:
         agent: a class, or anything else that `compare` takes.
         env: where to try it. By default, on one problem with two arms and one with three.
+
+    Examples:
+        >>> class OffByOne(agents.Agent):
+        ...     def act(self, obs):
+        ...         return self.n_arms
+        ...     def update(self, obs, action, reward):
+        ...         pass
+        >>> agents.check_agent("binned-ucb")  # no fault
+        >>> agents.check_agent(OffByOne)
+        Traceback (most recent call last):
+        agents.checks.AgentCheckError: OffByOne gave an invalid action in round 0: ...
     """
     harder: dict[str, Any] = {"dim": 2, "n_arms": 3, "noise": "gaussian"}
     envs = [gym.make("NonparamBandit-v0", **p) for p in ({}, harder)] if env is None else [env]

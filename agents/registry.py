@@ -42,7 +42,12 @@ _NAMES = {place: name for name, place in AGENTS.items()}
 
 
 def names() -> list[str]:
-    """Every registered name."""
+    """The names of the built-in agents, as `make` and `compare` take them.
+
+    Examples:
+        >>> [name for name in agents.names() if name.startswith("binned")]
+        ['binned-oracle', 'binned-ucb', 'binned-ts']
+    """
     return list(AGENTS)
 
 

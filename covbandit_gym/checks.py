@@ -22,6 +22,13 @@ def check_problem(problem: Any) -> None:
 
     The checks sample the problem, so a fault confined to a tiny region can escape them. The
     margin exponent `alpha` is not checked.
+
+    Examples:
+        >>> from covbandit_gym import check_problem
+        >>> check_problem(gym.make("CustomBandit-v0", beta=1, L=10).unwrapped.problem)
+        >>> check_problem(gym.make("CustomBandit-v0", beta=1, L=0.1).unwrapped.problem)
+        Traceback (most recent call last):
+        covbandit_gym.checks.ProblemCheckError: Custom declares ... but needs L >= 2.8...
     """
     problem = getattr(getattr(problem, "unwrapped", None), "problem", problem)
     if not isinstance(problem, Problem):

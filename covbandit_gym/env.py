@@ -70,9 +70,18 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
     `info["episode_regret"]`.
 
     Args:
+        problem: a `Problem` subclass, to which `parameters` go. An id sets it.
         instances: a count, range or list. Each reset then takes one of these instances as
             `problem`, and names it in `info["instance"]`. Seed s takes number s of them, counted
             round and round; an unseeded reset takes one at random; `options={"instance": i}` any.
+
+    Examples:
+        >>> env = gym.make("ConstantBandit-v0", means=[0.25, 0.75], horizon=100)
+        >>> obs, info = env.reset(seed=0)
+        >>> steps = [env.step(0) for _ in range(100)]
+        >>> obs, reward, terminated, truncated, info = steps[-1]
+        >>> truncated, info["episode_regret"]
+        (True, 50.0)
     """
 
     metadata = METADATA
@@ -130,6 +139,13 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Start a run. The seed picks covariates and noise, and under `instances` the problem.
+
+        Examples:
+            >>> env = gym.make("FieldBandit-v0", instances=range(10, 20))
+            >>> env.reset(seed=3)[1], env.reset(options={"instance": 7})[1]
+            ({'instance': 13}, {'instance': 7})
+        """
         if (instance := self.wanted_instance(options)) is not None:
             instance = checked_instance(instance)
         if seed is None:
@@ -151,6 +167,14 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         return self._obs[0]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Pull an arm for the covariate last shown, and show the next.
+
+        Examples:
+            >>> env = gym.make("ConstantBandit-v0", means=[0.0, 1.0])
+            >>> obs, info = env.reset(seed=0)
+            >>> env.step(0)[1:]
+            (0.0, False, False, {'regret': 1.0, 'best_arm': 1})
+        """
         if type(action) is not int or not 0 <= action < self._n_arms:
             action = checked_action(action, self._n_arms)
         if self._row == self._rows:

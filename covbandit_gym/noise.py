@@ -19,15 +19,25 @@ NoiseFunction = Callable[..., np.ndarray]
 
 
 class Noise:
-    """Every kind keeps the means, and none is clipped.
+    """How rewards scatter around their means. Every kind keeps the means, and none is clipped.
 
     Args:
-        kind: one of `KINDS`, or a function `f(rng, means)` or `f(rng, means, x)` that returns
-            rewards shaped like `means`, which is (n, n_arms).
+        kind: "bernoulli", "gaussian", "student-t", "heteroscedastic" or "zero-inflated". Or a
+            function `f(rng, means)` or `f(rng, means, x)` that returns rewards shaped like
+            `means`, which is (n, n_arms).
         sigma: the standard deviation of Gaussian noise, its root mean square if heteroscedastic,
             the scale of Student's t, or that of the logarithm of a payout if zero-inflated.
         df: the degrees of freedom of Student's t.
         zeros: the share of zero-inflated rewards that are 0.
+
+    Examples:
+        >>> from covbandit_gym import Noise
+        >>> noise = Noise("zero-inflated", zeros=0.9)
+        >>> env = gym.make("ConstantBandit-v0", means=[1, 2], noise=noise)
+        >>> obs, info = env.reset(seed=0)
+        >>> rewards = np.array([env.step(0)[1] for _ in range(5000)])
+        >>> print(f"{np.mean(rewards == 0):.1f} are zero, and the mean is {rewards.mean():.0f}")
+        0.9 are zero, and the mean is 1
     """
 
     def __init__(

@@ -29,6 +29,16 @@ class Problem(ABC):
         layout: which coordinates the means depend on.
         known_arm: an arm whose mean is public, and zero.
         revision: raised when a family's numbers change, which outdates its stored runs.
+
+    Examples:
+        >>> from covbandit_gym import BanditEnv, Noise, Problem
+        >>> class Crossing(Problem):
+        ...     def __init__(self, horizon=1000):
+        ...         super().__init__(dim=1, n_arms=2, horizon=horizon, noise=Noise("bernoulli"))
+        ...     def evaluate(self, x, t):
+        ...         return np.hstack([x, 1 - x])
+        >>> BanditEnv(Crossing, horizon=500).problem.means([[0.25]]).tolist()
+        [[0.25, 0.75]]
     """
 
     beta: float | None = None
@@ -57,7 +67,13 @@ class Problem(ABC):
         """The means at trusted covariates and rounds, as a new array (n, n_arms)."""
 
     def means(self, x: Any, t: Any = 0) -> np.ndarray:
-        """Mean rewards, (n, dim) -> (n, n_arms), at round `t`: one integer, or one a row."""
+        """Mean rewards, (n, dim) -> (n, n_arms), at round `t`: one integer, or one a row.
+
+        Examples:
+            >>> problem = gym.make("OneArmedBandit-v0", theta=0.5).unwrapped.problem
+            >>> problem.means([[0.25], [1.0]]).tolist()
+            [[0.0, -0.25], [0.0, 0.5]]
+        """
         x = self.checked_covariates(x)
         t = np.asarray(t)
         if t.dtype.kind not in "iu" or t.shape not in ((), (len(x),)) or (t < 0).any():

@@ -15,6 +15,7 @@ ENV_IDS = {
     "CustomBandit-v0": "covbandit_gym.problems.custom:Custom",
     "DatasetBandit-v0": "covbandit_gym.problems.dataset:Dataset",
 }
+"""A dict from each registered id to the place of its problem family."""
 
 
 def register_envs() -> None:

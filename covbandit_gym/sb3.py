@@ -22,6 +22,15 @@ class BanditVecEnv(Cloudpickled, VecEnv):
         env_id: one of this package's ids; `parameters` go to it.
         num_envs: the number of copies.
         seed: copy i starts as a single env seeded `seed + i`.
+
+    Examples:
+        >>> from covbandit_gym.sb3 import BanditVecEnv
+        >>> envs = BanditVecEnv("ConstantBandit-v0", num_envs=2, seed=0, means=[0.25, 0.75])
+        >>> envs.reset().shape
+        (2, 1)
+        >>> obs, rewards, dones, infos = envs.step(np.array([0, 1]))
+        >>> [info["regret"] for info in infos]
+        [0.5, 0.0]
     """
 
     def __init__(
@@ -103,7 +112,14 @@ class BanditVecEnv(Cloudpickled, VecEnv):
 
 
 class VecLastPull(VecEnvWrapper):
-    """`LastPull` for any Stable-Baselines3 `VecEnv`."""
+    """`LastPull` for any Stable-Baselines3 `VecEnv`.
+
+    Examples:
+        >>> from covbandit_gym.sb3 import BanditVecEnv, VecLastPull
+        >>> envs = VecLastPull(BanditVecEnv("NonparamBandit-v0", num_envs=8, dim=2, n_arms=3))
+        >>> envs.reset().shape  # 2 + 2 + 3 + 1 numbers a copy
+        (8, 8)
+    """
 
     def __init__(self, venv: VecEnv) -> None:
         self._rows = PullRows(venv.observation_space, venv.action_space)

@@ -19,7 +19,15 @@ VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "autoreset_mode", "max_epi
 
 
 class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
-    """Equal, step for step, to a `SyncVectorEnv` of `BanditEnv`s, in every autoreset mode."""
+    """Equal, step for step, to a `SyncVectorEnv` of `BanditEnv`s, in every autoreset mode.
+
+    Examples:
+        >>> envs = gym.make_vec("ConstantBandit-v0", num_envs=3, means=[0.25, 0.75])
+        >>> obs, info = envs.reset(seed=0)
+        >>> obs, rewards, terminated, truncated, info = envs.step(np.array([0, 1, 0]))
+        >>> info["regret"].tolist()
+        [0.5, 0.0, 0.5]
+    """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 

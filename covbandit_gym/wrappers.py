@@ -57,7 +57,15 @@ class PullRows:
 
 
 class LastPull(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """The observation becomes [covariate, last covariate, last arm one-hot, last reward]."""
+    """The observation becomes [covariate, last covariate, last arm one-hot, last reward].
+
+    Examples:
+        >>> from covbandit_gym import LastPull
+        >>> env = LastPull(gym.make("ConstantBandit-v0", means=[0.0, 1.0]))
+        >>> obs, info = env.reset(seed=0)
+        >>> env.step(1)[0][2:].tolist()  # arm 1 paid 1
+        [0.0, 1.0, 1.0]
+    """
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
@@ -77,7 +85,15 @@ class LastPull(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs)
 
 
 class VectorLastPull(VectorWrapper):
-    """`LastPull` for a Gymnasium vector env, in every autoreset mode."""
+    """`LastPull` for a Gymnasium vector env, in every autoreset mode.
+
+    Examples:
+        >>> from covbandit_gym import VectorLastPull
+        >>> envs = VectorLastPull(gym.make_vec("ConstantBandit-v0", num_envs=2, means=[0.0, 1.0]))
+        >>> obs, info = envs.reset(seed=0)
+        >>> envs.step(np.array([0, 1]))[0][:, 2:].tolist()  # arm 0 paid 0, and arm 1 paid 1
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 1.0]]
+    """
 
     def __init__(self, env: gym.vector.VectorEnv[Any, Any, Any]) -> None:
         super().__init__(env)

@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import gymnasium as gym
@@ -25,6 +26,20 @@ CLASSES = {name: agent_class(name) for name in agents.names()}
 SB3_NAMES = [name for name, cls in CLASSES.items() if issubclass(cls, agents.SB3Agent)]
 NUMPY_NAMES = [name for name in CLASSES if name not in SB3_NAMES]
 COMPILED = [name for name, cls in CLASSES.items() if issubclass(cls, CompiledAgent)]
+
+
+def public_names():
+    """As users write them. This imports torch."""
+    modules = "agents", "agents.kernels", "covbandit_gym", "covbandit_gym.tables"
+    names = [f"{module}.{name}" for module in modules for name in import_module(module).__all__]
+    sb3 = import_module("covbandit_gym.sb3")
+    names += [
+        f"{sb3.__name__}.{name}"
+        for name, value in vars(sb3).items()
+        if getattr(value, "__module__", None) == sb3.__name__ and not name.startswith("_")
+    ]
+    names += [place.replace(":", ".") for place in import_module("covbandit_gym").ENV_IDS.values()]
+    return [name for name in names if name not in modules]
 
 
 def accepts(name, env):

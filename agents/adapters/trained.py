@@ -27,6 +27,14 @@ def trained(policy: Any, wrap: Wrap | None = None, deterministic: bool = True) -
             other agents still see the plain env. A model that has `LastPull`'s space gets it
             unasked.
         deterministic: for a model, as in its `predict`.
+
+    Examples:
+        >>> def threshold(obs, state):
+        ...     return int(obs[0] > 0.4), state
+        >>> contestants = {"threshold": agents.trained(threshold), "random": "uniform"}
+        >>> results = agents.compare("OneArmedBandit-v0", contestants, 2, n_jobs=1, horizon=200)
+        >>> results.table()["regret"].round().to_dict()
+        {'threshold': 0.0, 'random': 28.0}
     """
     arguments.flag("deterministic", deterministic)
     if not (wrap is None or callable(wrap)):

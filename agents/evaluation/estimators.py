@@ -35,7 +35,9 @@ class Evaluation:
     """A mean reward a decision. Intervals are 95%.
 
     Attributes:
-        difference: its lead over the logging policy, paired by row.
+        value, low, high: the estimate and its interval.
+        difference, difference_low, difference_high: its lead over the logging policy, paired
+            by row.
         effective_rows: how many rows of the target's own would be as informative.
         rows: how many were scored; those that a policy was fitted to are not.
         replayed: for a learner, how many pulls it was given. Its value is its mean over those.

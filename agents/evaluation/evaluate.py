@@ -60,6 +60,18 @@ def evaluate(
 
     Raises:
         Unanswerable: if the log has too little overlap, or belies its probabilities.
+
+    Examples:
+        Arms were pulled at random, and "b" pays where x > 0.5.
+
+        >>> rng = np.random.default_rng(0)
+        >>> log = pd.DataFrame({"x": rng.random(1000), "arm": rng.choice(["a", "b"], 1000)})
+        >>> log["reward"], log["probability"] = 1.0 * ((log.arm == "b") == (log.x > 0.5)), 0.5
+        >>> def rule(rows):
+        ...     return pd.DataFrame({"a": rows.x <= 0.5, "b": rows.x > 0.5}, dtype=float)
+        >>> found = agents.evaluate(rule, log)
+        >>> print(f"{found.value:.1f}, which is {found.difference:.1f} more than the log's")
+        1.0, which is 0.5 more than the log's
     """
     arguments.one_of("method", method, METHODS)
     for name, flag in {"learn": learn, "adaptive": adaptive}.items():

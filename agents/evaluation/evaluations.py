@@ -29,6 +29,7 @@ class Evaluations(Presentable):
         return found
 
     def table(self) -> pd.DataFrame:
+        """A row a target, best first, with the fields of `Evaluation`. NaN where unanswerable."""
         rows: Any = [
             {} if label in self.reasons else vars(one) for label, one in self._found.items()
         ]

@@ -54,6 +54,23 @@ class CompiledAgent(Agent):
         shuffles_logs: set it if the order of pulls can mislead the method. Pulls that it did not
             choose then wait, and are learnt in random order before its next decision.
         shows_scores: set it if `act` always fills `turn.scores`. They are then its `diagnostics`.
+
+    Examples:
+        >>> from collections import namedtuple
+        >>> from agents.kernels import CompiledAgent, Kernels
+        >>> State = namedtuple("State", "pulls total")
+        >>> def act(state, x, turn):
+        ...     return int(state.total[1] / state.pulls[1] > state.total[0] / state.pulls[0])
+        >>> def update(state, x, arm, reward, t):
+        ...     state.pulls[arm] += 1
+        ...     state.total[arm] += reward
+        >>> class Greedy(CompiledAgent):
+        ...     kernels = Kernels(State, act, update)
+        ...     def __init__(self, env, seed=None):
+        ...         super().__init__(env, seed)
+        ...         self.state = State(np.ones(2), np.ones(2))
+        >>> Greedy(gym.make("ConstantBandit-v0", means=[0.0, 1.0])).learn(100).state.pulls.tolist()
+        [2.0, 100.0]
     """
 
     kernels: ClassVar[Kernels]
@@ -95,6 +112,7 @@ class CompiledAgent(Agent):
 
     @property
     def state(self) -> Any:
+        """The kernels' `State`. Assign a whole new one to replace it."""
         return self.kernels.State(*self._fields)
 
     @state.setter
@@ -104,6 +122,7 @@ class CompiledAgent(Agent):
 
     @property
     def updates(self) -> int:
+        """How many pulls the kernels have learnt."""
         return int(self._clock[UPDATES])
 
     @property

@@ -76,6 +76,21 @@ class Kernels:
         spread: `(state, x, arm) -> float`, the standard deviation of the arm's estimate, as a
             multiple of the rewards'. It is called after an `act` that does not explore, whose
             scores are taken as the estimates.
+
+    Examples:
+        >>> from collections import namedtuple
+        >>> from agents.kernels import CompiledAgent, Kernels, kernel
+        >>> State = namedtuple("State", "border")
+        >>> @kernel
+        ... def side(x, border):
+        ...     return int(x[0] > border)
+        >>> class Threshold(CompiledAgent):
+        ...     kernels = Kernels(State, lambda s, x, turn: side(x, s.border), lambda *pull: None)
+        ...     def __init__(self, env, seed=None):
+        ...         super().__init__(env, seed)
+        ...         self.state = State(border=0.4)
+        >>> Threshold(gym.make("OneArmedBandit-v0")).predict(np.array([[0.1], [0.9]]))
+        (array([0, 1]), None)
     """
 
     def __init__(

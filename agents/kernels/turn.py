@@ -11,8 +11,16 @@ ANY = -1
 
 
 class Turn(NamedTuple):
-    t: int  # one more than the updates so far
-    explore: bool  # False under predict(deterministic=True)
+    """What an `act` kernel gets as `turn`. The other fields serve `best_arm` and `random`.
+
+    Attributes:
+        t: one more than the updates so far.
+        explore: False under `predict(deterministic=True)`.
+        scores: a number for each arm, to fill before `best_arm`.
+    """
+
+    t: int
+    explore: bool
     scores: np.ndarray  # (arms,) scratch for `best_arm`
     rng: np.ndarray  # (1,) uint64
     # Empty, unless the arms' probabilities are wanted. Then the kernels below draw nothing: they
@@ -23,7 +31,22 @@ class Turn(NamedTuple):
 
 @kernel
 def random(turn: Turn) -> float:
-    """A draw from (0, 1)."""
+    """A draw from (0, 1).
+
+    Examples:
+        >>> from collections import namedtuple
+        >>> from agents.kernels import CompiledAgent, Kernels, random
+        >>> State = namedtuple("State", "chance")
+        >>> def act(state, x, turn):
+        ...     return int(random(turn) < state.chance)
+        >>> class Coin(CompiledAgent):
+        ...     kernels = Kernels(State, act, lambda *pull: None)
+        ...     def __init__(self, env, seed=None):
+        ...         super().__init__(env, seed)
+        ...         self.state = State(chance=0.2)
+        >>> Coin(gym.make("NonparamBandit-v0"), seed=0).probabilities([0.5]).round(1).tolist()
+        [0.8, 0.2]
+    """
     turn.rng[0] += GOLDEN
     return uniform(turn.rng[0], 0)
 
@@ -71,7 +94,24 @@ def bar_arms(turn: Turn) -> None:
 
 @kernel
 def best_arm(turn: Turn) -> int:
-    """The arm with the highest of `turn.scores`; ties break at random."""
+    """The arm with the highest of `turn.scores`; ties break at random.
+
+    Examples:
+        >>> from collections import namedtuple
+        >>> from agents.kernels import CompiledAgent, Kernels, best_arm
+        >>> State = namedtuple("State", "scores")
+        >>> def act(state, x, turn):
+        ...     for arm in range(len(turn.scores)):
+        ...         turn.scores[arm] = state.scores[arm]
+        ...     return best_arm(turn)
+        >>> class Fixed(CompiledAgent):
+        ...     kernels = Kernels(State, act, lambda *pull: None)
+        ...     def __init__(self, env, seed=None):
+        ...         super().__init__(env, seed)
+        ...         self.state = State(np.array([0.9, 0.1, 0.9]))
+        >>> Fixed(gym.make("NonparamBandit-v0", n_arms=3), 0).probabilities([0.5]).round(1)
+        array([0.5, 0. , 0.5])
+    """
     bar_arms(turn)
     scores = turn.scores
     leader, highest, tied = 0, scores[0], False

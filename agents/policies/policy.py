@@ -30,8 +30,15 @@ MISS_SHARE = 0.1  # a policy that nearly always hits has little regret to add to
 
 
 class Choice(NamedTuple):
+    """What `Policy.decide` returns.
+
+    Attributes:
+        arm: its name.
+        probability: the chance that it had. Log it beside the arm, for `evaluate`.
+    """
+
     arm: Any
-    probability: float  # that this arm had; log it beside the arm
+    probability: float
 
 
 class Policy:
@@ -48,6 +55,14 @@ class Policy:
             less where nearly every pull is a hit.
         categorical: columns that hold codes, although they look like numbers.
         horizon: how many pulls to plan for, if that is known.
+
+    Examples:
+        >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)
+        >>> for age in [20, 70] * 100:
+        ...     arm = policy.decide({"age": age}).arm
+        ...     policy.update({"age": age}, arm, reward=(arm == "letter") == (age > 50))
+        >>> policy.best({"age": 25}), policy.best({"age": 65})
+        ('coupon', 'letter')
     """
 
     def __init__(
@@ -79,6 +94,7 @@ class Policy:
 
     @property
     def columns(self) -> list[str]:
+        """The features' names."""
         return [column.name for column in self._columns.each]
 
     @property
@@ -102,6 +118,12 @@ class Policy:
             log: a DataFrame, or the path of a table.
             drop: columns that are no features, such as identifiers and logged probabilities.
             numeric, decimal, encoding: as for `DatasetBandit-v0`.
+
+        Examples:
+            >>> log = pd.DataFrame({"age": [20, 70], "offer": ["gift", "letter"], "spend": [8, 9]})
+            >>> policy = agents.Policy(agent="linucb").fit(log, arm="offer", reward="spend")
+            >>> policy.arms, policy.columns, policy.pulls
+            (['gift', 'letter'], ['age'], 2)
         """
         with self._lock:
             read = Log.read(log, arm, reward, None, drop, self._columns.text, decimal, encoding)
@@ -115,6 +137,13 @@ class Policy:
         return self
 
     def decide(self, row: Any, allowed: Iterable[Any] | None = None) -> Choice:
+        """The arm to pull for this row, among the `allowed` ones, and the chance that it had.
+
+        Examples:
+            >>> policy = agents.Policy(["letter", "coupon", "none"], agent="linucb", seed=0)
+            >>> policy.decide({"age": 41, "city": "Lyon"}, allowed=["none"])
+            Choice(arm='none', probability=1.0)
+        """
         with self._lock:
             point = self._points(np.array(self._columns.of_row(_mapping(row), False)))
             chances = self._chances(point[None], allowed)[0].tolist()
@@ -123,7 +152,15 @@ class Policy:
             return Choice(self._arms.names[arm], chances[arm])
 
     def update(self, row: Any, arm: Any, reward: Any) -> None:
-        """Learn one pull; or many, from a DataFrame with an arm and a reward for each row."""
+        """Learn one pull; or many, from a DataFrame with an arm and a reward for each row.
+
+        Examples:
+            >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)
+            >>> policy.update({"age": 41}, "letter", 52.0)
+            >>> policy.update(pd.DataFrame({"age": [20, None]}), ["coupon", "letter"], [8.0, 0.0])
+            >>> policy.pulls
+            3
+        """
         with self._lock:
             if isinstance(row, pd.DataFrame | list):
                 frame = table_of(row, self._columns).reset_index(drop=True)
@@ -151,12 +188,26 @@ class Policy:
             self._learner.learn(columns, len(self._arms.names), values, place, reward)
 
     def probabilities(self, rows: Any, allowed: Iterable[Any] | None = None) -> Any:
-        """Those that `decide` would draw from: a column an arm, or a Series for one row."""
+        """Those that `decide` would draw from: a column an arm, or a Series for one row.
+
+        Examples:
+            >>> log = pd.DataFrame({"age": [20, 20], "arm": ["a", "b"], "reward": [1, 0]})
+            >>> policy = agents.Policy(agent="linucb", exploration=0.1).fit(log)
+            >>> policy.probabilities({"age": 30}).round(2).to_dict()
+            {'a': 0.95, 'b': 0.05}
+        """
         with self._lock:
             return self._labelled(rows, lambda points: self._chances(points, allowed))
 
     def estimate(self, rows: Any) -> tuple[Any, Any]:
-        """Each arm's mean reward, and its standard deviation, shaped like `probabilities`."""
+        """Each arm's mean reward, and its standard deviation, shaped like `probabilities`.
+
+        Examples:
+            >>> log = pd.DataFrame({"x": range(80), "arm": ["a", "b"] * 40, "reward": [8, 3] * 40})
+            >>> means, sds = agents.Policy(agent="linucb").fit(log).estimate({"x": 40})
+            >>> means.round().to_dict()
+            {'a': 8.0, 'b': 3.0}
+        """
         with self._lock:
             both = self._labelled(
                 rows, lambda points: np.array(self._learner.built.estimate(points))
@@ -164,7 +215,13 @@ class Policy:
             return both[0], both[1]
 
     def rank(self, rows: Any, allowed: Iterable[Any] | None = None) -> Any:
-        """The arms from best to worst: a list for one row, else a column for each place."""
+        """The arms from best to worst: a list for one row, else a column for each place.
+
+        Examples:
+            >>> log = pd.DataFrame({"age": [20, 20, 20], "arm": list("abc"), "reward": [1, 9, 5]})
+            >>> agents.Policy(agent="linucb").fit(log).rank({"age": 20})
+            ['b', 'c', 'a']
+        """
         with self._lock:
             barred, names = self._arms.barred(allowed), np.array(self._arms.names, object)
             index, points = self._read(rows)
@@ -176,7 +233,14 @@ class Policy:
             return pd.DataFrame(order, index, range(1, order.shape[1] + 1)).infer_objects()
 
     def best(self, rows: Any, allowed: Iterable[Any] | None = None) -> Any:
-        """The arm believed best, without exploring: a Series, or one arm for one row."""
+        """The arm believed best, without exploring: a Series, or one arm for one row.
+
+        Examples:
+            >>> log = pd.DataFrame({"age": [20, 20, 20], "arm": list("abc"), "reward": [1, 9, 5]})
+            >>> policy = agents.Policy(agent="linucb").fit(log)
+            >>> policy.best({"age": 20}), policy.best({"age": 20}, allowed=["a", "c"])
+            ('b', 'c')
+        """
         ranked = self.rank(rows, allowed)
         return ranked[0] if isinstance(ranked, list) else ranked[1].rename("arm")
 
@@ -212,7 +276,15 @@ class Policy:
             return twin
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """The file holds every row that was learnt, as numbers, and the categories' names."""
+        """The file holds every row that was learnt, as numbers, and the categories' names.
+
+        Examples:
+            >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)
+            >>> policy.update({"age": 41}, "letter", 52.0)
+            >>> policy.save("policy.npz")
+            >>> agents.load("policy.npz")
+            Policy(['letter', 'coupon'], agent='linucb') after 1 pulls
+        """
         with self._lock:
             own = {"arms": tuple(self._arms), "columns": self._columns.snapshot(), "rng": self._rng}
             own |= {"exploration": self.exploration, "learner": self._learner.snapshot()}

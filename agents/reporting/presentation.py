@@ -21,6 +21,8 @@ REFERENCE_MARK = " (reference)"
 
 
 class Presentable(ABC):
+    """What every kind of result can do. Printing one shows its `summary`."""
+
     @abstractmethod
     def table(self) -> pd.DataFrame:
         """The figures, as numbers."""
@@ -52,6 +54,12 @@ class Presentable(ABC):
             log: True for logarithmic scales, or "x" or "y" for one.
             colors: a dict from agents to colours, or a list.
             size: of a new figure, in inches.
+
+        Examples:
+            >>> results = agents.compare(agents=["binned-ucb"], seeds=2, horizon=200, n_jobs=1)
+            >>> figure = results.plot("regret.pdf", log=True)
+            >>> figure.axes[0].get_yscale()
+            'log'
         """
         from covbandit_gym.drawing.fonts import fit_fonts
 
@@ -74,7 +82,14 @@ class Presentable(ABC):
         return figure
 
     def export(self, path: str | os.PathLike[str]) -> Path:
-        """Write the table (.csv, .md, .tex) or the figure (.png, .svg, .pdf)."""
+        """Write the table (.csv, .md, .tex) or the figure (.png, .svg, .pdf).
+
+        Examples:
+            >>> results = agents.compare(agents=["binned-ucb"], seeds=3, horizon=2000, n_jobs=1)
+            >>> pd.read_csv(results.export("regret.csv"))[["agent", "regret"]].round()
+                    agent  regret
+            0  binned-ucb   121.0
+        """
         path = Path(path)
         formats = (".csv", ".md", ".tex", *FIGURE_FORMATS)
         suffix = arguments.one_of("the file's suffix", path.suffix.lower(), formats)

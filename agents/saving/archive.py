@@ -80,6 +80,12 @@ def load(path: str | os.PathLike[str], env: Any = None, **parameters: Any) -> An
         parameters: those that a file cannot hold, such as a function. The error names them.
 
     For an agent of your own, call `YourClass.load`: a file never names code to import.
+
+    Examples:
+        >>> agent = agents.make("binned-ucb", gym.make("NonparamBandit-v0"), seed=0)
+        >>> agent.learn(500).save("agent.npz")
+        >>> agents.load("agent.npz").learn(100).updates
+        600
     """
     return load_as(object, path, env, parameters)
 

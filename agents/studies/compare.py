@@ -54,9 +54,16 @@ def compare(
         record: keep every round, for `Results.rounds_of`.
         replace: move aside stored runs that a changed env or agent outdates, instead of refusing.
         scheduler: the address of a Dask scheduler to run on.
+        progress: False hides the progress bar.
 
     Raises:
         RunsFailed: after all other runs have ended, if an agent raised.
+
+    Examples:
+        >>> env = gym.make("NonparamBandit-v0", horizon=2000)
+        >>> results = agents.compare(env, ["uniform", "binned-ucb", "oracle"], seeds=3, n_jobs=1)
+        >>> results.table()["regret"].round().to_dict()
+        {'oracle': 0.0, 'binned-ucb': 121.0, 'uniform': 254.0}
     """
     how = Execution(n_jobs, replace, scheduler, progress)
     specs, seeds, batch = agent_specs(agents), seed_list(seeds), Schedule(delay, batch).batch

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Grid(Presentable):
-    """`points` pairs each setting of the grid with its `Results`."""
+    """What `sweep` returns. `points` pairs each setting of the grid with its `Results`."""
 
     def __init__(self, points: list[tuple[dict[str, Any], Results]]) -> None:
         self.points = points
@@ -26,9 +26,11 @@ class Grid(Presentable):
 
     @property
     def versions(self) -> dict[str, str]:
+        """As in `Results`, over all points."""
         return merged(results.versions for _, results in self.points)
 
     def table(self) -> pd.DataFrame:
+        """A row for each point and agent, with the columns of `Results.table`."""
         return self._stacked(lambda results: results.table().reset_index())
 
     def summary(self) -> pd.DataFrame:

@@ -10,7 +10,13 @@ from .results import Results
 
 
 def load_results(folder: str | os.PathLike[str]) -> Any:
-    """Every run that `compare(..., out=folder)` has stored: `Results`, or else `Panels`."""
+    """Every run that `compare(..., out=folder)` has stored: `Results`, or else `Panels`.
+
+    Examples:
+        >>> _ = agents.compare(agents=["binned-ucb"], seeds=3, horizon=500, n_jobs=1, out="first")
+        >>> agents.load_results("first").seeds("binned-ucb")
+        [0, 1, 2]
+    """
     if not (Path(folder) / EXPERIMENT).exists():
         found = [_results(path.parent) for path in Path(folder).glob(f"*/{EXPERIMENT}")]
         panels = {tuple(r.config["panel"]): r for r in found if r.config.get("panel") and r.agents}

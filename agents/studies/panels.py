@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Panels(Grid):
-    """`panels["name"]` is that env's `Results`."""
+    """What `compare` returns for several envs. `panels["name"]` is that env's `Results`."""
 
     def __init__(self, by_env: dict[str, Results]) -> None:
         super().__init__([({"env": name}, results) for name, results in by_env.items()])

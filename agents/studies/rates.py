@@ -152,6 +152,12 @@ def rates(
 
     Args:
         execution: `n_jobs`, `replace`, `scheduler` and `progress`, as for `compare`.
+
+    Examples:
+        >>> found = agents.rates(["uniform"], horizons=[100, 1000], seeds=2, n_jobs=1)
+        >>> slope, low, high = found.slope("uniform")
+        >>> round(slope, 1)  # a random arm's regret is linear
+        1.0
     """
     how = execution_for(rates, execution)
     specs, seeds = agent_specs(agents), arguments.integer("seeds", seeds, 1, 1000)

@@ -33,6 +33,13 @@ class Results(Presentable):
         rounds: where `curves` are recorded.
         config: the env, its parameters and the schedule.
         reused: how many of the runs were taken from the `out` folder.
+
+    Examples:
+        >>> results = agents.compare(agents=["uniform", "ucb", "binned-ucb"], seeds=3, n_jobs=1)
+        >>> results.winner()
+        'binned-ucb'
+        >>> results.curves("ucb").shape == (3, len(results.rounds))
+        True
     """
 
     def __init__(
@@ -50,6 +57,7 @@ class Results(Presentable):
         self.rounds = checkpoints(self.horizon).copy()
 
     def seeds(self, agent: Any) -> list[int]:
+        """Those on which this agent has a run."""
         return list(self._runs(agent))
 
     def instances(self, agent: Any) -> list[int]:
@@ -64,7 +72,13 @@ class Results(Presentable):
         return np.array([run.curve for run in self._runs(agent).values()])
 
     def final_regret(self, agent: Any) -> np.ndarray:
-        """One value a seed."""
+        """One value a seed.
+
+        Examples:
+            >>> results = agents.compare(agents=["binned-ucb"], seeds=3, horizon=2000, n_jobs=1)
+            >>> results.final_regret("binned-ucb").round().tolist()
+            [111.0, 121.0, 132.0]
+        """
         return np.array([run.curve[-1] for run in self._runs(agent).values()])
 
     def rounds_of(self, agent: Any, seed: int | None = None) -> pd.DataFrame:
@@ -72,6 +86,13 @@ class Results(Presentable):
 
         The columns are the covariates, `arm`, its `probability`, `reward`, `regret`, and the
         agent's `diagnostics`.
+
+        Examples:
+            >>> env = gym.make("NonparamBandit-v0", horizon=50)
+            >>> results = agents.compare(env, ["uniform"], seeds=1, n_jobs=1, record=True)
+            >>> rounds = results.rounds_of("uniform")
+            >>> len(rounds), list(rounds.columns)
+            (50, ['x1', 'arm', 'probability', 'reward', 'regret'])
         """
         runs = self._runs(agent)
         if (seed := next(iter(runs)) if seed is None else seed) not in runs:
@@ -99,7 +120,16 @@ class Results(Presentable):
         return label + REFERENCE_MARK * self.records[label]["reference"]
 
     def table(self) -> pd.DataFrame:
-        """One row an agent, best first. `seconds` is a run's median time."""
+        """One row an agent, best first. `seconds` is a run's median time.
+
+        Examples:
+            >>> results = agents.compare(agents=["uniform", "binned-ucb"], seeds=3, n_jobs=1)
+            >>> results.table()[["regret", "low", "high"]].round()
+                        regret     low    high
+            agent
+            binned-ucb   313.0   221.0   406.0
+            uniform     1272.0  1241.0  1304.0
+        """
         columns = ["regret", "low", "high", "wrong_share", "seconds", "seeds", "reference"]
         rows = [
             (
@@ -115,7 +145,15 @@ class Results(Presentable):
         return table.sort_values("regret", kind="stable")
 
     def differences(self, baseline: Any = None) -> pd.DataFrame:
-        """Each agent's regret minus the baseline's, paired by seed. By default, the winner's."""
+        """Each agent's regret minus the baseline's, paired by seed. By default, the winner's.
+
+        Examples:
+            >>> results = agents.compare(agents=["uniform", "binned-ucb"], seeds=3, n_jobs=1)
+            >>> results.differences("uniform").round()
+                        difference     low   high  seeds
+            agent
+            binned-ucb      -959.0 -1037.0 -882.0      3
+        """
         baseline = self.winner() if baseline is None else label_among(baseline, self.runs)
         theirs, rows = self.runs[baseline], {}
         for label in self.table().index.drop(baseline):
@@ -174,7 +212,13 @@ class Results(Presentable):
         return float(rest[rest <= FAR * rest.median()].max())
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """Write one self-contained HTML page."""
+        """Write one self-contained HTML page.
+
+        Examples:
+            >>> results = agents.compare(agents=["binned-ucb"], seeds=2, horizon=200, n_jobs=1)
+            >>> "binned-ucb" in results.report("report.html").read_text("utf-8")
+            True
+        """
         from ..reporting.pages import error_map, means_picture, pictures, write_page
 
         if not self.agents:

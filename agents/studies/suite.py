@@ -44,6 +44,14 @@ def suite(
         quick: ten of the test problems.
         horizon: for envs of your own, as in `compare`.
         execution: `n_jobs`, `replace`, `scheduler` and `progress`, as for `compare`.
+
+    Examples:
+        >>> round(agents.suite().score("uniform")[0])  # from the stored leaderboard
+        100
+        >>> own = {"line": gym.make("NonparamBandit-v0", horizon=2000)}
+        >>> scores = agents.suite(["binned-ucb"], problems=own, seeds=3, n_jobs=1)
+        >>> round(scores.score("binned-ucb")[0])
+        50
     """
     how, definition = execution_for(suite, execution), suite_named(version)
     first = FIRST_SEED[arguments.one_of("split", split, FIRST_SEED)]

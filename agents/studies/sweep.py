@@ -42,6 +42,12 @@ def sweep(
             agent alone, as in {"binned-ucb": {"width": [0.1, 1]}, "dqn": {"batch_size": [8, 64]}}.
         settings: values that stay fixed, under the same names.
         execution: `n_jobs`, `replace`, `scheduler` and `progress`, as for `compare`.
+
+    Examples:
+        >>> env, grid = gym.make("NonparamBandit-v0", horizon=2000), {"agent.bins": [1, 8, 512]}
+        >>> swept = agents.sweep(env, ["binned-ucb"], grid, seeds=3, n_jobs=1)
+        >>> swept.table()["regret"].round().tolist()  # too few bins, enough, too many
+        [256.0, 121.0, 232.0]
     """
     how = execution_for(sweep, execution)
     if not isinstance(grid, Mapping) or not grid:

@@ -72,6 +72,12 @@ def tune(
             new one that is not among the env's.
         horizon, delay, batch: as for `compare`.
         execution: `n_jobs`, `replace`, `scheduler` and `progress`, likewise.
+
+    Examples:
+        >>> env, space = gym.make("NonparamBandit-v0", horizon=1000), {"width": [0.3, 10.0]}
+        >>> best = agents.tune("binned-ucb", env, trials=4, seeds=2, space=space, n_jobs=1)
+        >>> best.params
+        {'width': 0.3}
     """
     how, spec = execution_for(tune, execution), AgentSpec.of(agent)
     searched, trials = Space(spec, space), arguments.integer("trials", trials, 1, 10**4)

@@ -49,6 +49,7 @@ class Tuned(Presentable):
         self.params = dict(self.agent.parameters)
 
     def table(self) -> pd.DataFrame:
+        """Every trial, best first."""
         return self.trials.sort_values(["final", "score"], kind="stable")
 
     def summary(self) -> pd.DataFrame:

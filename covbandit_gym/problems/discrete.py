@@ -76,7 +76,15 @@ class DiscreteCovariate(Problem):
 
 
 def discretise(problem: Problem, bins: int) -> dict[str, Any]:
-    """The arguments of `DiscreteCovariateBandit-v0` for a problem averaged over a grid."""
+    """The arguments of `DiscreteCovariateBandit-v0` for a problem averaged over a grid.
+
+    Examples:
+        >>> from covbandit_gym.problems.discrete import discretise
+        >>> problem = gym.make("OneArmedBandit-v0", theta=0.5).unwrapped.problem
+        >>> env = gym.make("DiscreteCovariateBandit-v0", **discretise(problem, bins=2))
+        >>> env.unwrapped.problem.means([0, 1]).round(2).tolist()
+        [[0.0, -0.25], [0.0, 0.25]]
+    """
     means, shares = bin_averages(problem, bins)
     noise = problem.noise
     is_plain = noise.kind in ("bernoulli", "gaussian")

@@ -31,6 +31,12 @@ class Encoder:
 
     Attributes:
         classes: the label's, in the order of the arms; None if it was fitted without one.
+
+    Examples:
+        >>> env = gym.make("DatasetBandit-v0", name="vehicle")
+        >>> encoder = env.unwrapped.problem.encoder
+        >>> len(encoder.feature_names), encoder.classes
+        (18, ['bus', 'opel', 'saab', 'van'])
     """
 
     columns: list[Numbers | Categories]
@@ -47,7 +53,14 @@ class Encoder:
         decimal: str | None = None,
         encoding: str | None = None,
     ) -> "Encoder":
-        """The arguments are `DatasetBandit-v0`'s."""
+        """The arguments are `DatasetBandit-v0`'s.
+
+        Examples:
+            >>> from covbandit_gym.tables import Encoder
+            >>> table = pd.DataFrame({"age": [20, None, 60], "city": ["Lyon", "Oslo", "Lyon"]})
+            >>> Encoder.fit(table).feature_names
+            ['age', 'age is missing', 'city = Lyon', 'city = Oslo']
+        """
         labels = [] if label is None else [label]
         text = [*labels, *listed("categorical", categorical)]
         frame = read_table(data, labels, text, decimal, encoding)
@@ -84,6 +97,7 @@ class Encoder:
 
     @property
     def feature_names(self) -> list[str]:
+        """One for each coordinate that `transform` gives."""
         return [name for column in self.columns for name in column.names]
 
     @property
@@ -98,6 +112,13 @@ class Encoder:
         Other columns are ignored. A gap, a new category or a value out of range is no error.
         A file's empty rows are skipped. `decimal` is needed only where neither these rows nor
         those that were fitted settle the mark.
+
+        Examples:
+            >>> from covbandit_gym.tables import Encoder
+            >>> table = pd.DataFrame({"age": [20, 45, 60], "city": ["Lyon", "Oslo", "Lyon"]})
+            >>> rows = [{"age": 30, "city": "Oslo"}, {"age": 99, "city": "Paris"}]
+            >>> Encoder.fit(table).transform(rows).tolist()
+            [[0.25, 0.0, 1.0], [1.0, 0.0, 0.0]]
         """
         if isinstance(rows, Mapping | pd.Series):
             return np.asarray(self.transform([dict(rows)], decimal)[0])
@@ -115,13 +136,21 @@ class Encoder:
         return self._encoded((column.read(g, decimal) for column, g in pairs), len(frame))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As JSON."""
+        """As JSON.
+
+        Examples:
+            >>> from covbandit_gym.tables import Encoder
+            >>> Encoder.fit(pd.DataFrame({"age": [20, 45, 60]})).save("encoder.json")
+            >>> Encoder.load("encoder.json").transform({"age": 30}).tolist()
+            [0.25]
+        """
         columns = [{"kind": type(c).__name__.lower()} | asdict(c) for c in self.columns]
         content = {"format": FORMAT, "version": VERSION, "classes": self.classes}
         Path(path).write_text(json.dumps(content | {"columns": columns}, indent=1), "utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Encoder":
+        """Read what `save` wrote."""
         text = Path(path).read_bytes()
         try:
             content = json.loads(text)

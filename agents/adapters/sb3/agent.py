@@ -44,6 +44,12 @@ class SB3Agent(Agent):
             updates; it also centres rewards that lie far from 0. "default" keeps the library's
             defaults, which learn little here.
         settings: go to the algorithm, over the preset.
+
+    Examples:
+        >>> env = gym.make("NonparamBandit-v0")
+        >>> agent = agents.SB3Agent(env, seed=0, algorithm="stable_baselines3.A2C").learn(64)
+        >>> type(agent.model).__name__, agent.model.gamma, agent.model.num_timesteps
+        ('A2C', 0.0, 64)
     """
 
     algorithm = "stable_baselines3.PPO"
@@ -93,11 +99,18 @@ class SB3Agent(Agent):
 
     @property
     def model(self) -> Any:
+        """The library's own object. It sees observations scaled to the unit cube."""
         self._catch_up()
         return self._trainer.model
 
     def as_model_sees(self, env: Any = None) -> gym.Env[Any, Any]:
-        """An env with `model`'s observations and actions, as for `EvalCallback`."""
+        """An env with `model`'s observations and actions, as for `EvalCallback`.
+
+        Examples:
+            >>> agent = agents.make("a2c", gym.make("MountainCar-v0"), seed=0)
+            >>> agent.as_model_sees(gym.make("MountainCar-v0")).observation_space
+            Box(0.0, 1.0, (2,), float32)
+        """
         return _ModelsView(self, env)
 
     def learn(  # type: ignore[override]

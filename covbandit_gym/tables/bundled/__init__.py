@@ -8,6 +8,7 @@ from ... import arguments
 
 FOLDER = Path(__file__).parent
 TABLE_NAMES = tuple(sorted(path.name.partition(".")[0] for path in FOLDER.glob("*.csv.xz")))
+"""The bundled tables' names, in alphabetical order."""
 LABEL = "label"
 
 
@@ -16,5 +17,12 @@ def path_of(name: str) -> Path:
 
 
 def bundled_table(name: str) -> pd.DataFrame:
-    """One of `TABLE_NAMES`, with the class in the column `label`."""
+    """One of `TABLE_NAMES`, with the class in the column `label`.
+
+    Examples:
+        >>> from covbandit_gym.tables import bundled_table
+        >>> table = bundled_table("adult")
+        >>> table.shape, table["label"].value_counts().to_dict()
+        ((32561, 15), {'<=50K': 24720, '>50K': 7841})
+    """
     return pd.read_csv(path_of(name), keep_default_na=False, na_values=[""])
