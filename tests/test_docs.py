@@ -6,14 +6,13 @@ import shlex
 
 import pytest
 import typer
-from helpers import (
-    ROOT,
-)
+from helpers import ROOT
 
 import agents
 from agents.cli.commands import app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUN_PAGES = runpy.run_path(str(ROOT / "tools" / "run_pages.py"))
 
 
 def blocks(page, language):
@@ -32,6 +31,18 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
             subcommands[name].make_context(name, arguments)
     for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
         assert (page.parent / target).exists()
+
+
+def test_a_plain_install_runs_all_of_a_path_but_the_blocks_that_need_an_extra():
+    page = ROOT / "docs" / "start-rl.md"
+    plain, whole = (RUN_PAGES["script_of"](page, plain) for plain in (True, False))
+    assert "make_vec" in plain
+    assert "stable_baselines3" not in plain
+    assert "stable_baselines3" in whole
+
+
+def test_the_readme_fits_two_screens():
+    assert len((ROOT / "README.md").read_text("utf-8").splitlines()) <= 70
 
 
 @pytest.mark.slow
