@@ -13,7 +13,8 @@ from helpers import ROOT, public_names
 
 import agents
 
-SHOWN_IN = {"agents.kernels.kernel": "agents.kernels.Kernels"}  # a decorator, seen at work there
+# Functions that are seen at work in another name's example.
+SHOWN_IN = {"agents.kernels.kernel": "agents.kernels.Kernels", "agents.make": "agents.Agent.act"}
 MAIN = {
     "agents.Agent": "act update estimate importances predict probabilities learn save",
     "agents.Policy": "fit decide update probabilities estimate rank best save",
