@@ -85,6 +85,21 @@ class Kernels:
             scores are taken as the estimates.
         by_reference: kernels only read the state's fields by name, and its arrays are
             C-contiguous. A state with dozens of arrays then compiles and runs faster.
+
+    Examples:
+        >>> from collections import namedtuple
+        >>> from agents.kernels import CompiledAgent, Kernels, kernel
+        >>> State = namedtuple("State", "border")
+        >>> @kernel
+        ... def side(x, border):
+        ...     return int(x[0] > border)
+        >>> class Threshold(CompiledAgent):
+        ...     kernels = Kernels(State, lambda s, x, turn: side(x, s.border), lambda *pull: None)
+        ...     def __init__(self, env, seed=None):
+        ...         super().__init__(env, seed)
+        ...         self.state = State(border=0.4)
+        >>> Threshold(gym.make("OneArmedBandit-v0")).predict(np.array([[0.1], [0.9]]))
+        (array([0, 1]), None)
     """
 
     def __init__(
