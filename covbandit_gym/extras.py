@@ -4,6 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def install_command(extra: str) -> str:
+    """pip finds the package installed, from wherever it came, and fetches only the extra."""
+    return f'pip install "covbandit-gym[{extra}]"'
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import into advice on how to install the extra."""
@@ -11,7 +16,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"{error.name} is missing. Install the {extra} extra: in a clone of covbandit-gym, "
-            f'run pip install ".[{extra}]"',
-            name=error.name,
+            f"{error.name} is missing. To add it, run {install_command(extra)}", name=error.name
         ) from error

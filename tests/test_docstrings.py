@@ -13,8 +13,6 @@ from helpers import ROOT, public_names
 
 import agents
 
-# Functions that are seen at work in another name's example.
-SHOWN_IN = {"agents.kernels.kernel": "agents.kernels.Kernels", "agents.make": "agents.Agent.act"}
 MAIN = {
     "agents.Agent": "act update estimate importances predict probabilities learn save",
     "agents.Policy": "fit decide update probabilities estimate rank best save",
@@ -43,7 +41,7 @@ MODULES = [
 @pytest.mark.slow
 def test_what_is_public_has_an_example():
     def has_example(name):
-        return ">>> " in (resolve_name(SHOWN_IN.get(name, name)).__doc__ or "")
+        return ">>> " in (resolve_name(name).__doc__ or "")
 
     functions = [name for name in public_names() if inspect.isfunction(resolve_name(name))]
     assert "agents.compare" in functions

@@ -1,5 +1,6 @@
 """The `covbandit` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from covbandit_gym.extras import install_command
 
 from .options import (
     Agents,
@@ -62,7 +65,7 @@ def compare(
     if not agents:
         agents = [*DEFAULT_AGENTS, *(["ppo", "dqn"] if find_spec("stable_baselines3") else [])]
         if "ppo" not in agents:
-            print('Leaving out ppo and dqn; pip install ".[sb3]" adds them.', file=sys.stderr)
+            print(f"Leaving out ppo and dqn; {install_command('sb3')} adds them.", file=sys.stderr)
     envs = envs_from(env, env_settings(settings, horizon))
     for name, made in envs.items():
         print(f"{name}, {horizon_of(made) or 0:,} pulls a run")
@@ -281,6 +284,7 @@ def main() -> None:
     log, printer = logging.getLogger("agents"), logging.StreamHandler(sys.stdout)
     log.setLevel(logging.INFO)
     log.addHandler(printer)
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     try:
         app()
     except Exception as error:  # users' own code can raise anything

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from covbandit_gym import __version__
+
 
 def default_folder(command: str, *options: Any) -> Path:
     """The same command finds its folder again."""
@@ -32,21 +34,27 @@ def conduct(
             publish(failed.results, out, figure)
         raise
     (out / "failures.txt").unlink(missing_ok=True)
-    publish(results, out, figure)
+    publish(results, out, figure, may_keep=True)
 
 
-def publish(results: Any, out: Path, figure: str) -> None:
+def publish(results: Any, out: Path, figure: str, may_keep: bool = False) -> None:
+    """With `may_keep`, files that were drawn from these very results are not drawn again."""
     print(f"\n{results}\n")
-    for name in (
-        f"{figure}.png",
-        f"{figure}.svg",
-        f"{figure}.pdf",
-        "table.csv",
-        "table.md",
-        "table.tex",
-    ):
-        results.export(out / name)
+    has_report, mark = hasattr(results, "report"), out / ".published"
+    files = [out / f"{figure}.{kind}" for kind in ("png", "svg", "pdf")]
+    files += [out / f"table.{kind}" for kind in ("csv", "md", "tex")]
+    files += [out / "report.html"] * has_report
+
+    def digest() -> bytes:
+        shown = [f"{__version__} {results} {results.table().to_csv()}".encode()]
+        return hashlib.sha256(b"".join(shown + [path.read_bytes() for path in files])).digest()
+
+    are_there = may_keep and all(path.exists() for path in (mark, *files))
+    if not (are_there and mark.read_bytes() == digest()):
+        for path in files:
+            (results.report if path.suffix == ".html" else results.export)(path)
+        mark.write_bytes(digest())
     print(f"Figure: {out / figure}.png (and .svg, .pdf)")
     print(f"Table:  {out / 'table.csv'} (and .md, .tex)")
-    if hasattr(results, "report"):
-        print(f"Report: {results.report(out / 'report.html')}")
+    if has_report:
+        print(f"Report: {files[-1]}")

@@ -283,7 +283,7 @@ class Policy:
             >>> policy.update({"age": 41}, "letter", 52.0)
             >>> policy.save("policy.npz")
             >>> agents.load("policy.npz")
-            Policy(['letter', 'coupon'], agent='linucb') after 1 pulls
+            Policy(['letter', 'coupon'], agent='linucb') after 1 pull
         """
         with self._lock:
             own = {"arms": tuple(self._arms), "columns": self._columns.snapshot(), "rng": self._rng}
@@ -313,7 +313,8 @@ class Policy:
         vars(self).update(attributes, _lock=threading.RLock())
 
     def __repr__(self) -> str:
-        return f"Policy({self.arms}, agent={self._learner.spec.label!r}) after {self.pulls:,} pulls"
+        pulls = f"{self.pulls:,} pull{'s' * (self.pulls != 1)}"
+        return f"Policy({self.arms}, agent={self._learner.spec.label!r}) after {pulls}"
 
     def _points(self, values: np.ndarray) -> np.ndarray:
         if not self._arms.names:

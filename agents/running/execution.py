@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from .reuse import Holdings
 from .shipping import Parcel, surroundings, users_modules
 from .specs import AgentSpec
 from .store import sole_writer
-from .worker import Failure, is_inside_a_run, work
+from .worker import Failure, is_inside_a_run, prepare, work
 
 log = logging.getLogger(__name__)
 Outcome = tuple[int, Run | Failure]  # with the job's place in the list
@@ -118,18 +119,19 @@ class Execution:
         stays_here = self.scheduler is None and (1 in (self.n_jobs, len(jobs)) or is_inside_a_run())
         modules = [] if stays_here else users_modules()
         parcels = {id(p): Parcel(p, modules) for job in jobs for p in (job[0].setting, job.spec)}
+        tickets = list(enumerate(jobs))
         calls = (
             joblib.delayed(work)(
                 ticket, parcels[id(e.setting)], parcels[id(spec)], seed, seed == e.seeds[0]
             )
-            for ticket, (e, spec, seed) in enumerate(jobs)
+            for ticket, (e, spec, seed) in (tickets if stays_here else _last_agents_first(tickets))
         )
         options: dict[str, Any] = {"n_jobs": 1, "backend": "sequential"}
         if not stays_here:
             # joblib keeps its workers between calls, unless their initializer's arguments change.
             options = {
                 "n_jobs": self.n_jobs,
-                "initializer": id,
+                "initializer": prepare,
                 "initargs": (surroundings(modules),),
             }
             if not get_active_backend()[0].supports_return_generator:
@@ -154,3 +156,9 @@ class Execution:
         shown = self.progress and (console.is_terminal or console.is_jupyter)
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
         return Progress(*columns, console=console, transient=True, disable=not shown)
+
+
+def _last_agents_first(tickets: list[tuple[int, Job]]) -> list[tuple[int, Job]]:
+    """Within each seed. Lists mostly end with their heaviest agent, which should start early."""
+    groups = groupby(tickets, lambda pair: (pair[1].experiment, pair[1].seed))
+    return [pair for _, group in groups for pair in reversed(list(group))]

@@ -72,7 +72,14 @@ class AgentSpec:
 
 
 def make(name: Any, env: Any, seed: int | None = None, **parameters: Any) -> Agent:
-    """Build an agent from its name, or from any text that `compare` takes: "ucb:width=0.5"."""
+    """Build an agent from its name, or from any text that `compare` takes: "ucb:width=0.5".
+
+    Examples:
+        >>> env = gym.make("NonparamBandit-v0")
+        >>> agent = agents.make("binned-ucb:width=0.5", env, seed=0, bins=8)
+        >>> type(agent).__name__, agent.get_params()["width"], agent.get_params()["bins"]
+        ('BinnedUCB', 0.5, 8)
+    """
     return AgentSpec.of(name).with_parameters(parameters).build(env, seed)
 
 

@@ -177,7 +177,7 @@ class Results(Presentable):
                 rounded(row["regret"]),
                 span(row["low"], row["high"]),
                 f"{row['wrong_share']:.1%}",
-                rounded(row["seconds"]),
+                f"{row['seconds']:.4f}" if row["seconds"] < 0.1 else rounded(row["seconds"]),
                 row["seeds"],
             ]
             for label, row in self.table().to_dict("index").items()

@@ -186,7 +186,9 @@ class SuiteResults(Presentable):
         return chosen
 
     def _score(self, regrets: np.ndarray, chosen: np.ndarray) -> tuple[float, float, float]:
-        return _jackknife(self._logs(regrets, chosen)) if regrets[:, chosen].any() else (0, 0, 0)
+        return (
+            _jackknife(self._logs(regrets, chosen)) if regrets[:, chosen].any() else (0.0, 0.0, 0.0)
+        )
 
     def _logs(self, regrets: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """On all seeds, then leaving each seed out."""

@@ -17,6 +17,15 @@ def kernel(function: F) -> F:
     """Let compiled code call `function`, inlined and without reference counting.
 
     A kernel cannot allocate or return arrays: its scratch space comes in as an argument.
+
+    Examples:
+        >>> import numba
+        >>> from agents.kernels import kernel
+        >>> @kernel
+        ... def cell(x, bins):
+        ...     return min(int(x[0] * bins), bins - 1)
+        >>> numba.njit(lambda x: cell(x, 10))(np.array([0.25]))
+        2
     """
     return _registered(function, forceinline=True)
 

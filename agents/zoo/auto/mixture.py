@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from covbandit_gym.jit import kernel
 
@@ -35,6 +34,8 @@ class Mixture(NamedTuple):
 
     def reweighted(self, prior: np.ndarray, awake: np.ndarray, fading: float) -> "Mixture":
         """The weights of least squared error among those that sum to 1, drawn towards `prior`."""
+        from scipy.optimize import nnls  # slow to import, and a study's own process never fits
+
         noise = self.noise_and_contrast()[0]
         firmness = np.where(np.arange(MODELS) == WAVES, TUNED.waves_firmness, TUNED.firmness)
         firmness, prior = noise * firmness[awake], prior[awake] / prior[awake].sum()

@@ -25,4 +25,5 @@ def bundled_table(name: str) -> pd.DataFrame:
         >>> table.shape, table["label"].value_counts().to_dict()
         ((32561, 15), {'<=50K': 24720, '>50K': 7841})
     """
-    return pd.read_csv(path_of(name), keep_default_na=False, na_values=[""])
+    table = pd.read_csv(path_of(name), keep_default_na=False, na_values=[""])
+    return table.replace({LABEL: {r"\s+$": ""}}, regex=True)  # as in vehicle's "bus "

@@ -118,7 +118,7 @@ def test_torch_is_needed_only_for_these_agents():
         "try: agents.make('ppo', env)\n"
         "except ImportError as error: print(error)"
     )
-    assert 'pip install ".[sb3]"' in message
+    assert 'pip install "covbandit-gym[sb3]"' in message
 
 
 def library(name, env, seed, **settings):
