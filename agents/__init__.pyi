@@ -6,9 +6,9 @@ from .adapters.sb3.agent import SB3Agent as SB3Agent
 from .adapters.trained import trained as trained
 from .base import Agent as Agent
 from .checks import check_agent as check_agent
+from .evaluation.estimators import Evaluation as Evaluation
 from .evaluation.estimators import Unanswerable as Unanswerable
 from .evaluation.evaluate import evaluate as evaluate
-from .evaluation.evaluations import Evaluation as Evaluation
 from .evaluation.evaluations import Evaluations as Evaluations
 from .policies.policy import Choice as Choice
 from .policies.policy import Policy as Policy

@@ -1,7 +1,9 @@
 """A checked plan: these agents, on this env, for these seeds."""
 
 import copy
+import math
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ from .specs import AgentSpec, agent_specs
 from .store import Store
 from .worker import Setting, failed
 
-MAX_SEEDS = 10**7
+MAX_RUNS = 10**6  # of one study; each keeps 2 to 4 kB in memory
 MAX_RECORDED = 2**29  # numbers in memory
 
 
@@ -61,9 +63,20 @@ def named_envs(envs: Any) -> dict[str, Any]:
     return dict(zip(names, envs, strict=True))
 
 
+def check_runs(**counts: int) -> None:
+    """Refuse a study whose runs, the product of these counts, are too many."""
+    if math.prod(counts.values()) > MAX_RUNS:
+        parts = (f"{name.replace('_', ' ')}: {count:,}" for name, count in counts.items())
+        raise ValueError(
+            f"a study can hold {MAX_RUNS:,} runs, and this one has more ({', '.join(parts)}). "
+            "Make it in parts"
+        )
+
+
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
     if isinstance(seeds, str) or not isinstance(seeds, Iterable):
-        return list(range(arguments.integer("seeds", seeds, 1, MAX_SEEDS)))
+        return list(range(arguments.integer("seeds", seeds, 1, MAX_RUNS)))
+    check_runs(seeds=len(seeds := list(islice(seeds, MAX_RUNS + 1))))
     listed = [arguments.integer("each of seeds", seed, 0) for seed in seeds]
     if not listed or len(set(listed)) < len(listed):
         raise ValueError(arguments.refusal("seeds", "a count, or distinct integers", listed))

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..loops.schedule import Schedule
 from ..running.execution import Execution
-from ..running.experiment import Experiment, named_envs, seed_list
+from ..running.experiment import Experiment, check_runs, named_envs, seed_list
 from ..running.specs import agent_specs
 from ..running.store import safe_name
 from .conduct import conduct
@@ -68,10 +68,13 @@ def compare(
     how = Execution(n_jobs, replace, scheduler, progress)
     specs, seeds, batch = agent_specs(agents), seed_list(seeds), Schedule(delay, batch).batch
 
+    is_one = not isinstance(env, Mapping | list | tuple)
+    check_runs(envs=1 if is_one else len(env), agents=len(specs), seeds=len(seeds))
+
     def on(one: Any, folder: Any) -> Experiment:
         return Experiment(one, specs, seeds, horizon, delay, batch, folder, instances, record)
 
-    if not isinstance(env, Mapping | list | tuple):
+    if is_one:
         return conduct([({}, on(env, out))], out, how)[0]
     envs = named_envs(env)
     folders = {name: None if out is None else Path(out) / safe_name(name) for name in envs}

@@ -6,6 +6,7 @@ random one included. An upper bound is a claim about the worst problem, so that 
 
 import os
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from covbandit_gym import arguments
 from ..reporting.intervals import half_width, mean_interval, standard_error
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded
-from ..running.experiment import Experiment, make_env
+from ..running.experiment import Experiment, check_runs, make_env
 from ..running.specs import agent_specs
 from .conduct import Point, conduct, execution_for
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 DEFAULT_AGENTS = ("binned-ucb", "abse", "full-information", "uniform")
 DEFAULT_HORIZONS = (10**4, 10**5, 10**6, 10**7)
+MAX_HORIZONS = 100
 PILOT_ROUNDS = 4 * 10**6  # spent on each candidate, in as many seeds as that allows
 
 
@@ -161,9 +163,14 @@ def rates(
     """
     how = execution_for(rates, execution)
     specs, seeds = agent_specs(agents), arguments.integer("seeds", seeds, 1, 1000)
-    lengths = sorted({arguments.integer("each of horizons", n, 10) for n in horizons})
-    if len(lengths) < 2:
-        raise ValueError("horizons must hold at least two different values")
+    listed = list(islice(horizons, MAX_HORIZONS + 1))
+    lengths = sorted(
+        {arguments.integer("each of horizons", n, 10, arguments.MAX_HORIZON) for n in listed}
+    )
+    if len(lengths) < 2 or len(listed) > MAX_HORIZONS:
+        raise ValueError(
+            f"horizons must hold at least two different values, and at most {MAX_HORIZONS}"
+        )
     problem: dict[str, Any] = {"alpha": alpha, "beta": beta, "dim": dim}
 
     def experiment(n: int, cells: int, chosen: Any, numbers: range) -> tuple[Point, Experiment]:
@@ -173,6 +180,7 @@ def rates(
         return {"horizon": n, "cells": cells}, Experiment(env, chosen, own_seeds, out=folder)
 
     candidates = [(n, cells) for n in reversed(lengths) for cells in _cell_counts(n, problem)]
+    check_runs(problems=len(candidates), agents=len(specs), seeds=seeds)
     pilots = [
         experiment(n, cells, specs, range(1000, 1000 + min(max(PILOT_ROUNDS // n, 1), seeds)))
         for n, cells in candidates

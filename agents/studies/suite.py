@@ -10,6 +10,7 @@ import numpy as np
 
 from covbandit_gym import arguments
 
+from ..running.experiment import check_runs
 from ..running.libraries import core_versions
 from ..running.specs import agent_specs
 from .conduct import conduct, execution_for
@@ -65,6 +66,7 @@ def suite(
     specs = agent_specs(agents) if agents or is_own else []
     if is_own:
         benches, entries = own_benches(wanted, {"horizon": horizon}), {}
+        check_runs(problems=len(benches), agents=len(specs), seeds=len(numbers))
         random = random_regrets(benches, numbers, how)
     elif horizon is not None:
         raise ValueError("the suite's problems have their own horizons; leave out horizon")

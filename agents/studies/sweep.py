@@ -13,7 +13,7 @@ import numpy as np
 from covbandit_gym import arguments
 
 from ..parameters import labelled, named
-from ..running.experiment import Experiment, env_with
+from ..running.experiment import Experiment, check_runs, env_with, seed_list
 from ..running.specs import AgentSpec, agent_specs
 from ..running.store import safe_name
 from .conduct import Point, conduct, execution_for
@@ -60,6 +60,8 @@ def sweep(
     grids = {label: _points(own.get(label, {}), "agent.") for label in specs}
     total = len(outer := _points(shared)) * max(map(len, grids.values()))
     arguments.integer("the number of grid points", total, 1, MAX_POINTS)
+    seeds = seed_list(seeds)
+    check_runs(grid_points=len(outer), agents=sum(map(len, grids.values())), seeds=len(seeds))
 
     plan: list[tuple[Point, Experiment]] = []
     for point, names in outer:
@@ -88,7 +90,9 @@ def _points(grid: Mapping[str, Any], prefix: str = "") -> list[tuple[Point, Poin
     axes = {}
     for name, values in grid.items():
         is_list = isinstance(values, Iterable) and not isinstance(values, str)
-        axes[prefix + name.removeprefix(prefix)] = list(values) if is_list else [values]
+        axes[prefix + name.removeprefix(prefix)] = list(
+            itertools.islice(values if is_list else [values], MAX_POINTS + 1)
+        )
     size = np.prod([float(len(values)) for values in axes.values()])
     arguments.integer("the number of grid points", size, 1, MAX_POINTS)
     names = {name: _distinct_names(values) for name, values in axes.items()}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..running.execution import Execution
-from ..running.experiment import Experiment, env_with, named_envs
+from ..running.experiment import Experiment, check_runs, env_with, named_envs
 from ..running.specs import AgentSpec
 from ..running.store import safe_name
 from .conduct import Point, conduct
@@ -27,6 +27,7 @@ class Plan:
     def __init__(
         self, benches: dict[str, Bench], specs: list[AgentSpec], seeds: range, out: Any = None
     ) -> None:
+        check_runs(problems=len(benches), agents=len(specs), seeds=len(seeds))
         self.seeds = seeds
         self.refusals: dict[str, dict[str, ValueError]] = {spec.label: {} for spec in specs}
         self.experiments: dict[str, Experiment] = {}

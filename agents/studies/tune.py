@@ -20,7 +20,7 @@ from ..envs import bandit_in, instances_of
 from ..loops.schedule import Schedule
 from ..parameters import defaults_of
 from ..running.execution import Execution
-from ..running.experiment import env_with, named_envs
+from ..running.experiment import check_runs, env_with, named_envs
 from ..running.records import agent_record
 from ..running.specs import AgentSpec
 from ..running.store import sole_writer
@@ -92,6 +92,7 @@ def tune(
         random = np.array([bench.random_regret for bench in benches.values()])
     else:
         envs = named_envs(env) if isinstance(env, Mapping | list | tuple) else {"env": env}
+        check_runs(envs=len(envs), trials=trials, seeds=seeds)  # the final holds so many at once
         benches = own_benches(
             {k: _held_out(e, (1 + FINAL) * seeds, instances) for k, e in envs.items()}, options
         )

@@ -96,7 +96,7 @@ def _as_lanes(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 def _lane_by_lane(
     function: Any, typer: Callable[..., Any], emit: Callable[..., Any], *shapes: Any
 ) -> None:
-    """`emit(builder, *vectors)` writes the instructions. Numbers among the arguments fill all lanes."""
+    """`emit(builder, *vectors)` writes the instructions. A number fills all lanes."""
 
     def lowered(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given = zip(signature.args, values, strict=True)

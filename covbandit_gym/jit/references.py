@@ -51,7 +51,7 @@ def _flattened(value: Any, words: list[int]) -> Any:
     if isinstance(value, np.ndarray) and value.flags.carray:
         words += value.size and addressof(c_char.from_buffer(value)), *value.shape
         return value.dtype, value.ndim
-    if isinstance(value, tuple):
+    if isinstance(value, tuple) and type(value) is not tuple:
         return type(value), tuple([_flattened(field, words) for field in value])
     if isinstance(value, float):
         words += struct.unpack("q", struct.pack("d", value))

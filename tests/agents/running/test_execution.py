@@ -135,6 +135,25 @@ def test_an_interrupted_command_keeps_its_runs_and_the_next_finishes_the_rest(tm
 
 
 @pytest.mark.slow
+def test_tune_and_the_suite_on_threaded_dask_workers_give_the_local_numbers():
+    from distributed import LocalCluster
+
+    def numbers(**how):
+        tuned = agents.tune("forest", make(horizon=300), 8, 2, progress=False, **how)
+        problems = ["margin", "shuttle"]
+        scores = agents.suite(["linucb", "auto"], seeds=2, problems=problems, progress=False, **how)
+        return tuned.table(), scores.regrets["linucb"], scores.regrets["auto"]
+
+    places = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    places["worker_dashboard_address"] = "127.0.0.1:0"
+    with LocalCluster(n_workers=2, threads_per_worker=2, **places) as cluster:
+        trials, *remote = numbers(scheduler=cluster.scheduler_address)
+    local_trials, *local = numbers(n_jobs=1)
+    assert trials.equals(local_trials)
+    assert np.array_equal(remote, local)
+
+
+@pytest.mark.slow
 def test_threaded_dask_workers_of_which_one_is_lost_give_the_local_results(tmp_path):
     from distributed import Client, LocalCluster
 

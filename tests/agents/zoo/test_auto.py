@@ -1,6 +1,7 @@
 """`auto`'s learners against plain recomputations, and the whole on tables, logs and drift."""
 
 import gymnasium as gym
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,6 +88,24 @@ def test_the_neighbours_equal_a_dense_gaussian_process(n_arms):
     classes = np.eye(n_arms)[z[rows, :n_arms].argmax(axis=1)]
     expected = 1 / n_arms + weights_and_variance(rows)[0] @ (classes - 1 / n_arms)
     assert rival == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("rows", [1, 31, 33, 256, 257, 3000])
+@pytest.mark.parametrize("levels", [2, 1000])
+def test_the_compiled_search_finds_the_nearest_and_among_equals_the_latest(rows, levels):
+    rng = np.random.default_rng(rows)
+    z = rng.integers(levels, size=(rows + 5, 3)).astype(np.float32) / levels
+    near = neighbours.Neighbours.of(z[5:], np.zeros(rows), np.zeros(rows), np.ones(3))
+    points = near.points.transpose(0, 2, 1).reshape(-1, 3)[:rows].astype(np.float32)
+    for x in z[:5]:
+        size = compiled_search(near, x)
+        squares = np.square(points - near.work[-1, :3]).sum(axis=1)
+        assert near.nearest[:size].tolist() == np.lexsort((-np.arange(rows), squares))[:32].tolist()
+
+
+@numba.njit
+def compiled_search(near, x):
+    return neighbours.find_nearest(near, x)
 
 
 def test_the_network_follows_torchs_gradient():
