@@ -284,7 +284,7 @@ def main() -> None:
     log, printer = logging.getLogger("agents"), logging.StreamHandler(sys.stdout)
     log.setLevel(logging.INFO)
     log.addHandler(printer)
-    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    gc.set_threshold(10_000)  # imports make many objects and no garbage
     try:
         app()
     except Exception as error:  # users' own code can raise anything

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from covbandit_gym.jit import compiled, kernel
-from covbandit_gym.jit.references import Reference
+from covbandit_gym.jit.references import referenced
 from covbandit_gym.stream.draws import scramble
 
 from .checked import bounds_checked, vetted
@@ -125,15 +125,11 @@ class Kernels:
     @cached_property
     def entries(self) -> dict[str, Any]:
         """The entry points by name. numba checks the types of their arguments."""
-        State, *rest, by_reference = self._parts
-        return _entry_points(_itself if by_reference else State, *rest)
+        return _entry_points(_itself if self._by_reference else self.State, *self._parts[1:-1])
 
     def handed(self, fields: tuple[Any, ...]) -> tuple[Any, ...]:
         """A state as the entry points take it."""
-        if not self._by_reference:
-            return fields
-        state = self.State(*fields)
-        return (state if numba.config.DISABLE_JIT else Reference(state),)  # type: ignore[attr-defined]
+        return (referenced(self.State(*fields)),) if self._by_reference else fields
 
     def usual(self, dim: int, n_arms: int) -> tuple[int, ...]:
         """Not empty for the commonest sizes, which get an unrolled `play` where that pays."""
@@ -260,7 +256,7 @@ def _entry_points(
         usual: tuple[int, ...],
         acted: int,
         fed: int,
-    ) -> tuple[int, int, int]:
+    ) -> tuple[int, Any, Any]:
         state, core = State(*fields), Core(*shared)
 
         if len(usual) and (x.shape[1] != 1 or len(core.scores) != 2):

@@ -51,7 +51,7 @@ def failed(label: str, seed: int, when: str, cause: Exception) -> str:
 
 def prepare(surroundings: int) -> None:
     """For a process of our own. Its imports make many objects and no garbage."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(10_000)
 
 
 def work(

@@ -32,11 +32,6 @@ def literal(text: object) -> str:
     return " " + escaped if escaped.startswith("_") else escaped
 
 
-def _means(problem: Problem, x: np.ndarray, t: int) -> np.ndarray:
-    """At float32 covariates, as the env's are, which spares compiling for another type."""
-    return np.asarray(problem.evaluate(x.astype(np.float32), np.full(len(x), t)), float)
-
-
 @dataclass
 class Portrait:
     """Mean curves along one coordinate, or the best arm over the first two.
@@ -60,7 +55,7 @@ class Portrait:
             kind, values = "levels", problem.means(np.arange(space.n)[:: -(-space.n // 512)], t)
         elif layout.dim == 1:
             x = layout.outer(np.linspace(0, 1, 4 * resolution)[:, None])
-            kind, values = "curves", _means(problem, x, t)
+            kind, values = "curves", problem.means(x, t)
         elif problem.tabular:
             block = draw(problem, 0, 0, min(problem.horizon, 1000))
             kind, values = "rows", np.column_stack([block.obs[:, :2], block.best_arm])
@@ -70,7 +65,9 @@ class Portrait:
             kind, values = "regions", np.empty((resolution, resolution), np.int64)
             for row, height in enumerate(centres):
                 x[:, 1] = height
-                values[row] = _means(problem, layout.outer(x), t).argmax(axis=1)
+                values[row] = problem.evaluate(layout.outer(x), np.full(resolution, t)).argmax(
+                    axis=1
+                )
             note = "other coordinates at 0.5" if layout.dim > 2 else ""
         if kind in ("levels", "curves"):
             values = values[:, :MAX_CURVES]

@@ -8,11 +8,11 @@ import hashlib
 import struct
 from ctypes import addressof, c_char
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import from_dtype, types
+from numba import config, from_dtype, types
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
@@ -25,13 +25,14 @@ from numba.extending import (
 )
 from numba.np.arrayobj import populate_array
 
+T = TypeVar("T")
 WORD = ir.IntType(64)
 
 
 class Reference(int):
     """The address of a table of 64-bit words: one for a number, an array's address and shape.
 
-    Kernels read its fields as they would the tuple's. They may be numbers, writeable C-contiguous
+    Kernels read its fields as they would the tuple's. They may be numbers, C-contiguous
     arrays, and more such tuples.
     """
 
@@ -46,11 +47,18 @@ class Reference(int):
         return reference
 
 
+def referenced(value: T) -> T:
+    """To pass to compiled code in the tuple's place."""
+    return value if config.DISABLE_JIT else cast(T, Reference(value))  # type: ignore[attr-defined]
+
+
 def _flattened(value: Any, words: list[int]) -> Any:
     """Append its words, and return what `_type_of` needs to know of it."""
-    if isinstance(value, np.ndarray) and value.flags.carray:
-        words += value.size and addressof(c_char.from_buffer(value)), *value.shape
-        return value.dtype, value.ndim
+    if isinstance(value, np.ndarray) and (flags := value.flags).c_contiguous and flags.aligned:
+        is_plain = flags.writeable and value.size  # then its address can be had in half the time
+        words.append(addressof(c_char.from_buffer(value.data)) if is_plain else value.ctypes.data)
+        words += value.shape
+        return value.dtype, (value.ndim, "C", not flags.writeable)
     if isinstance(value, tuple) and type(value) is not tuple:
         return type(value), tuple([_flattened(field, words) for field in value])
     if isinstance(value, float):
@@ -68,7 +76,7 @@ def _type_of(description: Any) -> Any:
         return description
     kind, detail = description
     if isinstance(kind, np.dtype):
-        return types.Array(from_dtype(kind), detail, "C")
+        return types.Array(from_dtype(kind), *detail)
     return ReferenceType(kind.__name__, dict(zip(kind._fields, map(_type_of, detail), strict=True)))
 
 
@@ -102,7 +110,7 @@ def _unbox(kind: ReferenceType, value: Any, c: Any) -> Any:
 class _Fields(AttributeTemplate):
     key = ReferenceType
 
-    def generic_resolve(self, kind: ReferenceType, name: str) -> Any:
+    def generic_resolve(self, kind: ReferenceType, name: str) -> Any:  # type: ignore[override]
         return kind.fields.get(name)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covbandit_gym.jit import compiled, kernel
-from covbandit_gym.jit.references import Reference
+from covbandit_gym.jit.references import referenced
 
 from ...kernels import CompiledAgent
 from ...scaling import Scaling
@@ -32,7 +32,7 @@ class Guard(NamedTuple):
         if len(arms) == self.settled[ROUNDS]:  # no pull was dropped, so what is owed stands
             fresh.tallies[:, DOUBTS:] = self.tallies[:, DOUBTS:]
         pulls = np.bincount(arms, minlength=len(self.tallies)).astype(float)
-        _recount(Reference(fresh), arms, rewards, pulls)
+        _recount(referenced(fresh), arms, rewards, pulls)
         return fresh
 
     @property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covbandit_gym.jit import compiled, kernel
-from covbandit_gym.jit.references import Reference
+from covbandit_gym.jit.references import referenced
 
 QUANTILES, SAMPLE = 30, 2048
 # The largest distance between the data's distribution and the uniform one: ranks begin to count
@@ -48,7 +48,7 @@ class Ranks(NamedTuple):
 
     def places(self, x: np.ndarray) -> np.ndarray:
         points = np.empty(x.shape, np.float32)
-        _place_rows(Reference(self), x, points)
+        _place_rows(referenced(self), x, points)
         return points
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from covbandit_gym.jit import compiled, long_kernel
-from covbandit_gym.jit.references import Reference
+from covbandit_gym.jit.references import referenced
 
 from ...arrays import doubled, replaced, with_rows
 from ...kernels import Kernels, Turn, best_arm, kernel
@@ -142,7 +142,7 @@ class AdaptivePartition(GuardedAgent):
         s = s._replace(forest=new_forest(self.dim, self.n_arms, rng), guard=guard, ranks=ranks)
         done, look, rewards = 0, _next_look(0), guard.tamed(rewards)
         while done < t:
-            done = _learn_again(Reference(s), x, arms, rewards, done, min(look, t))
+            done = _learn_again(referenced(s), x, arms, rewards, done, min(look, t))
             s = s._replace(forest=_tended(s.forest, done == look < t))
             look = _next_look(look) if done == look else look
         return s
@@ -177,7 +177,7 @@ def _next_look(t: int) -> int:
 
 def _tended(f: Forest, is_due: bool) -> Forest:
     if is_due and f.totals[ROUNDS] >= 80:
-        learn_variances(Reference(f))
+        learn_variances(referenced(f))
     return doubled(f, NODE_TABLES) if is_crowded(f) else f
 
 

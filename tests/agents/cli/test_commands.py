@@ -48,6 +48,22 @@ def test_the_default_comparison(covbandit, tmp_path):
     assert {"regret.png", "report.html", "table.csv"} < {path.name for path in folder.iterdir()}
 
 
+def test_figures_are_drawn_again_unless_they_show_the_same_results(covbandit, tmp_path):
+    def drawn(seeds):
+        covbandit(f"compare --agent ucb --horizon 50 --seeds {seeds} --jobs 1 --out here")
+        return (tmp_path / "here/regret.png").stat().st_mtime_ns
+
+    first = drawn(2)
+    assert drawn(2) == first
+    assert (more := drawn(3)) != first
+    (tmp_path / "here/table.md").write_text("spoilt")
+    assert drawn(3) != more
+    (tmp_path / "here/report.html").unlink()
+    drawn(3)
+    assert "ucb" in (tmp_path / "here/table.md").read_text()
+    assert (tmp_path / "here/report.html").exists()
+
+
 def test_settings_and_an_agent_file_reach_the_run(covbandit):
     agent = f"{ROOT}/examples/my_agent.py:MyAgent"
     code, printed = covbandit(

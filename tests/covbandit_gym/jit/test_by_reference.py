@@ -41,6 +41,13 @@ def test_every_kind_of_field_and_a_change_of_type():
         assert value.out.tolist() == [-7, -0.1, value.inner.flag, 21, 15 + 19 + 23, 5]
 
 
+def test_a_read_only_array_is_read_and_not_written():
+    (value := outer()).out.flags.writeable = False
+    assert numba.njit(lambda s: s.out.size)(Reference(value)) == 6
+    with pytest.raises(numba.TypingError):
+        numba.njit(read)(Reference(value))
+
+
 def test_it_keeps_the_arrays_alive():
     reference = Reference(outer())
     gc.collect()
@@ -48,9 +55,7 @@ def test_it_keeps_the_arrays_alive():
     assert numba.njit(lambda s: s.inner.cube.sum())(reference) == sum(range(24))
 
 
-@pytest.mark.parametrize(
-    "field", [np.zeros((3, 3)).T, np.zeros(6)[::2], np.broadcast_to(0.0, 1), "text", (1, 2)]
-)
+@pytest.mark.parametrize("field", [np.zeros((3, 3)).T, np.zeros(6)[::2], "text", (1, 2)])
 def test_what_it_cannot_describe_is_refused(field):
     with pytest.raises(TypeError, match="cannot read this through a reference"):
         Reference(outer()._replace(out=field))
