@@ -11,6 +11,7 @@ from . import lanes, pipeline, references  # noqa: F401  (so that digests cover 
 from .digests import digest_of
 
 F = TypeVar("F", bound=Callable[..., Any])
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
@@ -37,7 +38,7 @@ def long_kernel(function: F) -> F:
 
 def _registered(function: F, **options: Any) -> F:
     function.is_kernel = True  # type: ignore[attr-defined]
-    options |= {"error_model": "numpy", "fastmath": False, "boundscheck": False, "_nrt": False}
+    options |= OPTIONS | {"fastmath": False, "_nrt": False}
     return register_jitable(pipeline_class=pipeline.KernelCompiler, **options)(function)
 
 
@@ -46,8 +47,7 @@ def compiled(function: F, *, cache: bool = True, **options: Any) -> F:
 
     It must not return arrays in a tuple: numba would turn a Ctrl-C into a SystemError.
     """
-    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
-    options["pipeline_class"] = pipeline.EntryCompiler
+    options |= OPTIONS | {"pipeline_class": pipeline.EntryCompiler}
     if cache:
         # Numba watches one file. A digest in the name makes it notice edits to the others.
         function.__qualname__ += "_" + digest_of(function, globals())

@@ -33,7 +33,7 @@ def squash_for(x: np.ndarray) -> np.ndarray:
 
 def features_of(squash: np.ndarray, x: np.ndarray) -> np.ndarray:
     features = np.empty(x.shape, np.float32)
-    _squash_rows(squash, x, features)
+    _squash_rows(squash, np.ascontiguousarray(x), features)
     return features
 
 

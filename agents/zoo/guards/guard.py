@@ -32,7 +32,7 @@ class Guard(NamedTuple):
         if len(arms) == self.settled[ROUNDS]:  # no pull was dropped, so what is owed stands
             fresh.tallies[:, DOUBTS:] = self.tallies[:, DOUBTS:]
         pulls = np.bincount(arms, minlength=len(self.tallies)).astype(float)
-        _recount(referenced(fresh), arms, rewards, pulls)
+        _recount(referenced(fresh), arms.astype(np.int64), rewards, pulls[:, None])
         return fresh
 
     @property
@@ -69,14 +69,15 @@ def has_moved(g: Guard) -> bool:
 
 @compiled
 def _recount(g: Guard, arms: np.ndarray, rewards: np.ndarray, pulls: np.ndarray) -> None:
+    rounds = float(len(arms))  # with the types that `admit` has, the kernels compile only once
     for row in range(len(arms)):
         note(g.taming, arms[row], rewards[row])
-    set_limits(g.taming, pulls, len(arms))
+    set_limits(g.taming, pulls[:, 0], rounds)
     for row in range(len(arms)):
         count(g.tallies, g.taming, arms[row], tamed(g.taming, rewards[row]))
-    set_quotas(g.tallies, g.taming, len(arms))
+    set_quotas(g.tallies, g.taming, rounds)
     g.settled[LOW], g.settled[HIGH] = g.taming.limits[LOW], g.taming.limits[HIGH]
-    g.settled[ROUNDS] = len(arms)
+    g.settled[ROUNDS] = rounds
 
 
 class GuardedAgent(CompiledAgent):

@@ -48,7 +48,7 @@ class Ranks(NamedTuple):
 
     def places(self, x: np.ndarray) -> np.ndarray:
         points = np.empty(x.shape, np.float32)
-        _place_rows(referenced(self), x, points)
+        _place_rows(referenced(self), np.ascontiguousarray(x), points)
         return points
 
 

@@ -186,7 +186,13 @@ def _learn_again(
     s: State, x: np.ndarray, arms: np.ndarray, rewards: np.ndarray, start: int, end: int
 ) -> int:
     for row in range(start, end):
-        _learn(s, x[row], int(arms[row]), rewards[row], row + 1)
+        _learn(
+            s,
+            x[row],
+            np.int64(arms[row]),  # type: ignore[arg-type]
+            rewards[row],
+            row + 1,
+        )
         if is_crowded(s.forest):
             return row + 1
     return end
