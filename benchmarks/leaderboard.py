@@ -96,6 +96,8 @@ if __name__ == "__main__":
         board = suites.stored(args.version)
         for split, entry in entries.items():
             board[split][name] = entry
+        splits = suites.suite_named(args.version).splits.items()
+        board["random"] = {k: [b.random_regret() for b in own.values()] for k, own in splits}
         path = Path(suites.__file__).with_name(f"{args.version}.jsonl")
         write_atomically(path, seal(*suites.FORMAT, board))
         score, params = agents.suite(version=args.version).score(name)[0], entry.get("params", "")

@@ -3,7 +3,7 @@
 from covbandit_gym.jit import kernel
 
 from .agent import CompiledAgent
-from .entry import Kernels
+from .definition import Kernels
 from .turn import Turn, best_arm, random
 
 __all__ = ["CompiledAgent", "Kernels", "Turn", "best_arm", "kernel", "random"]

@@ -16,6 +16,7 @@ from ..forms import is_many, takes_many
 from ..intake import Intake
 from ..loops.blocks import Pulls
 from ..parameters import constructed
+from .definition import Kernels, layout
 from .entry import (
     BAD_ARM,
     BAD_OBS,
@@ -31,8 +32,6 @@ from .entry import (
     UNCOUNTED,
     UPDATES,
     Core,
-    Kernels,
-    layout,
 )
 
 FLOAT32 = np.dtype(np.float32)

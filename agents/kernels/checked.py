@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numba.core.typing.templates import builtin_registry
 
-from covbandit_gym.jit.digests import python_of
+from covbandit_gym.jit.caching import python_of
 
 from .turn import Turn
 

@@ -73,8 +73,9 @@ def suite(
     else:
         benches = _picked(definition, split, wanted)
         columns = [list(definition.splits[split]).index(name) for name in benches]
-        entries = {label: _entry(e, columns) for label, e in stored(version)[split].items()}
-        random = np.array([bench.random_regret for bench in benches.values()])
+        board = stored(version)
+        entries = {label: _entry(e, columns) for label, e in board[split].items()}
+        random = np.array(board["random"][split])[columns]
     versions = core_versions()
     if specs:
         plan = Plan(benches, specs, numbers, out)

@@ -28,7 +28,7 @@ from .conduct import execution_for
 from .journal import Journal
 from .search import Search, Trial
 from .spaces import Space
-from .suites import LATEST, suite_named
+from .suites import LATEST, stored, suite_named
 from .suites.definition import FIRST_SEED, Bench
 from .trials import Plan, log_scores, own_benches, random_regrets
 from .tuned import Tuned
@@ -89,7 +89,7 @@ def tune(
         if instances is not None or options != {"horizon": None, "delay": 0, "batch": 1}:
             raise ValueError("the suite sets its own horizon, instances, delay and batch")
         benches, numbers = suite_named(LATEST).splits["tune"], range(seeds)
-        random = np.array([bench.random_regret for bench in benches.values()])
+        random = np.array(stored(LATEST)["random"]["tune"])
     else:
         envs = named_envs(env) if isinstance(env, Mapping | list | tuple) else {"env": env}
         check_runs(envs=len(envs), trials=trials, seeds=seeds)  # the final holds so many at once

@@ -1,14 +1,15 @@
 """How this project uses numba: inlined kernels, and entry points cached on disk."""
 
 from collections.abc import Callable, Sized
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
 from . import lanes, pipeline, references  # noqa: F401  (so that digests cover them)
-from .digests import digest_of
+from .caching import CheckedCache, digest_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -48,14 +49,13 @@ def compiled(function: F, *, cache: bool = True, **options: Any) -> F:
     It must not return arrays in a tuple: numba would turn a Ctrl-C into a SystemError.
     """
     options |= OPTIONS | {"pipeline_class": pipeline.EntryCompiler}
+    entry: Any = njit(**options)(function)
     if cache:
         # Numba watches one file. A digest in the name makes it notice edits to the others.
         function.__qualname__ += "_" + digest_of(function, globals())
-        try:
-            return njit(cache=True, **options)(function)
-        except RuntimeError:  # no folder is writable, so compile in memory
-            pass
-    return njit(**options)(function)
+        with suppress(RuntimeError):  # no folder is writable, so compile in memory
+            entry._cache = CheckedCache(function)
+    return cast(F, entry)
 
 
 def sized(width: int) -> Sized:

@@ -18,6 +18,9 @@ def suite_named(version: str) -> Suite:
 
 
 def stored(version: str) -> dict[str, Any]:
-    """{split: {agent: entry}}. An entry has "regrets", seeds by problems, and "reference"."""
+    """{split: {agent: entry}}. An entry has "regrets", seeds by problems, and "reference".
+
+    Under "random" is each split's list of `Bench.random_regret`, which spares building the envs.
+    """
     file = resources.files(__package__) / f"{version}.jsonl"
     return dict(unseal(*FORMAT, file.read_bytes(), file)[1])

@@ -23,7 +23,6 @@ class Bench:
     def env(self) -> Any:
         return self.make()
 
-    @cached_property
     def random_regret(self) -> float:
         """A random arm's expected regret, on one episode's covariates."""
         means = draw(self.env.problem, 0, 0, self.env.horizon).means

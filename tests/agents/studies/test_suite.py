@@ -7,7 +7,7 @@ from scipy import stats
 
 import agents
 from agents.adapters.sb3.agent import PRESETS
-from agents.studies.suites import stored, v2
+from agents.studies.suites import SUITES, stored, v2
 from agents.studies.suites.v1 import ASPECTS, PROBLEMS, REFERENCE_PROBLEMS
 
 STALE = "its method changed: raise its revision, and run benchmarks/leaderboard.py"
@@ -37,6 +37,14 @@ def test_tuning_problems_differ_from_test_problems():
         tune, test = problem.make("tune").problem, problem.make("test").problem
         x = np.random.default_rng(0).random((300, test.dim))
         assert abs(tune.means(x) - test.means(x)).max() > 0.02
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", SUITES)
+def test_the_stored_regrets_of_a_random_arm_are_not_stale(version):
+    for split, benches in SUITES[version].splits.items():
+        found = [bench.random_regret() for bench in benches.values()]
+        assert stored(version)["random"][split] == pytest.approx(found)
 
 
 @each([name for name in NUMPY_NAMES if name in stored("v1")["test"]])

@@ -30,3 +30,14 @@ def test_an_edit_to_a_constant_or_kernel_in_another_file_is_compiled(tmp_path):
         file = tmp_path / "pack" / name
         file.write_text(file.read_text().replace(old, new))
         assert result() == [expected, "0"]
+
+
+@pytest.mark.slow
+def test_code_filed_under_other_types_is_compiled_again(tmp_path):
+    source = "from covbandit_gym.jit import compiled\n@compiled\ndef twice(x): return 2 * x"
+    (tmp_path / "own.py").write_text(source)
+    code = "from own import twice as f; print(f(1), f(1.25), len(f.stats.cache_hits))"
+    assert python(code, cwd=tmp_path).split() == ["2", "2.5", "0"]
+    first, second = tmp_path.glob("__pycache__/*.nbc")
+    first.write_bytes(second.read_bytes())  # as a race between two processes leaves them
+    assert [python(code, cwd=tmp_path).split() for _ in "ab"] == [["2", "2.5", n] for n in "12"]

@@ -1,4 +1,4 @@
-"""A digest of all that can be frozen into a function's machine code."""
+"""Machine code on disk, which is never used for other sources or types than its own."""
 
 import hashlib
 from collections.abc import Iterator
@@ -7,7 +7,16 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
+
+
+class CheckedCache(FunctionCache):
+    """Two processes that save a function at once can file one's code under the other's types."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = super().load_overload(sig, target_context)
+        return found if found and found.signature.args == tuple(sig) else None
 
 
 def python_of(value: Any) -> Any:
@@ -18,6 +27,7 @@ def python_of(value: Any) -> Any:
 
 
 def digest_of(function: Any, *other_scopes: dict[str, Any]) -> str:
+    """Of all that can be frozen into its machine code."""
     seen: set[str] = set()
     parts = [p for s in (*other_scopes, function.__globals__) for p in _module_ingredients(s, seen)]
     for cell in function.__closure__ or ():
