@@ -133,7 +133,8 @@ class Fitter:
             return s
         pace = 1 if s.mixture.weights[WAVES] > TUNED.trusted or not is_awake else TUNED.idle_pace
         pace *= 1 if self.warm_up else TUNED.wide_pace
-        pace *= TUNED.helped_pace if size > TUNED.helped_from and len(s.learners.own.cuts) else 1
+        if size > TUNED.helped_from and len(s.learners.own.cuts):
+            pace *= TUNED.dear_pace if len(s.waves.means) > TUNED.dear_terms else TUNED.helped_pace
         self.next_waves = t + int(pace * (TUNED.refit - 1) * size) * (pace > 1)
         try:
             with np.errstate(all="raise", under="ignore"):
