@@ -49,7 +49,7 @@ def decisions_of(
     arms, returned = log.arms(), target(log.features.copy())
     if isinstance(returned, pd.DataFrame) and not isinstance(returned.columns, pd.RangeIndex):
         arms = log.arms_beside(list(returned))
-        if len(arms) == 2 * len(returned.columns):
+        if len(arms) == len(returned.columns) + len(log.arms()):  # no label is an arm of the log
             raise ValueError(f"target's columns {list(returned)} must be arms, as in {log.arms()}")
         returned = returned.reindex(columns=arms, fill_value=0.0)
     chances = arguments.numbers("the result of target", returned)

@@ -178,6 +178,15 @@ def test_a_labelled_table_is_read_by_its_labels_and_may_lack_arms():
     assert only.low < 0.5 < only.high
 
 
+def test_a_labelled_table_is_refused_only_if_it_names_no_arm():
+    def always(label):
+        return lambda features: pd.DataFrame({label: np.ones(len(features))})
+
+    assert evaluate(always("a"), halves()).value == pytest.approx(0.5, abs=0.05)
+    with pytest.raises(ValueError, match="must be arms"):
+        evaluate(always("c"), halves())
+
+
 def test_a_small_certain_lack_of_overlap_widens_the_interval():
     log = halves(4000)
     log.loc[log["x"] < 0.08, ["arm", "p"]] = "a", 1.0
