@@ -35,8 +35,9 @@ class ChanceAgent(Agent):
         return not (self._past.count or self._intake.log.count)
 
     def learner(self) -> Any:
-        for obs, arm, reward in self._intake.drained_log(self.rng):
-            self._past.add(np.append(obs, 1 / self.n_arms), arm, reward)
+        if self._intake.log.count:
+            for obs, arm, reward in self._intake.drained_log(self.rng):
+                self._past.add(np.append(obs, 1 / self.n_arms), arm, reward)
         scaling, pulls = self._intake.scaling, self._past.rows
         if not scaling.is_fixed and len(pulls) >= max(2 * self._scaled_at, 2):
             rows = 1 << len(pulls).bit_length() - 1

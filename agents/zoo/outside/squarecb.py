@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor
 
 from covbandit_gym import arguments
 from covbandit_gym.stream import Block
@@ -13,7 +13,10 @@ from covbandit_gym.stream import Block
 from ...intake import ARM, CHANCE, REWARD
 from ...loops.blocks import Pulls, act_and_update
 from ..past import spread_of
+from ..trees.forest import Forest
+from ..trees.means import forest_means
 from .chance import ChanceAgent
+from .forests import flattened, grown_trees, is_forest, is_plain_forest, joined
 
 TREES = ExtraTreesRegressor(n_estimators=10, min_samples_leaf=5)
 AHEAD = 256  # rounds of a block that one call of `predict` serves
@@ -75,10 +78,12 @@ class SquareCB(ChanceAgent):
             self._block = None
 
     def chances_now(self, row: np.ndarray) -> list[float]:
+        learner = self.learner()
         if self._block is None:
-            return super().chances_now(row)
-        learner, (obs, cursor) = self.learner(), self._block
-        return list(learner.weighted(learner.means_ahead(obs, int(cursor[0]))))
+            means = learner.table(self._intake.scaling.scaled(row[None])).tolist()[0]
+        else:
+            means = learner.means_ahead(self._block[0], int(self._block[1][0]))
+        return list(learner.weighted(means))
 
     def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A regressor gives no deviations."""
@@ -97,44 +102,53 @@ class Regressions:
         self.rows: list[list[int]] = [[] for _ in range(agent.n_arms)]
         self.fits: dict[int, tuple[int, Any, float, float]] = {}  # rows, model, level, unit
         self.foreseen: dict[int, tuple[int, list[float]]] = {}  # a first row, and means from there
-        self.unit = 1.0
+        self.unit, self.due = 1.0, [agent.warm_up] * agent.n_arms  # pulls, for the next fit
+        self.together: tuple[Forest, np.ndarray, np.ndarray] | None = None  # with levels and units
 
     def catch_up(self, pulls: np.ndarray) -> None:
-        arms = pulls[self.t :, ARM].astype(int).tolist()
-        for row, arm in enumerate(arms, self.t):
-            if row > (self.rows[arm] or [-1])[-1]:  # it may be there from an interrupted call
-                self.rows[arm].append(row)
-        for arm in set(arms):
-            self._refit_if_due(arm, pulls)
+        due = set()
+        for row in range(self.t, len(pulls)):
+            rows = self.rows[arm := int(pulls[row, ARM])]
+            if not rows or row > rows[-1]:  # it may be there from an interrupted call
+                rows.append(row)
+            if len(rows) >= self.due[arm]:
+                due.add(arm)
+        for arm in due:
+            self._refit(arm, pulls)
         self.t = len(pulls)
 
-    def _refit_if_due(self, arm: int, pulls: np.ndarray) -> None:
-        agent, fitted = self.agent, self.fits.get(arm, [0])[0]
-        size, pulled = fitted, len(self.rows[arm])
-        while (due := max(agent.warm_up, size + 1, int(size * agent.growth))) <= pulled:
+    def _refit(self, arm: int, pulls: np.ndarray) -> None:
+        agent, size = self.agent, self.due[arm]
+        while (due := max(size + 1, int(size * agent.growth))) <= len(self.rows[arm]):
             size = due
-        if size > fitted:
-            own, model = pulls[self.rows[arm][:size]], clone(agent.model)
-            rewards = pulls[: self.rows[arm][size - 1] + 1, REWARD]
-            level, unit = float(rewards.mean()), spread_of(rewards)
-            seed = int(np.random.default_rng([agent._key, arm, size]).integers(2**31))
-            unseeded = [k for k, v in model.get_params().items() if v is None]
-            model.set_params(**{k: seed for k in unseeded if k.endswith("random_state")})
-            y = ((own[:, REWARD] - level) / unit).astype(np.float32)  # so a shift changes nothing
-            x = self.scaled(own[:, :CHANCE]).astype(float)
-            try:
-                model.fit(x, y.astype(float))
-                if not fitted:
-                    model.predict(x[:1])
-            except ValueError as error:
-                raise ValueError(
-                    f"the model cannot learn {size} standardised rewards, of both signs; if it "
-                    f"needs more, raise warm_up. {error}"
-                ) from error
-            self.foreseen.pop(arm, None)
-            self.fits[arm] = size, model, level, unit
-        if size:
-            self.unit = self.fits[max(self.fits, key=self._last_row)][3]
+        own, rewards = pulls[self.rows[arm][:size]], pulls[: self.rows[arm][size - 1] + 1, REWARD]
+        level, unit = float(rewards.mean()), spread_of(rewards)
+        seed = int(np.random.default_rng([agent._key, arm, size]).integers(2**31))
+        y = ((own[:, REWARD] - level) / unit).astype(np.float32)  # so a shift changes nothing
+        model = self._fitted(self.scaled(own[:, :CHANCE]), y.astype(float), seed)
+        self.foreseen.pop(arm, None)
+        self.together, self.fits[arm] = None, (size, model, level, unit)
+        self.unit = self.fits[max(self.fits, key=self._last_row)][3]
+        self.due[arm] = due
+
+    def _fitted(self, x: np.ndarray, y: np.ndarray, seed: int) -> Any:
+        if self.fits and is_plain_forest(self.agent.model):  # the first fit has checked it
+            return flattened(grown_trees(self.agent.model, x, y, seed))
+        model = clone(self.agent.model)
+        unseeded = [k for k, v in model.get_params().items() if v is None]
+        model.set_params(**{k: seed for k in unseeded if k.endswith("random_state")})
+        try:
+            model.fit(x.astype(float), y)
+            if is_forest(model):
+                return flattened([tree.tree_ for tree in model.estimators_])
+            if not self.fits:
+                model.predict(x[:1].astype(float))
+        except ValueError as error:
+            raise ValueError(
+                f"the model cannot learn {len(y)} standardised rewards, of both signs; if it "
+                f"needs more, raise warm_up. {error}"
+            ) from error
+        return model
 
     def _last_row(self, arm: int) -> int:
         return self.rows[arm][self.fits[arm][0] - 1]
@@ -143,9 +157,8 @@ class Regressions:
         if arm not in self.fits:
             return np.full(len(x), math.inf)
         _, model, level, unit = self.fits[arm]
-        if type(model) in (ExtraTreesRegressor, RandomForestRegressor):
-            # Their own `predict` spends a millisecond on checks and threads.
-            values = sum(tree.tree_.predict(x) for tree in model.estimators_) / len(model)
+        if isinstance(model, Forest):
+            values = forest_means(model, x, 1)
         else:
             values = arguments.numbers("the model's predictions", model.predict(x.astype(float)))
         return level + unit * np.ravel(values)
@@ -171,4 +184,11 @@ class Regressions:
         return np.asarray(np.nan_to_num(self.table(x), posinf=-math.inf).argmax(axis=1))
 
     def table(self, x: np.ndarray) -> np.ndarray:
-        return np.column_stack([self.means(arm, x) for arm in range(self.agent.n_arms)])
+        arms = range(self.agent.n_arms)
+        if self.together is None and len(self.fits) == len(arms) and is_forest(self.agent.model):
+            _, forests, levels, units = zip(*(self.fits[arm] for arm in arms), strict=True)
+            self.together = joined(list(forests)), np.array(levels), np.array(units)
+        if self.together is None:
+            return np.column_stack([self.means(arm, x) for arm in arms])
+        forest, level, unit = self.together
+        return np.asarray(level + unit * forest_means(forest, x, len(arms)))
