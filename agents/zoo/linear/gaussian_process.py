@@ -1,13 +1,14 @@
 """A Gaussian process for each arm, as a ridge regression on the features of inducing points."""
 
 import math
-from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dsytrd, dtrtri
 from scipy.spatial.distance import cdist, pdist
 
 from covbandit_gym import arguments
+from covbandit_gym.jit import compiled
 
 from ...kernels import Kernels, Turn, kernel
 from ...kernels.exploration import explored_arm, unit_spread
@@ -31,6 +32,7 @@ class State(NamedTuple):
     length_scale: float
     deviation: float  # the noise's, as fitted
     features: np.ndarray  # (m,) scratch
+    seen: np.ndarray  # (dim,) scratch: the covariate that `features` are of
     spreads: np.ndarray  # (arms,) scratch
     width: float
     draws: bool
@@ -44,6 +46,12 @@ def matern(r: Any) -> Any:
 
 @kernel
 def find_features(s: State, x: np.ndarray) -> None:
+    is_ready = True  # as it is for an update that follows its own decision
+    for axis in range(len(x)):
+        is_ready &= s.seen[axis] == x[axis]
+        s.seen[axis] = x[axis]
+    if is_ready:
+        return
     for j in range(len(s.features)):
         s.features[j] = 0
     for i, point in enumerate(s.points):
@@ -75,7 +83,7 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
 
 def whitener_of(points: np.ndarray, length_scale: float) -> np.ndarray:
     likeness = matern(cdist(points, points) / length_scale) + 1e-8 * np.eye(len(points))
-    return np.ascontiguousarray(np.triu(np.linalg.inv(np.linalg.cholesky(likeness)).T))
+    return np.ascontiguousarray(dtrtri(np.linalg.cholesky(likeness).T)[0])
 
 
 def sums_of(past: Past, n_arms: int, points: np.ndarray, length_scale: float) -> Sums:
@@ -83,14 +91,35 @@ def sums_of(past: Past, n_arms: int, points: np.ndarray, length_scale: float) ->
     return Sums.of(lambda x: matern(cdist(x, points) / length_scale) @ whitener, *past, n_arms)
 
 
+@compiled
+def _add_evidence(
+    diagonal: np.ndarray,
+    beside: np.ndarray,
+    noises: np.ndarray,
+    explained: np.ndarray,
+    volumes: np.ndarray,
+) -> None:
+    """Add mᵀ(G + λ)⁻¹m and ln |1 + G/λ|, from the tridiagonal form of [[0, mᵀ], [m, G]]."""
+    for place, noise in enumerate(noises):
+        carried = 0.0
+        for i in range(len(beside), 0, -1):
+            pivot = noise + max(diagonal[i] - carried, 0.0)
+            volumes[place] += math.log(pivot / noise)
+            carried = beside[i - 1] ** 2 / pivot
+        explained[place] += carried
+
+
 def likeliest_noise(sums: Sums, y: np.ndarray, noises: np.ndarray) -> tuple[float, float, float]:
     """-2 ln(marginal likelihood) up to a constant, the relative noise, and its deviation."""
-    values, vectors = np.linalg.eigh(sums.grams)
-    values, moments = values.clip(0).ravel(), np.einsum("aij,ai->aj", vectors, sums.moments).ravel()
+    bordered = np.pad(sums.grams, [(0, 0), (1, 0), (1, 0)])
+    bordered[:, 0, 1:] = sums.moments
+    explained, volumes = np.zeros((2, len(noises)))
+    for matrix in bordered:  # its tridiagonal form serves every noise, at a fifth of eigh's cost
+        diagonal, beside = dsytrd(matrix.T, lower=True)[1:3]
+        _add_evidence(diagonal, beside, noises, explained, volumes)
     # One more pull of unit variance keeps the first fits from being sure of anything.
-    errors = 1 + y @ y - (moments**2 / (values + noises[:, None])).sum(axis=1)
-    variances = errors / (len(y) + 1)
-    losses = len(y) * np.log(variances) + np.log1p(values / noises[:, None]).sum(axis=1)
+    variances = (1 + y @ y - explained) / (len(y) + 1)
+    losses = len(y) * np.log(variances) + volumes
     best = losses.round(6).argmin()
     return round(losses[best], 6), float(noises[best]), math.sqrt(variances[best])
 
@@ -140,6 +169,7 @@ class GPUCB(ScheduledAgent):
             length_scale=0.25 * self.dim**0.5,
             deviation=1.0,
             features=np.zeros(0),
+            seen=np.full(self.dim, np.nan),
             spreads=np.zeros(self.n_arms),
             width=arguments.positive("width", width),
             draws=self.draws,
@@ -154,16 +184,19 @@ class GPUCB(ScheduledAgent):
         if self.length_scale is None and len(points) > 1:
             usual = np.median(pdist(points))
             scales = np.clip(scales[0] * STEP ** np.array([0, -1, 1]), usual / 64, 4 * usual)
-        judged = partial(sums_of, sample, self.n_arms, points)
-        fits = {float(scale): likeliest_noise(judged(scale), sample.y, noises) for scale in scales}
+        judged = {float(scale): sums_of(sample, self.n_arms, points, scale) for scale in scales}
+        fits = {scale: likeliest_noise(sums, sample.y, noises) for scale, sums in judged.items()}
         scale = min(fits, key=lambda scale: fits[scale][0])
+        is_whole = len(rows) == len(past.x)
+        sums = judged[scale] if is_whole else sums_of(past, self.n_arms, points, scale)
         return s._replace(
-            ridges=sums_of(past, self.n_arms, points, scale).solved(fits[scale][1]),
+            ridges=sums.solved(fits[scale][1]),
             points=points,
             whitener=whitener_of(points, scale),
             length_scale=scale,
             deviation=fits[scale][2],
             features=np.zeros(len(points)),
+            seen=np.full(self.dim, np.nan),
         )
 
 
