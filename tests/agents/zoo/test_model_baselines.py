@@ -8,7 +8,7 @@ import pytest
 from gymnasium.wrappers import TransformReward
 from helpers import actions, by_hand, compare, make, play
 from scipy import stats
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.linear_model import LinearRegression
@@ -153,8 +153,17 @@ def test_squarecb_on_any_regressor(model):
     assert agent.probabilities(at[0]) == pytest.approx(expected, abs=1e-4)
 
 
-def test_squarecbs_shortcut_for_forests_changes_no_decision():
-    env, trees = make(horizon=80), ExtraTreesRegressor(3, min_samples_leaf=2)
+@pytest.mark.parametrize(
+    "trees",
+    [
+        ExtraTreesRegressor(3, min_samples_leaf=2),
+        ExtraTreesRegressor(2, random_state=4),
+        RandomForestRegressor(3),
+        RandomForestRegressor(2, bootstrap=False, max_depth=2),
+    ],
+)
+def test_squarecbs_shortcut_for_forests_changes_no_decision(trees):
+    env = make(horizon=80)
     plain = by_hand(env, "squarecb", model=trees)
     assert actions(by_hand(env, "squarecb", model=make_pipeline(trees))) == actions(plain)
 
