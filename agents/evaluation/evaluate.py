@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from covbandit_gym import arguments
-from covbandit_gym.tables.read import listed
+from covbandit_gym.tables.cells import Cells
+from covbandit_gym.tables.read import find_columns, listed
 
 from ..parameters import named
 from ..policies.columns import Columns
 from ..policies.layout import Layout
-from ..policies.logs import Log
-from ..policies.policy import Policy
+from ..policies.logs import Log, check_size
+from ..policies.policy import Policy, Workings
 from .estimators import METHODS, Pulls, Unanswerable, estimated
 from .evaluations import Evaluations
 from .reward_model import fitted_means, has_trend
@@ -69,16 +70,17 @@ def evaluate(
     is_one = not isinstance(target, Mapping | list | tuple)
     targets = _labelled([target] if is_one else target)
     codes = listed("categorical", categorical)
-    text = [
-        name for one in targets.values() if isinstance(one, Policy) for name in one._columns.text
-    ]
+    policies = [Workings(one) for one in targets.values() if isinstance(one, Policy)]
+    text = [name for policy in policies for name in policy.columns.text]
     read = Log.read(log, arm, reward, probability, drop, codes + text, decimal, encoding)
     assert read.probabilities is not None
-    columns = Columns(codes)
-    values = columns.of_table(read.features, True, numeric)
-    points = Layout.of(values, columns.are_categories).points(values)
-    pulled = read.places(read.arms())
-    _refuse_giveaways(columns, values, pulled, read.probabilities)
+    for name, given in {"categorical": codes, "numeric": numeric}.items():
+        find_columns(read.features, name, given)
+    rows, logged_arms = len(read.rewards), read.arms()
+    check_size(rows, read.features.shape[1] + len(logged_arms))
+    places = cache(lambda *arms: read.places(arms))
+    pulled = places(*logged_arms)
+    _refuse_giveaways(read.features, pulled, read.probabilities)
     if adaptive is None:
         is_sorted = any(_is_sorted(column) for column in (pulled, read.rewards))
         adaptive = has_trend(read.probabilities) and not is_sorted
@@ -86,26 +88,34 @@ def evaluate(
     is_fitted = model is None or hasattr(model, "fit")
 
     @cache
+    def points() -> np.ndarray:
+        columns = Columns(codes)
+        values = columns.of_table(read.features, True, numeric)
+        check_size(rows, columns.width + len(logged_arms))
+        return Layout.of(values, columns.are_categories).points(values)
+
+    @cache
     def fitted(*arms: Any) -> np.ndarray:
-        shape = len(points), len(arms)
+        shape = rows, len(arms)
         if method in METHODS[1:3]:
             return np.zeros(shape)
         if is_fitted:
-            return fitted_means(points, read.places(arms), read.rewards, len(arms), model, adaptive)
+            pulls = points(), places(*arms), read.rewards
+            return fitted_means(*pulls, len(arms), model, adaptive)
         if (given := arguments.numbers("model", model)).shape != shape:
             raise ValueError(f"model must be a regressor, or have shape {shape}; got {given.shape}")
         return given
 
     found: dict[str, Any] = {}
     for label, one in targets.items():
-        arms, chances, rows, replayed = decisions_of(one, read, points, learn, adaptive, seed)
-        whole = read.places(arms), read.rewards, read.probabilities, chances, fitted(*arms)
-        pulls = Pulls(*(part[rows] for part in whole))
+        arms, chances, scored, replayed = decisions_of(one, read, points, learn, adaptive, seed)
+        whole = places(*arms), read.rewards, read.probabilities, chances, fitted(*arms)
+        pulls = Pulls(*(part[scored] for part in whole))
         try:
             found[label] = replace(estimated(pulls, method, is_fitted), replayed=replayed)
         except Unanswerable as reason:
             found[label] = reason
-    about = {"rows": len(points), "features": ", ".join(read.features), "method": method}
+    about = {"rows": rows, "features": ", ".join(read.features), "method": method}
     about["the logging policy"] = "taken to be learning" if adaptive else "taken to be fixed"
     evaluations = Evaluations(found, float(read.rewards.mean()), about)
     return evaluations[next(iter(targets))] if is_one else evaluations
@@ -115,19 +125,27 @@ def _is_sorted(column: np.ndarray) -> bool:
     return bool(np.ptp(column) and abs(np.diff(column)).sum() <= np.ptp(column) * (1 + 1e-9))
 
 
-def _refuse_giveaways(
-    columns: Columns, values: np.ndarray, arms: np.ndarray, chances: np.ndarray
-) -> None:
+def _refuse_giveaways(features: pd.DataFrame, arms: np.ndarray, chances: np.ndarray) -> None:
     """A column such as the arm's other name settles the arm, although that was drawn by chance."""
     luck = np.log(chances).sum()  # that all these draws fell as the column says
-    for column, cells in zip(columns.each, values.T, strict=True):
-        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        is_few = 1 < len(distinct) <= len(arms) / 20 and luck < -30 - 3 * len(distinct)
-        if is_few and len(pd.unique(codes * (arms.max() + 1) + arms)) == len(distinct):
+    firsts = 1000, len(arms) // 16 + 1
+    for name, cells in features.items():
+        # The first rows rule out most columns: by two arms to a cell, or by too many cells.
+        if not all(0 < _settled(cells.iloc[:n], arms[:n]) <= len(arms) / 20 for n in firsts):
+            continue
+        distinct = _settled(cells, arms)
+        if 1 < distinct <= len(arms) / 20 and luck < -30 - 3 * distinct:
             raise ValueError(
-                f"column {column.name!r} gives away the arm, so it was not known before the "
+                f"column {name!r} gives away the arm, so it was not known before the "
                 "decision; leave it out with drop="
             )
+
+
+def _settled(cells: pd.Series, arms: np.ndarray) -> int:
+    """How many distinct cells there are, if each goes with one arm; else 0."""
+    known = Cells.of(cells).codes if cells.dtype.kind == "O" else cells
+    codes, distinct = pd.factorize(known, use_na_sentinel=False)
+    return len(distinct) * (len(pd.unique(codes * (arms.max() + 1) + arms)) == len(distinct))
 
 
 def _labelled(targets: Any) -> dict[str, Any]:

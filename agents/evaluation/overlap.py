@@ -3,9 +3,10 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from ..intake import ARM, REWARD
-from ..policies.learner import Learner, fingerprints
+from ..policies.learner import Learner, chunks, fingerprints
 
 LEAST_STRETCH = 50  # rows; a shorter one may match by chance
 GRAIN = 0.002  # of a column's deviation: an export may have rounded the numbers by less
@@ -24,20 +25,24 @@ def were_learnt(
     for offset in (None, 0.0, 0.5):
         if were.all():
             break
-        pair = [ours, theirs[~were]]
-        if offset is not None:
-            pair = [np.floor((rows - centre) / np.where(grain, grain, 1) + offset) for rows in pair]
-        were[~were] = _matches(*map(_keys, pair))
+        grid = None if offset is None else (centre, np.where(grain, grain, 1), offset)
+        were[~were] = _matches(_keys(ours, grid), _keys(theirs, grid)[~were])
     return were
 
 
-def _keys(rows: np.ndarray) -> np.ndarray:
-    return fingerprints(rows[:, :-2], rows[:, -1], rows[:, -2])
+def _keys(rows: np.ndarray, grid: tuple[np.ndarray, np.ndarray, float] | None = None) -> np.ndarray:
+    """`grid` is the origin, the step and the offset to round by."""
+    keys = np.empty(len(rows), np.uint64)
+    for part in chunks(len(rows)):
+        own = rows[part] if grid is None else np.floor((rows[part] - grid[0]) / grid[1] + grid[2])
+        keys[part] = fingerprints(own[:, :-2], own[:, -1], own[:, -2])
+    return keys
 
 
 def _matches(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """New rows have a twin among the learnt ones about as often as those have one themselves."""
-    found, counts = np.isin(theirs, ours), np.unique(ours, return_counts=True)[1]
+    found = pd.Index(theirs).isin(ours)  # by hashing, where NumPy would sort
+    counts = np.unique(ours, return_counts=True)[1]
     twins = counts[counts > 1].sum() / len(ours)
     error = np.sqrt((twins * (1 - twins) + 1 / len(ours)) * (2 / len(ours) + 1 / len(theirs)))
     if found.mean() <= twins + SURE * error and (twins > FEW_TWINS or len(ours) < LEAST_STRETCH):

@@ -1,28 +1,45 @@
 """Each arm's mean reward at each row of a log, predicted without that row."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable, Iterator
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.stats import rankdata
 
-from covbandit_gym.jit import compiled
-
+from ..policies.learner import chunks
 from ..zoo.linear.ridge import Sums
 from ..zoo.past import spread_of
-from ..zoo.trees.forest import Forest, grown_by_arm, leaf_of
+from ..zoo.trees.forest import Forest, grown_by_arm
+from ..zoo.trees.means import forest_means
 
-FOLDS, TREES, MOST_ROWS = 5, 24, 50_000
+TREND_ROWS = 2**17  # at most, evenly spaced
 FIRST_ROWS, GROWTH = 20, 1.3  # of the stretches that a learner's log is cut into
+
+
+class Plan(NamedTuple):
+    folds: int
+    rows: int  # the most that a model is fitted to
+    trees: int  # an arm, in each forest
+    forests: list[tuple[float, float]]  # the shrinkage and the leaf size
+    boosts: bool  # each forest is fitted to what the models before it left
+
+    @classmethod
+    def of(cls, rows: int) -> "Plan":
+        """On a long log predicting costs most, and a few trees on more rows do about as well."""
+        if rows < 300_000:
+            return cls(5, 50_000, 24, [(2.0, 5.0), (30.0, 30.0)], False)
+        return cls(2, 150_000, 4, [(10.0, 200.0), (60.0, 40.0)], True)
 
 
 def has_trend(probabilities: np.ndarray) -> bool:
     """Whether the logging policy changed along the log, as one that learns does."""
+    probabilities = probabilities[:: 1 + len(probabilities) // TREND_ROWS]
     if not np.ptp(probabilities):
         return False
-    correlation = np.corrcoef(rankdata(probabilities), np.arange(len(probabilities)))[0, 1]
+    _, places, ties = np.unique(probabilities, return_inverse=True, return_counts=True)
+    ranks = (ties.cumsum() - ties / 2)[places]
+    correlation = np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]
     return bool(abs(correlation) * len(probabilities) ** 0.5 > 3)
 
 
@@ -36,14 +53,15 @@ def fitted_means(
     level, unit = float(rewards.mean()), spread_of(rewards)
     y, guesses = (rewards - level) / unit, np.zeros((len(x), n_arms, 3 if model is None else 1))
     for known, wanted in _splits(len(x), in_order):
-        pulls = x[known], arms[known], y[known]
         if model is None:
-            guesses[wanted] = _own_guesses(*pulls, n_arms, x[wanted])
+            guess = _own_model(x[known], arms[known], y[known], n_arms, Plan.of(len(x)))
+            for part in chunks(len(wanted)):
+                guesses[wanted[part]] = guess(x.take(wanted[part], axis=0))
         else:
             theirs = _guesses_of(model, x[known], arms[known], rewards[known], n_arms, x[wanted])
             guesses[wanted, :, 0] = (theirs - level) / unit
     weights = nnls(guesses[np.arange(len(x)), arms], y)[0] if model is None else np.ones(1)
-    return np.asarray(level + unit * guesses @ (weights / max(weights.sum(), 1)))
+    return np.asarray(level + guesses @ (unit * weights / max(weights.sum(), 1)))
 
 
 def _splits(rows: int, in_order: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -53,32 +71,36 @@ def _splits(rows: int, in_order: bool) -> Iterator[tuple[np.ndarray, np.ndarray]
         edges = np.unique(np.geomspace(min(FIRST_ROWS, rows), rows, count).round().astype(int))
         pairs = [(everything[:start], everything[start:end]) for start, end in pairwise(edges)]
     else:
-        folds = rng.permutation(rows) % FOLDS
-        pairs = [(everything[folds != fold], everything[folds == fold]) for fold in range(FOLDS)]
+        count = Plan.of(rows).folds
+        folds = rng.permutation(rows) % count
+        pairs = [(everything[folds != fold], everything[folds == fold]) for fold in range(count)]
     for known, wanted in pairs:
         if len(known) and len(wanted):
-            yield rng.permutation(known)[:MOST_ROWS], wanted
+            yield rng.permutation(known)[: Plan.of(rows).rows], wanted
 
 
-def _own_guesses(
-    x: np.ndarray, arms: np.ndarray, y: np.ndarray, n_arms: int, at: np.ndarray
-) -> np.ndarray:
-    guesses, centre = np.zeros((len(at), n_arms, 3)), x.mean(axis=0)
+def _own_model(
+    x: np.ndarray, arms: np.ndarray, y: np.ndarray, n_arms: int, plan: Plan
+) -> Callable[[np.ndarray], np.ndarray]:
+    """From rows to (rows, arms, 3)."""
+    centre = x.mean(axis=0)
     weights = Sums.of(lambda rows: rows - centre, x, arms, y, n_arms).solved(1.0).weights
-    guesses[..., 0] = weights[:, 0] + (at - centre) @ weights[:, 1:].T
-    for place, (shrinkage, leaf_size) in enumerate([(2.0, 5.0), (30.0, 30.0)], 1):
-        forest = grown_by_arm(x, arms, y, n_arms, TREES, place, shrinkage, leaf_size)[0]
-        guesses[..., place] = _forest_means(forest, at, n_arms)
-    return guesses
+    forests: list[Forest] = []
 
+    def linear(at: np.ndarray) -> np.ndarray:
+        return np.asarray(weights[:, 0] + (at - centre) @ weights[:, 1:].T)
 
-@compiled
-def _forest_means(forest: Forest, at: np.ndarray, n_arms: int) -> np.ndarray:
-    means = np.zeros((len(at), n_arms))
-    for tree in range(n_arms * TREES):
-        for row in range(len(at)):
-            means[row, tree // TREES] += forest.values[leaf_of(forest, tree, at[row]), 0] / TREES
-    return means
+    for key, restraints in enumerate(plan.forests, 1):
+        if plan.boosts:
+            latest = forest_means(forests[-1], x, n_arms) if forests else linear(x)
+            y = y - latest[np.arange(len(x)), arms]
+        forests.append(grown_by_arm(x, arms, y, n_arms, plan.trees, key, *restraints)[0])
+
+    def guess(at: np.ndarray) -> np.ndarray:
+        parts = [linear(at), *(forest_means(forest, at, n_arms) for forest in forests)]
+        return np.dstack(list(accumulate(parts)) if plan.boosts else parts)
+
+    return guess
 
 
 def _guesses_of(

@@ -3,6 +3,8 @@
 import copy
 import inspect
 from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +17,12 @@ from ..base import Agent
 from ..policies.layout import unit_task
 from ..policies.learner import SAMPLES
 from ..policies.logs import Log
-from ..policies.policy import Policy
+from ..policies.policy import Policy, Workings
 from ..running.specs import AgentSpec
 from .overlap import were_learnt
 
 RAREST = 0.05  # replay is exact but on the rows whose probabilities are below this quantile
+Order = Callable[[], np.ndarray]  # of the rows, for a replay
 
 
 class Decisions(NamedTuple):
@@ -30,11 +33,10 @@ class Decisions(NamedTuple):
 
 
 def decisions_of(
-    target: Any, log: Log, points: np.ndarray, learn: bool | None, in_order: bool, seed: int
+    target: Any, log: Log, points: Any, learn: bool | None, in_order: bool, seed: int
 ) -> Decisions:
-    """`points` are the rows in the unit cube, for an agent that is built here."""
-    rng, rows = np.random.default_rng(seed_key(seed, "order")), len(points)
-    order = np.arange(rows) if in_order else rng.permutation(rows)
+    """`points()` gives the rows in the unit cube, for an agent that is built here."""
+    order = partial(_order, len(log.rewards), in_order, seed)
     if isinstance(target, Policy):
         return _of_policy(target, log, learn, order, seed)
     if isinstance(target, Agent):
@@ -42,7 +44,7 @@ def decisions_of(
     if _builds_agents(target):
         if learn is False:
             raise ValueError("an agent that is only named has learnt nothing; fit a Policy first")
-        return _afresh(AgentSpec.of(target), log.arms(), log, points, order, seed)
+        return _afresh(AgentSpec.of(target), log.arms(), log, points(), order, seed)
     if not callable(target) or learn:
         allowed = "a Policy or an agent, or else a function, which cannot learn"
         raise TypeError(arguments.refusal("target", allowed, target))
@@ -53,14 +55,19 @@ def decisions_of(
             raise ValueError(f"target's columns {list(returned)} must be arms, as in {log.arms()}")
         returned = returned.reindex(columns=arms, fill_value=0.0)
     chances = arguments.numbers("the result of target", returned)
-    if chances.shape != (len(points), len(arms)):
+    if chances.shape != (shape := (len(log.rewards), len(arms))):
         raise ValueError(
-            f"target must return shape {(len(points), len(arms))}, a column for each of the log's "
+            f"target must return shape {shape}, a column for each of the log's "
             f"arms {arms}, got {chances.shape}. The log has no overlap with any other arm"
         )
     if chances.min() < 0 or abs(chances.sum(axis=1) - 1).max() > 1e-4:
         raise ValueError("each row that target returns must be probabilities, which sum to 1")
     return Decisions(arms, chances)
+
+
+def _order(rows: int, in_order: bool, seed: int) -> np.ndarray:
+    rng = np.random.default_rng(seed_key(seed, "order"))
+    return np.arange(rows) if in_order else rng.permutation(rows)
 
 
 def _builds_agents(target: Any) -> bool:
@@ -70,7 +77,7 @@ def _builds_agents(target: Any) -> bool:
 
 
 def _afresh(
-    spec: AgentSpec, arms: list[Any], log: Log, points: np.ndarray, order: np.ndarray, seed: int
+    spec: AgentSpec, arms: list[Any], log: Log, points: np.ndarray, order: Order, seed: int
 ) -> Decisions:
     if spec.reference:
         raise ValueError(f"{spec.label} reads an env's true means, so a log cannot score it")
@@ -79,9 +86,7 @@ def _afresh(
     return _replayed(arms, log, order, seed, *_steps_of(agent, points))
 
 
-def _of_agent(
-    agent: Agent, log: Log, learn: bool | None, order: np.ndarray, seed: int
-) -> Decisions:
+def _of_agent(agent: Agent, log: Log, learn: bool | None, order: Order, seed: int) -> Decisions:
     task, features = agent.task, log.features
     if features.shape[1] != task.dim or any(c.kind not in "biuf" for c in features.dtypes):
         raise ValueError(
@@ -98,34 +103,34 @@ def _of_agent(
     return Decisions(arms, agent.probabilities(batch, SAMPLES))
 
 
-def _of_policy(
-    policy: Policy, log: Log, learn: bool | None, order: np.ndarray, seed: int
-) -> Decisions:
-    arms, is_new = log.arms_beside(policy._arms.names), np.ones(len(order), bool)
+def _of_policy(policy: Policy, log: Log, learn: bool | None, order: Order, seed: int) -> Decisions:
+    given = Workings(policy)
+    arms, is_new = log.arms_beside(given.arms), np.ones(len(log.rewards), bool)
     if policy.pulls:
-        values = policy._columns.of_table(log.features, False)
-        is_new = ~were_learnt(policy._learner, values, log.places(arms), log.rewards)
+        values = given.columns.of_table(log.features, False)
+        is_new = ~were_learnt(given.learner, values, log.places(arms), log.rewards)
     if learn is False and not is_new.any():
         raise ValueError("the policy was fitted to these very rows; score it on others")
+
+    def padded(chances: np.ndarray) -> np.ndarray:
+        return np.column_stack([chances, np.zeros((len(chances), len(arms) - chances.shape[1]))])
+
     if policy.pulls and is_new.any():
         if not learn:
-            chances = policy.probabilities(log.features).reindex(columns=arms, fill_value=0.0)
-            return Decisions(arms, chances.to_numpy(), is_new)
-        twin = copy.deepcopy(policy)
+            return Decisions(arms, padded(given.chances(values)), is_new)
+        twin = Workings(copy.deepcopy(policy))
     else:
-        twin, is_new = policy.untaught(arms), np.ones(len(order), bool)
-    values, names = twin._columns.of_table(log.features, True), twin._arms.names
-
-    def chances_at(row: int) -> np.ndarray:
-        chances = twin._chances(twin._points(values[row : row + 1]), None)[0]
-        return np.r_[chances, np.zeros(len(arms) - len(names))]
+        twin, is_new = Workings(policy.untaught(arms)), np.ones_like(is_new)
+    values = twin.columns.of_table(log.features, True)
 
     def teach(row: int, arm: int, chance: float, reward: float) -> None:
         if is_new[row] and learn is not False:
-            twin._learner.note_decision(twin._points(values[row]), arm, chance)
-            twin._learner.learn(twin._columns, len(names), values[row].tolist(), arm, reward)
+            twin.teach(values[row], arm, chance, reward)
 
-    return _replayed(arms, log, order, seed, chances_at, teach)._replace(rows=is_new)
+    found = _replayed(
+        arms, log, order, seed, lambda rows: padded(twin.chances(values[rows])), teach
+    )
+    return found._replace(rows=is_new)
 
 
 def _acceptance(log: Log) -> float:
@@ -138,11 +143,11 @@ def _steps_of(agent: Any, batch: np.ndarray) -> tuple[Callable[..., Any], Callab
         agent.update(batch[row], arm + agent.task.first_arm, reward)
 
     agent.task.rows(batch)
-    return lambda row: agent.chances(batch[row : row + 1], SAMPLES)[0], teach
+    return lambda rows: agent.chances(batch.take(rows, axis=0), SAMPLES), teach
 
 
 def _replayed(
-    arms: list[Any], log: Log, order: np.ndarray, seed: int, chances_at: Any, teach: Any
+    arms: list[Any], log: Log, order: Order, seed: int, chances_at: Any, teach: Any
 ) -> Decisions:
     """Rejection sampling hands the learner pulls that fall as its own would (Dudík et al. 2012).
 
@@ -151,11 +156,13 @@ def _replayed(
     pulled, chances, taught = log.places(arms), np.zeros((len(log.rewards), len(arms))), 0
     luck = np.random.default_rng(seed_key(seed, "replay")).random(len(pulled))
     bars = luck * np.asarray(log.probabilities) / _acceptance(log)
-    for row, arm, bar in zip(
-        order.tolist(), pulled[order].tolist(), bars[order].tolist(), strict=True
-    ):
-        chances[row] = chances_at(row)
-        if chances[row, arm] > bar:
+    rows = order()
+    # Only a row whose bar is below 1 can be accepted, so all up to the next are decided at once.
+    ends = np.flatnonzero(bars[rows[:-1]] < 1) + 1
+    for start, end in pairwise([0, *ends.tolist(), len(rows)]):
+        chances[rows[start:end]] = chances_at(rows[start:end])
+        row = int(rows[end - 1])
+        if chances[row, arm := int(pulled[row])] > bars[row]:
             teach(row, arm, chances[row, arm], float(log.rewards[row]))
             taught += 1
     return Decisions(arms, chances, replayed=taught)

@@ -18,6 +18,8 @@ from covbandit_gym.tables.inference import fitted_columns
 from covbandit_gym.tables.read import find_columns
 from covbandit_gym.tables.times import DURATION, ISO
 
+from .layout import MOST_CATEGORIES
+
 UNSEEN, LARGEST = -1.0, 1e150
 
 
@@ -109,6 +111,11 @@ class Columns:
     def are_categories(self) -> list[bool]:
         return [column.codes is not None for column in self.each]
 
+    @property
+    def width(self) -> int:
+        """About how many coordinates they make."""
+        return sum(min(len(c.codes), MOST_CATEGORIES) if c.codes else 1 for c in self.each)
+
     def of_row(self, row: Mapping[Any, Any], learns: bool) -> list[float]:
         if learns and not self.each:
             self._name([str(name) for name in row])
@@ -123,8 +130,10 @@ class Columns:
         if learns and not self.each:
             self._fit(frame, find_columns(frame, "numeric", numeric), decimal)
         pairs = zip(self.each, self.check_keys(list(frame)), strict=True)
-        values = [column.values(frame[key], decimal, learns) for column, key in pairs]
-        return np.array(values, float).reshape(len(values), len(frame)).T
+        values = np.empty((len(self.each), len(frame)))
+        for place, (column, key) in enumerate(pairs):
+            values[place] = column.values(frame[key], decimal, learns)
+        return values.T
 
     def _name(self, names: list[str]) -> None:
         declared = find_columns(pd.DataFrame(columns=names), "categorical", self.categorical)

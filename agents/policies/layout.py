@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from covbandit_gym.jit import compiled
+
 from ..scaling import Scaling
 from ..task import Task
 
@@ -36,20 +38,18 @@ class Layout(NamedTuple):
             coordinates.append((source, NUMBER, *_middle_and_range(known)))
             if len(known) and len(column) - len(known) > RARE * len(column):
                 coordinates.append((source, GAP, 0, 0, 1))
-        sources, kinds, *rest = np.array(coordinates or [(0, NUMBER, 0, 0, 1)], float).T
+        sources, kinds, *rest = np.array(coordinates or [(0, NUMBER, 0, 0, 1)], float).T.copy()
         return cls(sources.astype(int), kinds.astype(int), *rest)
 
     def points(self, values: np.ndarray) -> np.ndarray:
         """For one row or many."""
         if not values.shape[-1]:
             values = np.zeros((*values.shape[:-1], 1))
-        taken = values.take(self.sources, axis=-1)
-        are_gaps = taken != taken
-        scaled = (np.where(are_gaps, self.codes, taken) - self.lows) / self.widths
-        scaled = np.minimum(np.maximum(scaled, 0), 1)
-        sides = np.where((taken == 0) | (taken == 1), taken, 0.5)
-        choices = scaled, are_gaps, taken == self.codes, sides
-        return np.asarray(self.kinds.choose(choices), np.float32)
+        if values.shape[-1] <= self.sources[-1]:  # the compiled loop checks no bounds
+            raise IndexError("the layout is for more columns than these")
+        points = np.empty((*values.shape[:-1], len(self.kinds)), np.float32)
+        _place(np.atleast_2d(values), *self, np.atleast_2d(points))
+        return points
 
     def differs(self, other: "Layout") -> bool:
         """By enough to be worth learning all the pulls again."""
@@ -60,6 +60,28 @@ class Layout(NamedTuple):
         moves = abs(self.lows - other.lows) + abs(self.widths - other.widths)
         is_new = (self.codes != other.codes) & (self.kinds == CATEGORY)
         return bool((is_new | (moves > NOTABLE * np.minimum(self.widths, other.widths))).any())
+
+
+@compiled
+def _place(
+    values: np.ndarray,
+    sources: np.ndarray,
+    kinds: np.ndarray,
+    codes: np.ndarray,
+    lows: np.ndarray,
+    widths: np.ndarray,
+    points: np.ndarray,
+) -> None:
+    for row in range(len(values)):
+        for axis in range(len(kinds)):
+            value = values[row, sources[axis]]
+            if kinds[axis] == NUMBER:
+                scaled = ((value if value == value else codes[axis]) - lows[axis]) / widths[axis]
+                points[row, axis] = min(max(scaled, 0.0), 1.0)
+            elif kinds[axis] == PAIR:
+                points[row, axis] = value if value == 0 or value == 1 else 0.5
+            else:
+                points[row, axis] = value != value if kinds[axis] == GAP else value == codes[axis]
 
 
 def unit_task(dim: int, n_arms: int, horizon: int | None) -> Task:

@@ -13,8 +13,10 @@ from ..intake import ARM, CHANCE, REWARD, History
 from ..running.specs import AgentSpec
 from .columns import Columns
 from .layout import Layout, unit_task
+from .logs import check_size
 
 SAMPLES = 100  # for an agent whose probabilities have no formula
+CHUNK = 2**14  # rows whose copies are held at once
 GROWTH = 1.5  # of the pulls, between looks at whether the layout still fits them
 
 
@@ -91,6 +93,7 @@ class Learner:
         rewards: np.ndarray,
     ) -> "Learner":
         """A new one, so that an error or an interrupt leaves the pulls as they are."""
+        check_size(self.count + len(arms), columns.width + n_arms)
         rows = np.column_stack([values, np.full(len(arms), 1 / n_arms), arms, rewards])
         order = np.argsort(fingerprints(values, arms, rewards), kind="stable")
         rows = rows[np.random.default_rng([self.seed, self.count]).permutation(order)]
@@ -142,24 +145,25 @@ class Learner:
         return learner
 
 
+def chunks(rows: int) -> list[slice]:
+    return [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
+
+
 def _taught(agent: Any, layout: Layout, pulls: np.ndarray) -> Any:
-    outcomes = (
-        pulls[:, CHANCE].tolist(),
-        pulls[:, ARM].astype(int).tolist(),
-        pulls[:, REWARD].tolist(),
-    )
-    for point, chance, arm, reward in zip(layout.points(pulls[:, :CHANCE]), *outcomes, strict=True):
-        if not math.isnan(chance):
-            agent.note_decision(point, arm, chance)
-        agent.update(point, arm, reward)
+    for part in chunks(len(pulls)):
+        points, outcomes = layout.points(pulls[part, :CHANCE]), pulls[part, CHANCE:].tolist()
+        for point, (chance, arm, reward) in zip(points, outcomes, strict=True):
+            if not math.isnan(chance):
+                agent.note_decision(point, int(arm), chance)
+            agent.update(point, int(arm), reward)
     return agent
 
 
 def fingerprints(values: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> np.ndarray:
     """A hash of each pull, to float32's precision, which a trip through a CSV file keeps."""
-    with np.errstate(over="ignore"):
-        rows = (
-            np.nan_to_num(np.column_stack([values, arms, rewards]), nan=-0.123).astype(np.float32)
-            + 0
-        )
-    return row_keys(np.ascontiguousarray(rows).view(np.uint32))
+    keys = np.empty(len(arms), np.uint64)
+    for part in chunks(len(arms)):
+        rows = np.nan_to_num(np.column_stack([values[part], arms[part], rewards[part]]), nan=-0.123)
+        with np.errstate(over="ignore"):
+            keys[part] = row_keys((rows.astype(np.float32, order="C") + 0).view(np.uint32))
+    return keys

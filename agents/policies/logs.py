@@ -19,6 +19,7 @@ from ..loops.recorder import FIXED
 RECORDED = re.compile(
     r"probability|regret|score_\d+|weight_(rival_)?(process|forest|neighbours|network)"
 )
+MAX_NUMBERS = 10**9  # rows × (coordinates + arms); so many take about 20 GB
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -43,6 +44,8 @@ class Log(NamedTuple):
         roles = {"arm": arm, "reward": reward} | (
             {"probability": probability} if probability else {}
         )
+        if isinstance(data, pd.DataFrame):
+            check_size(len(data), data.shape[1])
         frame = read_table(
             data, list(map(str, roles.values())), [str(arm), *text], decimal, encoding
         )
@@ -87,6 +90,14 @@ class Log(NamedTuple):
                 f"{cell(self.arm, places < 0)}, which is not among the arms {list(arms)}"
             )
         return places
+
+
+def check_size(rows: int, width: int) -> None:
+    if rows * width > MAX_NUMBERS:
+        raise ValueError(
+            f"{rows:,} rows would take {width:,} numbers each, for their columns, categories and "
+            f"arms; the limit is {MAX_NUMBERS:,} in all. Use a sample of the rows, or fewer columns"
+        )
 
 
 def _outcomes(frame: pd.DataFrame) -> list[str]:

@@ -283,6 +283,22 @@ class Policy:
             return np.asarray(favourites + self._learner.chances(points, np.zeros(agent.n_arms)))
 
 
+class Workings:
+    """What `evaluate` needs of a policy. Rows come as their columns' values, and arms as places."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.arms, self.columns, self.learner = policy._arms.names, policy._columns, policy._learner
+        self._policy = policy
+
+    def chances(self, values: np.ndarray) -> np.ndarray:
+        with self._policy._lock:
+            return self._policy._chances(self._policy._points(values), None)
+
+    def teach(self, values: np.ndarray, arm: int, chance: float, reward: float) -> None:
+        self.learner.note_decision(self._policy._points(values), arm, chance)
+        self.learner.learn(self.columns, len(self.arms), values.tolist(), arm, reward)
+
+
 def _mapping(row: Any) -> Mapping[Any, Any]:
     if isinstance(row, pd.Series):
         return dict(row)

@@ -187,6 +187,32 @@ def test_a_labelled_table_is_refused_only_if_it_names_no_arm():
         evaluate(always("c"), halves())
 
 
+def test_a_long_log_is_modelled_well_by_fewer_trees():
+    log = halves(300_000)
+    x, arms = log[["x"]].to_numpy(np.float32), (log["arm"] == "b").to_numpy(int)
+    assert reward_model.Plan.of(len(log)).boosts
+    means = reward_model.fitted_means(x, arms, log["reward"].to_numpy(), 2, None, False)
+    assert np.std(means - np.where(right(log), 0.8, 0.2)) < 0.04
+
+
+def test_a_log_past_the_limit_is_refused_at_once():
+    vast = pd.DataFrame(np.broadcast_to(0.5, (10**8, 11)), copy=False)
+    for job in (lambda: evaluate(right, vast), lambda: agents.Policy().fit(vast)):
+        with pytest.raises(ValueError, match=r"100,000,000 rows .* limit is 1,000,000,000"):
+            job()
+    with pytest.raises(ValueError, match="limit is"):  # as if an identifier were taken for the arm
+        evaluate(right, halves(40_000).assign(arm=np.arange(40_000)))
+
+
+def test_categories_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr("agents.policies.logs.MAX_NUMBERS", 1500 * 10)
+    log, policy = halves().assign(kind=list("abcdefghij") * 150), agents.Policy(agent="lints")
+    for job in (lambda: evaluate(right, log), lambda: policy.fit(log, drop="p")):
+        with pytest.raises(ValueError, match="13 numbers each"):
+            job()
+    assert not policy.pulls
+
+
 def test_a_small_certain_lack_of_overlap_widens_the_interval():
     log = halves(4000)
     log.loc[log["x"] < 0.08, ["arm", "p"]] = "a", 1.0
