@@ -67,8 +67,15 @@ def forward(n: Network, x: np.ndarray, arm: int) -> float:
     for j in range(len(n.hidden)):
         n.hidden[j] = n.biases[j]
     for axis in range(len(x)):
-        n.inputs[axis] = z = F((x[axis] - n.centre[axis]) * n.scatter[1])
-        row = first[axis]
+        n.inputs[axis] = F((x[axis] - n.centre[axis]) * n.scatter[1])
+    whole = len(x) & -4
+    for axis in range(0, whole, 4):  # four axes a pass, which spares loads and stores
+        z0, z1, z2, z3 = n.inputs[axis], n.inputs[axis + 1], n.inputs[axis + 2], n.inputs[axis + 3]
+        r0, r1, r2, r3 = first[axis], first[axis + 1], first[axis + 2], first[axis + 3]
+        for j in range(len(r0)):
+            n.hidden[j] = n.hidden[j] + z0 * r0[j] + z1 * r1[j] + z2 * r2[j] + z3 * r3[j]
+    for axis in range(whole, len(x)):
+        row, z = first[axis], n.inputs[axis]
         for j in range(len(row)):
             n.hidden[j] += z * row[j]
     for j in range(len(n.hidden)):
