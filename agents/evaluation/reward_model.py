@@ -51,7 +51,8 @@ def fitted_means(
     By default, the mix of two forests and a linear model that predicts best.
     """
     level, unit = float(rewards.mean()), spread_of(rewards)
-    y, guesses = (rewards - level) / unit, np.zeros((len(x), n_arms, 3 if model is None else 1))
+    y, shape = (rewards - level) / unit, (len(x), n_arms)
+    guesses = np.zeros((*shape, 3), np.float32) if model is None else np.zeros((*shape, 1))
     for known, wanted in _splits(len(x), in_order):
         if model is None:
             guess = _own_model(x[known], arms[known], y[known], n_arms, Plan.of(len(x)))
@@ -61,7 +62,9 @@ def fitted_means(
             theirs = _guesses_of(model, x[known], arms[known], rewards[known], n_arms, x[wanted])
             guesses[wanted, :, 0] = (theirs - level) / unit
     weights = nnls(guesses[np.arange(len(x)), arms], y)[0] if model is None else np.ones(1)
-    return np.asarray(level + guesses @ (unit * weights / max(weights.sum(), 1)))
+    return np.asarray(
+        level + np.einsum("raj,j->ra", guesses, unit * weights / max(weights.sum(), 1))
+    )
 
 
 def _splits(rows: int, in_order: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -151,8 +151,8 @@ def chunks(rows: int) -> list[slice]:
 
 def _taught(agent: Any, layout: Layout, pulls: np.ndarray) -> Any:
     for part in chunks(len(pulls)):
-        points, outcomes = layout.points(pulls[part, :CHANCE]), pulls[part, CHANCE:].tolist()
-        for point, (chance, arm, reward) in zip(points, outcomes, strict=True):
+        points, outcomes = layout.points(pulls[part, :CHANCE]), pulls[part, CHANCE:].T.tolist()
+        for point, chance, arm, reward in zip(points, *outcomes, strict=True):
             if not math.isnan(chance):
                 agent.note_decision(point, int(arm), chance)
             agent.update(point, int(arm), reward)
