@@ -14,21 +14,26 @@ OPTIONS = "--cb_explore_adf --squarecb --gamma_scale 30 --gamma_exponent 0.5 -l 
 PAIRS = "-q xa -q ba --cubic bba -b 22"  # the best of eight ways on the tuning tables
 
 
-def vowpal_wabbit(x, rewards, seed):
-    """SquareCB on standardised features, their bins of half a deviation, and pairs of bins."""
-    from vowpalwabbit import Workspace
-
+def values_and_bins(x, fineness):
+    """Of each row: its standardised features, and their bins, so many to a deviation."""
     is_flag = np.isin(x, (0, 1)).all(axis=0)
     z = np.where(is_flag, x, (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-9)).round(3)
-    model, rng = Workspace(f"{OPTIONS} {PAIRS}"), np.random.default_rng(seed)
-    is_number, lines = (~is_flag).tolist(), [f"|a {a}" for a in range(rewards.shape[1])]
-    arms = []
-    for row, paid in zip(z.tolist(), rewards.tolist(), strict=True):
+    is_number = (~is_flag).tolist()
+    for row in z.tolist():
+        binned = enumerate(row if fineness else ())
+        bins = [f"{i}_{int(fineness * value // 1)}" for i, value in binned if value or is_number[i]]
+        yield row, bins
+
+
+def vowpal_wabbit(x, rewards, seed, options=f"{OPTIONS} {PAIRS}", fineness=2):
+    """By default, SquareCB on those features, their bins, and pairs of bins."""
+    from vowpalwabbit import Workspace
+
+    model, rng = Workspace(options), np.random.default_rng(seed)
+    arms, lines = [], [f"|a {a}" for a in range(rewards.shape[1])]
+    for (row, bins), paid in zip(values_and_bins(x, fineness), rewards.tolist(), strict=True):
         values = " ".join(f"{axis}:{value:.3f}" for axis, value in enumerate(row) if value)
-        bins = " ".join(
-            f"{i}_{int(2 * value // 1)}" for i, value in enumerate(row) if value or is_number[i]
-        )
-        shared = f"shared |x {values} |b {bins}"
+        shared = f"shared |x {values} |b {' '.join(bins)}"
         chances, draw = model.predict([shared, *lines]), rng.random()
         totals = itertools.accumulate(chances)
         arm = next((arm for arm, total in enumerate(totals) if draw < total), len(lines) - 1)
