@@ -133,8 +133,9 @@ class Fitter:
             return s
         pace = 1 if s.mixture.weights[WAVES] > TUNED.trusted or not is_awake else TUNED.idle_pace
         pace *= 1 if self.warm_up else TUNED.wide_pace
-        if size > TUNED.helped_from and len(s.learners.own.cuts):
-            pace *= TUNED.dear_pace if len(s.waves.means) > TUNED.dear_terms else TUNED.helped_pace
+        if size > TUNED.slower_from:
+            pace *= TUNED.helped_pace if len(s.learners.own.cuts) else 1
+            pace += TUNED.dear_pace * (len(s.waves.means) > TUNED.dear_terms)
         self.next_waves = t + int(pace * (TUNED.refit - 1) * size) * (pace > 1)
         try:
             with np.errstate(all="raise", under="ignore"):
@@ -148,7 +149,8 @@ class Fitter:
             self.model, self.next_rebuild = Model(len(s.ranks.point), self.n_arms), 0
             return s._replace(waves=Waves.empty(len(s.ranks.point)))
         features = basis.at(s.ranks.places(pulls.x[:: 1 + size // SAMPLE]))
-        scouts = s.scouts.renewed(np.square(features @ fit.roots).sum(axis=2), self.model.noises)
+        parts = features.astype(np.float32) @ fit.roots
+        scouts = s.scouts.renewed(np.einsum("apt,apt->ap", parts, parts), self.model.noises)
         scale = self.model.centre, self.model.spread
         return s._replace(waves=Waves.of(basis, fit, *scale, *self._outlook(t)), scouts=scouts)
 

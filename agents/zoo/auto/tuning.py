@@ -12,9 +12,9 @@ class Tuning(NamedTuple):
     rebuild: float = 1.6  # scales, terms and trees
     idle_pace: int = 3  # the waves wait this much longer while they have little weight,
     wide_pace: int = 3  # with many axes,
-    helped_pace: int = 2  # and while the learners fill in, past the next number of pulls
-    helped_from: int = 1000
-    dear_pace: int = 5  # in place of that, with more than the next number of terms
+    slower_from: int = 700  # and past so many pulls:
+    helped_pace: int = 2  # while the learners fill in,
+    dear_pace: int = 1  # and this is added with more than the next number of terms
     dear_terms: int = 160
     warm_up: float = 0.1  # times √(horizon · arms): the random pulls before the first fit
     pulls_an_axis: int = 2  # with many axes, the waves wait for these too

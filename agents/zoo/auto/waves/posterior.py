@@ -7,7 +7,7 @@ so the work is one small factorisation for each arm and one for g.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 
 class Sums(NamedTuple):
@@ -20,7 +20,7 @@ class Sums(NamedTuple):
 
 class Posterior(NamedTuple):
     means: np.ndarray  # (arms, terms)
-    roots: np.ndarray  # (arms, terms, terms), lower triangular: R·Rᵀ is the arm's covariance
+    roots: np.ndarray  # (arms, terms, terms) float32, lower triangular: R·Rᵀ is the covariance
     gradient: np.ndarray  # (arms + 1, terms), of the log evidence in each log variance
     curvature: np.ndarray  # a diagonal bound on the Fisher information in them
     loading_pull: np.ndarray  # (arms,): the log evidence is about pull·λ - weight·λ²/2
@@ -56,7 +56,9 @@ def posterior(
 
     own = alone - loading * (coupling @ shared)
     means = own_sd * own + loading * shared_sd * shared
-    leak = coupling @ shared_root.T * loading[..., None]  # how doubt about g carries into h
+    leak = _times_upper(
+        coupling * loading[..., None], shared_root.T
+    )  # doubt about g, as it carries into h
     doubt = (loading * shared_sd)[..., None] * shared_root.T - own_sd[..., None] * leak
     doubt -= doubt.mean(axis=0)  # what moves all arms alike cannot change the choice
     doubt /= own_sd[..., None]
@@ -69,7 +71,7 @@ def posterior(
     predicted = (sums.gram @ means[..., None])[..., 0]
     return Posterior(
         means=means,
-        roots=roots,
+        roots=roots.astype(np.float32),
         gradient=(np.vstack([own, shared]) ** 2 - fitted) / 2,
         curvature=np.vstack([_row_squares(learnt), _row_squares(shared_learnt)]) / 2,
         loading_pull=evidence @ shared,
@@ -90,6 +92,13 @@ def _root(matrix: np.ndarray) -> np.ndarray:
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
     """W with Wᵀ·W = matrix⁻¹."""
     return np.asarray(lapack.dtrtri(_root(matrix).T, overwrite_c=True)[0].T)
+
+
+def _times_upper(matrices: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """`matrices @ upper` for a triangular one, in half the time. It may overwrite `matrices`."""
+    rows = matrices.reshape(-1, len(upper))
+    product = blas.dtrmm(1.0, upper, rows.T, trans_a=True, overwrite_b=True)
+    return np.asarray(product.T.reshape(matrices.shape))
 
 
 def _transposed(matrices: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class Scouts(NamedTuple):
     def renewed(self, variances: np.ndarray, noises: np.ndarray) -> "Scouts":
         """`variances` is (arms, places), at a sample of the covariates."""
         rank = 1 + int(TUNED.scouted_share * variances.shape[1])
-        highest = np.partition(variances, -rank, axis=None)[-rank]
+        highest = np.partition(variances, -rank, axis=None)[-rank].item()
         unknown = np.maximum(highest, noises / TUNED.scouted_pulls)
         return Scouts(unknown, np.sqrt(noises), self.hope * (variances.max(axis=1) > unknown))
 
