@@ -47,11 +47,12 @@ class Blocks:
         is_native = getattr(agent, "plays_blocks", False)
         play_block = agent.play_block if is_native else partial(act_and_update, agent)
         start, waiting = 0, np.empty(0, np.int64)  # the arms of rounds that await feedback
+        longest = 2 * block_length(self.problem)  # there is more Python a block here than in an env
         while start < rounds:
             # Waiting rounds are drawn again, so that a block holds all that it needs.
             acted = len(waiting)
             self._first, self._cursor[0] = start - acted, acted
-            length = acted + min(max(block_length(self.problem), acted), rounds - start)
+            length = acted + min(max(longest, acted), rounds - start)
             block = draw(self.problem, self.episode, self._first, length)
             arrived = _arrivals(self.schedule, self.schedule.phase(self._first), length)
             arms = np.empty(length, np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 
 from covbandit_gym import arguments
 from covbandit_gym.binning import bin_of
-from covbandit_gym.jit import compiled
+from covbandit_gym.jit import in_place
 
 from ..scaling import Scaling
 from ..task import Task
@@ -68,7 +68,7 @@ def regrets_of(means: np.ndarray, best_arm: np.ndarray, arms: np.ndarray) -> np.
     return regrets
 
 
-@compiled
+@in_place
 def _find_regrets(
     means: np.ndarray, best_arm: np.ndarray, arms: np.ndarray, regrets: np.ndarray
 ) -> None:
@@ -76,7 +76,7 @@ def _find_regrets(
         regrets[row] = means[row, np.uint64(best_arm[row])] - means[row, np.uint64(arms[row])]
 
 
-@compiled
+@in_place
 def _count(
     x: np.ndarray,
     regrets: np.ndarray,

@@ -17,13 +17,14 @@ from rich.progress import MofNCompleteColumn, Progress
 from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
 
+from ..collector import spare_collections
 from ..loops.tally import Run
 from .experiment import Experiment
 from .reuse import Holdings
 from .shipping import Parcel, surroundings, users_modules
 from .specs import AgentSpec
 from .store import sole_writer
-from .worker import Failure, is_inside_a_run, prepare, work
+from .worker import Failure, is_inside_a_run, work
 
 log = logging.getLogger(__name__)
 Outcome = tuple[int, Run | Failure]  # with the job's place in the list
@@ -131,7 +132,7 @@ class Execution:
             # joblib keeps its workers between calls, unless their initializer's arguments change.
             options = {
                 "n_jobs": self.n_jobs,
-                "initializer": prepare,
+                "initializer": spare_collections,
                 "initargs": (surroundings(modules),),
             }
             if not get_active_backend()[0].supports_return_generator:

@@ -1,7 +1,6 @@
 """One run: one agent, one seed, exactly `horizon` pulls. It may be in another process."""
 
 import copy
-import gc
 import threading
 import time
 import traceback
@@ -47,11 +46,6 @@ class Failure(NamedTuple):
 
 def failed(label: str, seed: int, when: str, cause: Exception) -> str:
     return f"{label} failed at seed {seed}, {when}: {type(cause).__name__}: {cause}"
-
-
-def prepare(surroundings: int) -> None:
-    """For a process of our own. Its imports make many objects and no garbage."""
-    gc.set_threshold(10_000)
 
 
 def work(

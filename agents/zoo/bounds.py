@@ -4,18 +4,39 @@ import math
 
 import numpy as np
 
-from covbandit_gym.jit import kernel
+from covbandit_gym.jit import kernel, long_kernel
 
 from ..kernels import Turn, best_arm
 
+ROOTS = 128  # rounds whose √(2 ln t) are found at once
+
+
+def no_roots() -> np.ndarray:
+    """Scratch for `root_log`. Its last entry says which rounds it is filled for."""
+    return np.full(ROOTS + 1, -1.0)
+
 
 @kernel
-def next_log(log_t: float, t: int) -> float:
-    """ln(t + 1) from ln t, to about 1e-14. `math.log` would be a third of a UCB round."""
-    if t < 2048 or t & 255 == 0:
-        return math.log(t + 1)
-    u = 1 / (t + 0.5)
-    return log_t + u * (1 + u * u * (1 / 12))
+def root_log(roots: np.ndarray, t: int) -> float:
+    """√(2 ln t). A logarithm and a root in each round would be a third of UCB's time."""
+    first = t & -ROOTS
+    if roots[ROOTS] != first:
+        _fill_roots(roots, first)
+    return roots[t & (ROOTS - 1)]
+
+
+@long_kernel
+def _fill_roots(roots: np.ndarray, first: int) -> None:
+    log_first = math.log(max(first, 1))
+    for k in range(
+        len(roots) - 1
+    ):  # 2·artanh(z) is ln(1 + k / first), and its series is vectorised
+        z = k / (2 * first + k or 1)
+        series = 1 + z * z * (1 / 3 + z * z * (1 / 5 + z * z * (1 / 7 + z * z * (1 / 9))))
+        roots[k] = math.sqrt(2 * (log_first + 2 * z * series))
+    for k in range(ROOTS * (first < 16 * ROOTS)):  # where that series is too short
+        roots[k] = math.sqrt(2 * math.log(max(first + k, 1)))
+    roots[ROOTS] = first
 
 
 @kernel

@@ -58,6 +58,11 @@ def compiled(function: F, *, cache: bool = True, **options: Any) -> F:
     return cast(F, entry)
 
 
+def in_place(function: F) -> F:
+    """`compiled`, for one that allocates nothing. Without reference counts it compiles sooner."""
+    return compiled(function, _nrt=False)
+
+
 def sized(width: int) -> Sized:
     """Something of this length. For 1 and 2 its type tells the compiler so.
 

@@ -10,12 +10,15 @@ import numpy as np
 from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
+from .pipeline import no_collections
+
 
 class CheckedCache(FunctionCache):
     """Two processes that save a function at once can file one's code under the other's types."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        found = super().load_overload(sig, target_context)
+        with no_collections():  # the first call imports most of numba
+            found = super().load_overload(sig, target_context)
         return found if found and found.signature.args == tuple(sig) else None
 
 

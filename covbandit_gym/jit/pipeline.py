@@ -5,6 +5,8 @@ callers. A kernel only ever runs inside a caller, so here that is done once, at 
 """
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import llvmlite.binding as llvm
@@ -12,15 +14,22 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 
+@contextmanager
+def no_collections() -> Iterator[None]:
+    """The garbage collector would spend a fifth of the time looking through numba's objects."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class EntryCompiler(Compiler):
     def compile_extra(self, func: Any) -> Any:
-        was_enabled = gc.isenabled()
-        gc.disable()  # it would spend a fifth of the time looking through the compiler's objects
-        try:
+        with no_collections():
             return super().compile_extra(func)
-        finally:
-            if was_enabled:
-                gc.enable()
 
 
 class KernelCompiler(EntryCompiler):

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import arguments
 from ..covariates import Sampler
-from ..jit import compiled, sized
+from ..jit import in_place, sized
 from ..layout import covariates_for, layout_for
 from ..noise import Noise, NoiseChoice
 from ..problem import Problem, instance_rng
@@ -106,7 +106,9 @@ class Nonparam(Problem):
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
         x, means = self.layout.inner(x), np.empty((len(x), self.n_arms))
         rows = x.ravel(), self.rotation(t), np.empty((5, CHUNK)), means.ravel()
-        _means(sized(x.shape[1]), sized(self.n_arms), *rows, self._scale, *self._coefficients)
+        folds, *others = self._coefficients
+        folds = folds if folds.size else None  # numba then leaves out the code for them
+        _means(sized(x.shape[1]), sized(self.n_arms), *rows, self._scale, folds, *others)
         return means
 
     def rotation(self, t: np.ndarray) -> np.ndarray:
@@ -162,7 +164,7 @@ class Nonparam(Problem):
         return float((modulus[1:] / h[:-1] ** self.beta).max())
 
 
-@compiled
+@in_place
 def _means(
     axes: Sized,
     arms: Sized,
@@ -171,7 +173,7 @@ def _means(
     scratch: np.ndarray,
     means: np.ndarray,
     scale: float,
-    folds: np.ndarray,
+    folds: np.ndarray | None,
     warp: np.ndarray,
     base: np.ndarray,
     ripple: np.ndarray,
@@ -198,15 +200,15 @@ def _means(
             ridge[row] = first = np.float64(x[np.uint64((start + row) * dim)])
             theta[row] = rotation[np.uint64(start + row)] + turns * first
             bend[row], centre[row], amplitude[row] = 0.0, 0.0, 1.0
-        for axis in range(1, dim):
-            warp_slope, warp_phase = folds[0, 0, axis - 1], folds[0, 1, axis - 1]
-            ridge_slope, ridge_phase = folds[1, 0, axis - 1], folds[1, 1, axis - 1]
-            for row in range(n):
-                half = 0.5 * x[np.uint64((start + row) * dim + axis)]
-                bend[row] += 0.5 * warp_slope * triangle(half + warp_phase)
-                ridge[row] += 0.5 * ridge_slope * triangle(half + ridge_phase)
-        if dim > 1 and warp[0, 0]:
-            add_takagi(theta, bend, n, warp)
+        if folds is not None:
+            for axis in range(1, dim):
+                warp_slope, warp_phase = folds[0, 0, axis - 1], folds[0, 1, axis - 1]
+                ridge_slope, ridge_phase = folds[1, 0, axis - 1], folds[1, 1, axis - 1]
+                for row in range(n):
+                    half = 0.5 * x[np.uint64((start + row) * dim + axis)]
+                    bend[row] += 0.5 * warp_slope * triangle(half + warp_phase)
+                    ridge[row] += 0.5 * ridge_slope * triangle(half + ridge_phase)
+            add_takagi(theta, bend, n * (warp[0, 0] != 0), warp)
         add_takagi(centre, ridge, n, base)
         add_takagi(amplitude, ridge, n, ripple)
 

@@ -7,12 +7,13 @@ round needs a slot. So rounds can be drawn in any order, in blocks of any shape.
 import hashlib
 import math
 import secrets
+from collections.abc import Sized
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arguments import integer
-from ..jit import compiled, kernel
+from ..jit import in_place, kernel, sized
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -94,12 +95,13 @@ def locate(episodes: np.ndarray, starts: np.ndarray, length: int, horizon: int) 
     """`length` rounds of each episode, ordered by round first."""
     size = length * len(episodes)
     rounds = Rounds(np.empty(size, np.uint64), np.empty(size, np.int64), np.empty(size, np.uint64))
-    _locate(episodes, starts, length, horizon, *rounds)
+    _locate(sized(len(episodes)), episodes, starts, length, horizon, *rounds)
     return rounds
 
 
-@compiled
+@in_place
 def _locate(
+    copies: Sized,
     episodes: np.ndarray,
     starts: np.ndarray,
     length: int,
@@ -108,16 +110,9 @@ def _locate(
     t: np.ndarray,
     key: np.ndarray,
 ) -> None:
-    copies = len(episodes)
-    if copies == 1:  # a loop with no stride is vectorised
-        for step in range(length):
-            episode[step], t[step] = episodes[0], starts[0] + step
-    else:
-        for step in range(length):
-            for copy in range(copies):
-                episode[step * copies + copy] = episodes[copy]
-                t[step * copies + copy] = starts[copy] + step
-    for row in range(len(t)):
-        key[row] = scramble(episode[row], t[row])
-        # The observation that comes with truncation is never played: no problem sees its time.
-        t[row] = min(t[row], horizon - 1)
+    for step in range(length):
+        for copy in range(len(copies)):
+            row, now = np.uint64(step * len(copies) + copy), starts[copy] + step
+            episode[row], key[row] = episodes[copy], scramble(episodes[copy], now)
+            # The observation that comes with truncation is never played: no problem sees its time.
+            t[row] = now if now < horizon else horizon - 1

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covbandit_gym.jit import compiled, kernel
+from covbandit_gym.jit import in_place, kernel
 
 from .tuning import TUNED
 
@@ -45,7 +45,7 @@ def find_features(squash: np.ndarray, x: np.ndarray, out: Any) -> None:
         out[axis] = (z - squash[CENTRE, axis]) * squash[SCALE, axis]
 
 
-@compiled
+@in_place
 def _squash_rows(squash: np.ndarray, x: np.ndarray, features: np.ndarray) -> None:
     for row in range(len(x)):
         find_features(squash, x[row], features[row])

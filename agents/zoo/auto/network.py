@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import compiled, kernel
+from covbandit_gym.jit import in_place, kernel
 
 from .tuning import TUNED
 
@@ -75,7 +75,7 @@ def _to_chances(outputs: np.ndarray, n_arms: int) -> None:
         outputs[n_arms + arm] /= total
 
 
-@compiled
+@in_place
 def _to_errors(outputs: np.ndarray, arms: np.ndarray, y: np.ndarray, has_rivals: bool) -> None:
     """From outputs to the mean loss's slope in each."""
     n_arms = outputs.shape[1] // 2
@@ -91,7 +91,7 @@ def _to_errors(outputs: np.ndarray, arms: np.ndarray, y: np.ndarray, has_rivals:
             out[n_arms + arm] = (out[n_arms + arm] - due) / len(outputs) if has_rivals else 0
 
 
-@compiled
+@in_place
 def _step(state: np.ndarray, gradient: np.ndarray, rate: Any, decay: Any, averaging: Any) -> None:
     weights, average = state[WEIGHTS], state[AVERAGE]
     momentum, power = state[MOMENTUM], state[POWER]

@@ -9,7 +9,7 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
 from ...kernels import Kernels, Turn, best_arm, kernel
-from ..bounds import kl_upper_bound, next_log, untried
+from ..bounds import kl_upper_bound, no_roots, root_log, untried
 from .planned import BinnedAgent, per_log
 
 BOUNDS = ("hoeffding", "bernstein", "kl")
@@ -19,7 +19,7 @@ PULLS, TOTAL, MEAN, SHRINK, SQUARES = range(5)  # SHRINK is 1/√pulls; SQUARES 
 
 class State(NamedTuple):
     stats: np.ndarray  # (cells, arms, 5)
-    clock: np.ndarray  # ln t and √(2 ln t) for the coming round
+    roots: np.ndarray  # scratch
     bins: int
     bound: int
     width: float
@@ -29,7 +29,8 @@ class State(NamedTuple):
 @kernel
 def act(s: State, x: np.ndarray, turn: Turn) -> int:
     stats = s.stats[cell_of(x, s.bins)]
-    log_t, radius = (s.clock[0], s.width * s.scale * s.clock[1]) if turn.explore else (0.0, 0.0)
+    root = root_log(s.roots, turn.t) if turn.explore else 0.0
+    log_t, radius = root * root / 2, s.width * s.scale * root
     for arm in range(len(turn.scores)):
         pulls, mean = stats[arm, PULLS], stats[arm, MEAN]
         if pulls == 0:
@@ -46,9 +47,6 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 @kernel
 def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    # Here and not in `act`, where every decision would have to wait for it.
-    s.clock[0] = log_t = next_log(s.clock[0], t)
-    s.clock[1] = math.sqrt(2 * log_t)
     stats = s.stats[cell_of(x, s.bins), arm]
     pulls, total = stats[PULLS] + 1, stats[TOTAL] + reward
     mean = total / pulls
@@ -104,12 +102,16 @@ class BinnedUCB(BinnedAgent):
         self.width = arguments.positive("width", width)
         self.begin(doubling, needs_horizon=self.fixed_bins is None)
 
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        snapshot["_state"].pop("clock", None)  # 0.1.0 saved ln t, which follows from the updates
+        super().restore(snapshot)
+
     def plan(self, horizon: int) -> State:
         exponent = 1 / (self.beta * (1 + max(self.alpha, 1)) + self.dim)
         bins, shape = self.grid(per_log(horizon), exponent)
         bound = BOUNDS.index(self.bound)
         return State(
-            np.zeros((*shape, 5)), np.zeros(2), bins, bound, self.width, self.task.reward_scale
+            np.zeros((*shape, 5)), no_roots(), bins, bound, self.width, self.task.reward_scale
         )
 
 

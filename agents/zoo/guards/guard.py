@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import compiled, kernel
+from covbandit_gym.jit import in_place, kernel
 from covbandit_gym.jit.references import referenced
 
 from ...kernels import CompiledAgent
@@ -67,7 +67,7 @@ def has_moved(g: Guard) -> bool:
     return shift > MOVED * (high - low)
 
 
-@compiled
+@in_place
 def _recount(g: Guard, arms: np.ndarray, rewards: np.ndarray, pulls: np.ndarray) -> None:
     rounds = float(len(arms))  # with the types that `admit` has, the kernels compile only once
     for row in range(len(arms)):

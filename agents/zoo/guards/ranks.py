@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import compiled, kernel
+from covbandit_gym.jit import in_place, kernel
 from covbandit_gym.jit.references import referenced
 
 QUANTILES, SAMPLE = 30, 2048
@@ -66,7 +66,7 @@ def place(r: Ranks, x: np.ndarray) -> None:
         r.point[axis] = (1 - share) * r.knots[axis, 1, below] + share * r.knots[axis, 1, above]
 
 
-@compiled
+@in_place
 def _place_rows(r: Ranks, x: np.ndarray, points: np.ndarray) -> None:
     for row in range(len(x)):
         place(r, x[row])

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import compiled, long_kernel
+from covbandit_gym.jit import in_place, long_kernel
 from covbandit_gym.jit.references import referenced
 
 from ...arrays import doubled, replaced, with_rows
@@ -181,7 +181,7 @@ def _tended(f: Forest, is_due: bool) -> Forest:
     return doubled(f, NODE_TABLES) if is_crowded(f) else f
 
 
-@compiled
+@in_place
 def _learn_again(
     s: State, x: np.ndarray, arms: np.ndarray, rewards: np.ndarray, start: int, end: int
 ) -> int:

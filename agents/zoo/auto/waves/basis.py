@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import compiled, kernel
+from covbandit_gym.jit import in_place, kernel
 
 # The waves are Chebyshev polynomials in a bent coordinate. At 1 they would be cosines, which fit
 # slopes at the edges badly; near 0, plain polynomials, which waste resolution on the edges.
@@ -65,7 +65,7 @@ def evaluate(basis: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> N
         out[term] = (product - basis.centres[term]) * basis.scales[term]
 
 
-@compiled
+@in_place
 def _evaluate_rows(fields: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     basis = Basis(*fields)
     for row in range(len(x)):
