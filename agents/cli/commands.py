@@ -1,5 +1,6 @@
 """The `covbandit` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -12,7 +13,6 @@ import typer
 
 from covbandit_gym.extras import install_command
 
-from ..collector import spare_collections
 from .options import (
     Agents,
     Batch,
@@ -284,7 +284,7 @@ def main() -> None:
     log, printer = logging.getLogger("agents"), logging.StreamHandler(sys.stdout)
     log.setLevel(logging.INFO)
     log.addHandler(printer)
-    spare_collections()
+    gc.set_threshold(10_000)  # imports make many objects and no garbage
     try:
         app()
     except Exception as error:  # users' own code can raise anything

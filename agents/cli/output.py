@@ -1,6 +1,7 @@
 """Where a subcommand's results go."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ def conduct(
     replace: bool,
     scheduler: str | None,
 ) -> None:
+    from ..running.execution import dismiss_workers
     from ..studies.conduct import RunsFailed
 
     # Nobody chose the default folder, so outdated runs in it are moved aside unasked.
@@ -33,12 +35,13 @@ def conduct(
         if failed.results.agents:
             publish(failed.results, out, figure)
         raise
+    dismiss_workers()
     (out / "failures.txt").unlink(missing_ok=True)
     publish(results, out, figure, may_keep=True)
 
 
 def publish(results: Any, out: Path, figure: str, may_keep: bool = False) -> None:
-    """With `may_keep`, files that were drawn from these very results are not drawn again."""
+    """With `may_keep`, files that this command drew from these very results are not drawn again."""
     print(f"\n{results}\n")
     has_report, mark = hasattr(results, "report"), out / ".published"
     files = [out / f"{figure}.{kind}" for kind in ("png", "svg", "pdf")]
@@ -46,7 +49,7 @@ def publish(results: Any, out: Path, figure: str, may_keep: bool = False) -> Non
     files += [out / "report.html"] * has_report
 
     def digest() -> bytes:
-        shown = [f"{__version__} {results} {results.table().to_csv()}".encode()]
+        shown = [f"{__version__} {sys.argv[1:]} {results} {results.table().to_csv()}".encode()]
         return hashlib.sha256(b"".join(shown + [path.read_bytes() for path in files])).digest()
 
     are_there = may_keep and all(path.exists() for path in (mark, *files))

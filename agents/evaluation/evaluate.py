@@ -140,13 +140,14 @@ def _is_sorted(column: np.ndarray) -> bool:
 def _refuse_giveaways(features: pd.DataFrame, arms: np.ndarray, chances: np.ndarray) -> None:
     """A column such as the arm's other name settles the arm, although that was drawn by chance."""
     luck = np.log(chances).sum()  # that all these draws fell as the column says
-    firsts = 1000, len(arms) // 16 + 1
+    few = len(arms) / 20
+    firsts = 1000, int(1.25 * few) + 1  # enough rows to show more than a few distinct cells
     for name, cells in features.items():
         # The first rows rule out most columns: by two arms to a cell, or by too many cells.
-        if not all(0 < _settled(cells.iloc[:n], arms[:n]) <= len(arms) / 20 for n in firsts):
+        if not all(0 < _settled(cells.iloc[:n], arms[:n]) <= few for n in firsts):
             continue
         distinct = _settled(cells, arms)
-        if 1 < distinct <= len(arms) / 20 and luck < -30 - 3 * distinct:
+        if 1 < distinct <= few and luck < -30 - 3 * distinct:
             raise ValueError(
                 f"column {name!r} gives away the arm, so it was not known before the "
                 "decision; leave it out with drop="

@@ -17,7 +17,7 @@ TREND_ROWS = 2**17  # at most, evenly spaced
 FIRST_ROWS, GROWTH = 20, 1.3  # of the stretches that a learner's log is cut into
 
 
-class Plan(NamedTuple):
+class Effort(NamedTuple):
     folds: int
     rows: int  # the most that a model is fitted to
     trees: int  # an arm, in each forest
@@ -25,7 +25,7 @@ class Plan(NamedTuple):
     boosts: bool  # each forest is fitted to what the models before it left
 
     @classmethod
-    def of(cls, rows: int) -> "Plan":
+    def of(cls, rows: int) -> "Effort":
         """On a long log predicting costs most, and a few trees on more rows do about as well."""
         if rows < 300_000:
             return cls(5, 50_000, 24, [(2.0, 5.0), (30.0, 30.0)], False)
@@ -55,7 +55,7 @@ def fitted_means(
     guesses = np.zeros((*shape, 3), np.float32) if model is None else np.zeros((*shape, 1))
     for known, wanted in _splits(len(x), in_order):
         if model is None:
-            guess = _own_model(x[known], arms[known], y[known], n_arms, Plan.of(len(x)))
+            guess = _own_model(x[known], arms[known], y[known], n_arms, Effort.of(len(x)))
             for part in chunks(len(wanted)):
                 guesses[wanted[part]] = guess(x.take(wanted[part], axis=0))
         else:
@@ -74,16 +74,16 @@ def _splits(rows: int, in_order: bool) -> Iterator[tuple[np.ndarray, np.ndarray]
         edges = np.unique(np.geomspace(min(FIRST_ROWS, rows), rows, count).round().astype(int))
         pairs = [(everything[:start], everything[start:end]) for start, end in pairwise(edges)]
     else:
-        count = Plan.of(rows).folds
+        count = Effort.of(rows).folds
         folds = rng.permutation(rows) % count
         pairs = [(everything[folds != fold], everything[folds == fold]) for fold in range(count)]
     for known, wanted in pairs:
         if len(known) and len(wanted):
-            yield rng.permutation(known)[: Plan.of(rows).rows], wanted
+            yield rng.permutation(known)[: Effort.of(rows).rows], wanted
 
 
 def _own_model(
-    x: np.ndarray, arms: np.ndarray, y: np.ndarray, n_arms: int, plan: Plan
+    x: np.ndarray, arms: np.ndarray, y: np.ndarray, n_arms: int, effort: Effort
 ) -> Callable[[np.ndarray], np.ndarray]:
     """From rows to (rows, arms, 3)."""
     centre = x.mean(axis=0)
@@ -93,15 +93,15 @@ def _own_model(
     def linear(at: np.ndarray) -> np.ndarray:
         return np.asarray(weights[:, 0] + (at - centre) @ weights[:, 1:].T)
 
-    for key, restraints in enumerate(plan.forests, 1):
-        if plan.boosts:
+    for key, restraints in enumerate(effort.forests, 1):
+        if effort.boosts:
             latest = forest_means(forests[-1], x, n_arms) if forests else linear(x)
             y = y - latest[np.arange(len(x)), arms]
-        forests.append(grown_by_arm(x, arms, y, n_arms, plan.trees, key, *restraints)[0])
+        forests.append(grown_by_arm(x, arms, y, n_arms, effort.trees, key, *restraints)[0])
 
     def guess(at: np.ndarray) -> np.ndarray:
         parts = [linear(at), *(forest_means(forest, at, n_arms) for forest in forests)]
-        return np.dstack(list(accumulate(parts)) if plan.boosts else parts)
+        return np.dstack(list(accumulate(parts)) if effort.boosts else parts)
 
     return guess
 

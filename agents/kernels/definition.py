@@ -37,7 +37,8 @@ class Kernels:
             multiple of the rewards'. It is called after an `act` that does not explore, whose
             scores are taken as the estimates.
         by_reference: kernels only read the state's fields by name, and its arrays are
-            C-contiguous. A state with dozens of arrays then compiles and runs faster.
+            C-contiguous; its numbers arrive as int64 and float64. A state with dozens of
+            arrays then compiles and runs faster.
 
     Examples:
         >>> from collections import namedtuple
@@ -67,18 +68,18 @@ class Kernels:
         by_reference: bool = False,
     ) -> None:
         self.State, self.name, self.is_full = State, act.__name__, is_full
-        self._parts = State, act, update, is_full, every_arm, checked, spread, by_reference
+        self._parts = act, update, is_full, every_arm, checked, spread
         self._by_reference = by_reference
         self.has_model = spread is not None
         self._machine_code: dict[Any, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernels, self._parts
+        return Kernels, (self.State, *self._parts, self._by_reference)
 
     @cached_property
     def entries(self) -> dict[str, Any]:
         """The entry points by name. numba checks the types of their arguments."""
-        return entry_points(_itself if self._by_reference else self.State, *self._parts[1:-1])
+        return entry_points(_itself if self._by_reference else self.State, *self._parts)
 
     def handed(self, fields: tuple[Any, ...]) -> tuple[Any, ...]:
         """A state as the entry points take it."""

@@ -1,6 +1,7 @@
 """Run what a list of experiments still lacks, on every core or on a cluster."""
 
 import logging
+import multiprocessing
 import warnings
 from collections.abc import Generator
 from contextlib import ExitStack, closing
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
+from joblib.externals.loky import get_reusable_executor
 from joblib.parallel import get_active_backend
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -17,14 +19,13 @@ from rich.progress import MofNCompleteColumn, Progress
 from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
 
-from ..collector import spare_collections
 from ..loops.tally import Run
 from .experiment import Experiment
 from .reuse import Holdings
 from .shipping import Parcel, surroundings, users_modules
 from .specs import AgentSpec
 from .store import sole_writer
-from .worker import Failure, is_inside_a_run, work
+from .worker import Failure, is_inside_a_run, prepare, work
 
 log = logging.getLogger(__name__)
 Outcome = tuple[int, Run | Failure]  # with the job's place in the list
@@ -132,7 +133,7 @@ class Execution:
             # joblib keeps its workers between calls, unless their initializer's arguments change.
             options = {
                 "n_jobs": self.n_jobs,
-                "initializer": spare_collections,
+                "initializer": prepare,
                 "initargs": (surroundings(modules),),
             }
             if not get_active_backend()[0].supports_return_generator:
@@ -157,6 +158,12 @@ class Execution:
         shown = self.progress and (console.is_terminal or console.is_jupyter)
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
         return Progress(*columns, console=console, transient=True, disable=not shown)
+
+
+def dismiss_workers() -> None:
+    """Let them end meanwhile, or the program would wait for that as it exits."""
+    if multiprocessing.active_children():
+        get_reusable_executor(reuse=True).shutdown(wait=False)
 
 
 def _last_agents_first(tickets: list[tuple[int, Job]]) -> list[tuple[int, Job]]:

@@ -76,7 +76,7 @@ def check_runs(**counts: int) -> None:
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
     if isinstance(seeds, str) or not isinstance(seeds, Iterable):
         return list(range(arguments.integer("seeds", seeds, 1, MAX_RUNS)))
-    check_runs(seeds=len(seeds := list(islice(seeds, MAX_RUNS + 1))))
+    check_runs(seeds_read_so_far=len(seeds := list(islice(seeds, MAX_RUNS + 1))))
     listed = [arguments.integer("each of seeds", seed, 0) for seed in seeds]
     if not listed or len(set(listed)) < len(listed):
         raise ValueError(arguments.refusal("seeds", "a count, or distinct integers", listed))

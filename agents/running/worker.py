@@ -1,6 +1,7 @@
 """One run: one agent, one seed, exactly `horizon` pulls. It may be in another process."""
 
 import copy
+import gc
 import threading
 import time
 import traceback
@@ -46,6 +47,11 @@ class Failure(NamedTuple):
 
 def failed(label: str, seed: int, when: str, cause: Exception) -> str:
     return f"{label} failed at seed {seed}, {when}: {type(cause).__name__}: {cause}"
+
+
+def prepare(surroundings: int) -> None:
+    """Start a worker of our own. Its imports make many objects and no garbage."""
+    gc.set_threshold(10_000)
 
 
 def work(

@@ -8,35 +8,37 @@ from covbandit_gym.jit import kernel, long_kernel
 
 from ..kernels import Turn, best_arm
 
-ROOTS = 128  # rounds whose √(2 ln t) are found at once
+LOGS, EXACT = 256, 2048  # rounds whose logarithms are found at once; those before a series serves
+LOG, ROOT = range(2)
 
 
-def no_roots() -> np.ndarray:
-    """Scratch for `root_log`. Its last entry says which rounds it is filled for."""
-    return np.full(ROOTS + 1, -1.0)
+def no_logs() -> np.ndarray:
+    """Scratch for `log_and_root`. Its last column says which rounds it is filled for."""
+    return np.full((2, LOGS + 1), -1.0)
 
 
 @kernel
-def root_log(roots: np.ndarray, t: int) -> float:
-    """√(2 ln t). A logarithm and a root in each round would be a third of UCB's time."""
-    first = t & -ROOTS
-    if roots[ROOTS] != first:
-        _fill_roots(roots, first)
-    return roots[t & (ROOTS - 1)]
+def log_and_root(logs: np.ndarray, t: int) -> tuple[float, float]:
+    """ln t and √(2 ln t), to about 1e-14. Finding them anew would be a third of a UCB round."""
+    place = (t - 1) & (LOGS - 1)
+    if logs[LOG, LOGS] != t - place:
+        _fill_logs(logs[LOG], logs[ROOT], t - place)
+    return logs[LOG, place], logs[ROOT, place]
 
 
 @long_kernel
-def _fill_roots(roots: np.ndarray, first: int) -> None:
-    log_first = math.log(max(first, 1))
-    for k in range(
-        len(roots) - 1
-    ):  # 2·artanh(z) is ln(1 + k / first), and its series is vectorised
-        z = k / (2 * first + k or 1)
-        series = 1 + z * z * (1 / 3 + z * z * (1 / 5 + z * z * (1 / 7 + z * z * (1 / 9))))
-        roots[k] = math.sqrt(2 * (log_first + 2 * z * series))
-    for k in range(ROOTS * (first < 16 * ROOTS)):  # where that series is too short
-        roots[k] = math.sqrt(2 * math.log(max(first + k, 1)))
-    roots[ROOTS] = first
+def _fill_logs(logs: np.ndarray, roots: np.ndarray, first: int) -> None:
+    """The last bits settle ties, so another formula would change decisions."""
+    for k in range(len(logs) - 1):
+        u = 1 / (first + k + 0.5)
+        roots[k] = u * (1 + u * u * (1 / 12))  # from one logarithm to the next
+    log = math.log(first)
+    for k in range(len(logs) - 1):
+        logs[k] = log
+        log = log + roots[k] if first > EXACT else math.log(first + k + 1)
+    for k in range(len(logs) - 1):
+        roots[k] = math.sqrt(2 * logs[k])
+    logs[LOGS] = first
 
 
 @kernel

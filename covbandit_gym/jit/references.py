@@ -61,12 +61,12 @@ def _flattened(value: Any, words: list[int]) -> Any:
         return value.dtype, (value.ndim, "C", not flags.writeable)
     if isinstance(value, tuple) and type(value) is not tuple:
         return type(value), tuple([_flattened(field, words) for field in value])
-    if isinstance(value, float):
+    if isinstance(value, float | np.floating):
         words += struct.unpack("q", struct.pack("d", value))
         return types.float64
-    if isinstance(value, int):
-        words.append(value)
-        return types.boolean if isinstance(value, bool) else types.int64
+    if isinstance(value, int | np.integer | np.bool_):
+        words.append(int(value))
+        return types.boolean if isinstance(value, bool | np.bool_) else types.int64
     raise TypeError(f"compiled code cannot read this through a reference: {value!r}")
 
 
@@ -135,7 +135,7 @@ def _read_field(context: Any, builder: Any, kind: ReferenceType, table: Any, nam
         context.make_array(field)(context, builder),
         list(map(word, range(1, field.ndim + 1))),
     )
-    strides = [WORD(field.dtype.bitwidth // 8)]
+    strides = [WORD(context.get_abi_sizeof(context.get_data_type(field.dtype)))]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length, flags=["nsw"]))
     populate_array(array, word(0, array.data.type), shape, strides, strides[-1], meminfo=None)

@@ -9,7 +9,7 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
 from ...kernels import Kernels, Turn, best_arm, kernel
-from ..bounds import kl_upper_bound, no_roots, root_log, untried
+from ..bounds import kl_upper_bound, log_and_root, no_logs, untried
 from .planned import BinnedAgent, per_log
 
 BOUNDS = ("hoeffding", "bernstein", "kl")
@@ -19,7 +19,7 @@ PULLS, TOTAL, MEAN, SHRINK, SQUARES = range(5)  # SHRINK is 1/√pulls; SQUARES 
 
 class State(NamedTuple):
     stats: np.ndarray  # (cells, arms, 5)
-    roots: np.ndarray  # scratch
+    logs: np.ndarray  # scratch
     bins: int
     bound: int
     width: float
@@ -29,8 +29,8 @@ class State(NamedTuple):
 @kernel
 def act(s: State, x: np.ndarray, turn: Turn) -> int:
     stats = s.stats[cell_of(x, s.bins)]
-    root = root_log(s.roots, turn.t) if turn.explore else 0.0
-    log_t, radius = root * root / 2, s.width * s.scale * root
+    log_t, root = log_and_root(s.logs, turn.t) if turn.explore else (0.0, 0.0)
+    radius = s.width * s.scale * root
     for arm in range(len(turn.scores)):
         pulls, mean = stats[arm, PULLS], stats[arm, MEAN]
         if pulls == 0:
@@ -111,7 +111,7 @@ class BinnedUCB(BinnedAgent):
         bins, shape = self.grid(per_log(horizon), exponent)
         bound = BOUNDS.index(self.bound)
         return State(
-            np.zeros((*shape, 5)), no_roots(), bins, bound, self.width, self.task.reward_scale
+            np.zeros((*shape, 5)), no_logs(), bins, bound, self.width, self.task.reward_scale
         )
 
 

@@ -140,6 +140,7 @@ class AdaptivePartition(GuardedAgent):
             return s
         guard, rng = s.guard.recounted(arms, rewards), np.random.default_rng(s.forest.key)
         s = s._replace(forest=new_forest(self.dim, self.n_arms, rng), guard=guard, ranks=ranks)
+        arms = arms.astype(np.int64)  # as `update` has them, so `_learn` compiles once
         done, look, rewards = 0, _next_look(0), guard.tamed(rewards)
         while done < t:
             done = _learn_again(referenced(s), x, arms, rewards, done, min(look, t))
@@ -186,13 +187,7 @@ def _learn_again(
     s: State, x: np.ndarray, arms: np.ndarray, rewards: np.ndarray, start: int, end: int
 ) -> int:
     for row in range(start, end):
-        _learn(
-            s,
-            x[row],
-            np.int64(arms[row]),  # type: ignore[arg-type]
-            rewards[row],
-            row + 1,
-        )
+        _learn(s, x[row], arms[row], rewards[row], row + 1)
         if is_crowded(s.forest):
             return row + 1
     return end

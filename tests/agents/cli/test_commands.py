@@ -1,4 +1,5 @@
 import shlex
+import subprocess
 import sys
 
 import pytest
@@ -62,6 +63,23 @@ def test_figures_are_drawn_again_unless_they_show_the_same_results(covbandit, tm
     drawn(3)
     assert "ucb" in (tmp_path / "here/table.md").read_text()
     assert (tmp_path / "here/report.html").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_file_that_an_agent_keeps_open_is_flushed(jobs, tmp_path):
+    (tmp_path / "logger.py").write_text(
+        "import agents\n"
+        "class Logger(agents.Agent):\n"
+        "    log = None\n"
+        "    def act(self, obs): return 0\n"
+        "    def update(self, *pull):\n"
+        "        Logger.log = Logger.log or open('pulls.txt', 'a')\n"
+        "        Logger.log.write('x')\n"
+    )
+    arguments = f"compare --agent logger.py:Logger --horizon 50 --seeds 2 --jobs {jobs}".split()
+    subprocess.run([sys.executable, "-m", "agents", *arguments], cwd=tmp_path, check=True)
+    assert (tmp_path / "pulls.txt").read_text() == "x" * 100
 
 
 def test_settings_and_an_agent_file_reach_the_run(covbandit):

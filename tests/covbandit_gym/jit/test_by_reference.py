@@ -41,6 +41,12 @@ def test_every_kind_of_field_and_a_change_of_type():
         assert value.out.tolist() == [-7, -0.1, value.inner.flag, 21, 15 + 19 + 23, 5]
 
 
+def test_numpy_scalars_and_arrays_of_flags():
+    value = outer(bool, np.False_)._replace(count=np.uint8(7), scale=np.float32(0.5))
+    numba.njit(read)(Reference(value))
+    assert value.out.tolist() == [7, 0.5, 0, 1, 3, 5]
+
+
 def test_a_read_only_array_is_read_and_not_written():
     (value := outer()).out.flags.writeable = False
     assert numba.njit(lambda s: s.out.size)(Reference(value)) == 6
