@@ -42,4 +42,6 @@ def timings(python):
 if __name__ == "__main__":
     pythons = sys.argv[1:] or [sys.executable]
     rows = [timings(python) | {"python": python} for _ in range(3) for python in pythons]
-    print(pd.DataFrame(rows).groupby("python").min().T.to_markdown(floatfmt=".2f"))
+    best = pd.DataFrame(rows).groupby("python").min().T
+    best.loc["Cold first step, over CartPole's"] = best.iloc[1] / best.iloc[0]
+    print(best.to_markdown(floatfmt=".2f"))

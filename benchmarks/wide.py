@@ -71,6 +71,8 @@ def agents_():
             if not (shape and name == "one-armed") and (name, label) != ("kernel-ucb", "d=64"):
                 results = comparing(name, env_for(name, horizon=20_000, **shape), 2)()
                 row[label] = min(run.seconds for run in results.runs[name].values()) / 0.02
+        if name == "full-information":  # it reads the env, so it cannot replay draws
+            continue
         env = env_for(name, horizon=10_000)
         trained = agents.make(name, env, 0).learn(2000)
         times = seconds(deciding(name, env, 10_000), partial(trained.predict, x), repeats=1)

@@ -12,7 +12,7 @@ from covbandit_gym.stream import Block, block_length, draw, seed_key
 from ..forms import plain
 from ..task import Task
 from .schedule import Schedule
-from .tally import Tally, regrets_of
+from .tally import Tally
 
 
 class Pulls(NamedTuple):
@@ -58,7 +58,7 @@ class Blocks:
             arms = np.empty(length, np.int64)
             arms[:acted] = waiting
             play_block(block, Pulls(arms, acted, arrived, self._cursor))
-            tally.add(block.obs[acted:], regrets_of(block.means, block.best_arm, arms)[acted:])
+            tally.add(block.obs[acted:], block.means[acted:], block.best_arm[acted:], arms[acted:])
             start, waiting = self._first + length, arms[max(arrived[-1], 0) :]
 
 

@@ -40,14 +40,14 @@ class Tally:
         self._t, self._total, self._wrong = 0, 0.0, 0
         self._steps: list[tuple[Any, Any]] = []
 
-    def add(self, obs: np.ndarray, regrets: np.ndarray) -> None:
+    def add(self, obs: np.ndarray, means: np.ndarray, best: np.ndarray, arms: np.ndarray) -> None:
         if not (self._t or self._scaling.is_fixed):
             self._scaling.frame = self._scaling.frame_for(self._scaling.task.rows(obs))
         x, grid = self._scaling.unit_cube(obs), (len(self._where), self._where.reshape(-1))
         coming = slice(self._checkpoints.searchsorted(self._t + 1), None)
         curve = self._checkpoints[coming], self._curve[coming]
-        self._total, wrong = _count(x, regrets, self._t, self._total, *curve, *grid)
-        self._t += len(regrets)
+        self._total, wrong = _count(x, means, best, arms, self._t, self._total, *curve, *grid)
+        self._t += len(arms)
         self._wrong += wrong
 
     def add_step(self, obs: Any, info: dict[str, Any]) -> None:
@@ -56,30 +56,21 @@ class Tally:
         self._steps.append((obs, info["regret"]))
         if len(self._steps) == 4096 or self._t + len(self._steps) == self._checkpoints[-1]:
             seen, regrets = zip(*self._steps, strict=True)
-            self.add(np.array(seen), arguments.numbers("regret", regrets))
+            best = np.zeros(len(seen), np.int64)  # as if arm 0 led the pulled one by the regret
+            means = np.column_stack([arguments.numbers("regret", regrets), 0.0 * best])
+            self.add(np.array(seen), means, best, best + 1)
             self._steps = []
 
     def finish(self, seconds: float, cells: list[Any] | None) -> Run:
         return Run(self._curve, int(self._wrong), seconds, self._where.round(4), cells)
 
 
-def regrets_of(means: np.ndarray, best_arm: np.ndarray, arms: np.ndarray) -> np.ndarray:
-    _find_regrets(means, best_arm, arms, regrets := np.empty(len(arms)))
-    return regrets
-
-
-@in_place
-def _find_regrets(
-    means: np.ndarray, best_arm: np.ndarray, arms: np.ndarray, regrets: np.ndarray
-) -> None:
-    for row in range(len(arms)):
-        regrets[row] = means[row, np.uint64(best_arm[row])] - means[row, np.uint64(arms[row])]
-
-
 @in_place
 def _count(
     x: np.ndarray,
-    regrets: np.ndarray,
+    means: np.ndarray,
+    best: np.ndarray,
+    arms: np.ndarray,
     t: int,
     total: float,
     checkpoints: np.ndarray,
@@ -89,15 +80,16 @@ def _count(
 ) -> tuple[float, int]:
     """Sums in order, so that the total equals a hand-written loop's to the last bit."""
     point = wrong = start = 0
-    while start < len(regrets):
-        end = min(checkpoints[point] - t, len(regrets))
+    while start < len(arms):
+        end = min(checkpoints[point] - t, len(arms))
         for row in range(np.uint64(start), np.uint64(end)):
-            total += regrets[row]
-            wrong += regrets[row] > 0
+            regret = means[row, np.uint64(best[row])] - means[row, np.uint64(arms[row])]
+            total += regret
+            wrong += regret > 0
             cell = bin_of(x[row, 0], bins)
             if x.shape[1] > 1:
                 cell = cell * bins + bin_of(x[row, 1], bins)
-            where[np.uint64(cell)] += regrets[row]
+            where[np.uint64(cell)] += regret
         curve[point] = total  # the next block corrects this, if the checkpoint lies in it
         point, start = point + 1, end
     return total, wrong
