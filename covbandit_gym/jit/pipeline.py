@@ -26,27 +26,7 @@ def no_collections() -> Iterator[None]:
             gc.enable()
 
 
-class EntryCompiler(Compiler):
-    def compile_extra(self, func: Any) -> Any:
-        with no_collections():
-            return super().compile_extra(func)
-
-
-class KernelCompiler(EntryCompiler):
-    """Once for given argument types, where numba would repeat it for each caller's options."""
-
-    _done: ClassVar[dict[Any, Any]] = {}
-
-    def compile_extra(self, func: Any) -> Any:
-        if (key := (func, self.state.args)) not in self._done:
-            self.state.library = _Fragment(self.state.targetctx.codegen(), func.__qualname__)
-            self._done[key] = super().compile_extra(func)
-        return self._done[key]._replace(metadata=None)  # numba lets only one user write to that
-
-
-class _Fragment(JITCodeLibrary):
-    """Code to be linked into other code."""
-
+class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         """Only so far as to make it small. Combining instructions now would spoil vectorising."""
         module.data_layout = self._codegen._data_layout
@@ -54,6 +34,10 @@ class _Fragment(JITCodeLibrary):
         passes.add_sroa_pass()
         passes.add_simplify_cfg_pass()
         passes.run(module, self._codegen._pass_builder())
+
+
+class _Fragment(_Library):
+    """Code to be linked into other code."""
 
     def _optimize_final_module(self) -> None:
         self._shared_module = _with_linkage(self._final_module.clone(), "linkonce_odr")
@@ -65,3 +49,25 @@ def _with_linkage(module: Any, linkage: str) -> Any:
         if not function.is_declaration:
             function.linkage = linkage
     return module
+
+
+class EntryCompiler(Compiler):
+    library_class: ClassVar = _Library
+
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = self.library_class(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        with no_collections():
+            return super().compile_extra(func)
+
+
+class KernelCompiler(EntryCompiler):
+    """Once for given argument types, where numba would repeat it for each caller's options."""
+
+    library_class: ClassVar = _Fragment
+    _done: ClassVar[dict[Any, Any]] = {}
+
+    def compile_extra(self, func: Any) -> Any:
+        if (key := (func, self.state.args)) not in self._done:
+            self._done[key] = super().compile_extra(func)
+        return self._done[key]._replace(metadata=None)  # numba lets only one user write to that

@@ -215,7 +215,8 @@ def _means(
         position, profile = theta, ridge  # in sectors; both reuse memory
         for row in range(n):
             angle = theta[row] + phase + turns * bend[row]
-            position[row] = min((angle - np.floor(angle)) * n_arms, n_arms * (1 - 1e-15))
+            place, last = (angle - np.floor(angle)) * n_arms, n_arms * (1 - 1e-15)
+            position[row] = last if last < place else place
             profile[row] = 1 - abs(2 * (position[row] - np.floor(position[row])) - 1)
         for row in range(n * (power != 1)):
             profile[row] **= power
