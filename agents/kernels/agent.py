@@ -84,7 +84,7 @@ class CompiledAgent(Agent):
     _for_act: tuple[Any, ...] | None
     _for_update: tuple[Any, ...] | None
     _for_chances: Any
-    _for_entries: tuple[Any, ...] | None
+    _for_entries: tuple[Any, tuple[Any, ...]] | None
 
     def __init__(
         self,
@@ -312,8 +312,10 @@ class CompiledAgent(Agent):
 
     @property
     def _handed(self) -> tuple[Any, ...]:
-        self._for_entries = self._for_entries or self.kernels.handed(self._fields)
-        return self._for_entries
+        fields, kept = self._fields, self._for_entries
+        if kept is None or kept[0] is not fields:  # another thread may have replaced them
+            kept = self._for_entries = fields, self.kernels.handed(fields)
+        return kept[1]
 
     def _spare_core(self) -> tuple[Any, ...]:
         """One whose draws do not move the agent's generator."""
