@@ -190,7 +190,7 @@ def test_a_labelled_table_is_refused_only_if_it_names_no_arm():
 def test_a_long_log_is_modelled_well_by_fewer_trees():
     log = halves(300_000)
     x, arms = log[["x"]].to_numpy(np.float32), (log["arm"] == "b").to_numpy(int)
-    assert reward_model.Plan.of(len(log)).boosts
+    assert reward_model.Effort.of(len(log)).boosts
     means = reward_model.fitted_means(x, arms, log["reward"].to_numpy(), 2, None, False)
     assert np.std(means - np.where(right(log), 0.8, 0.2)) < 0.04
 

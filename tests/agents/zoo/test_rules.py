@@ -306,3 +306,10 @@ def test_forgetting_beats_binned_ucb_under_drift(drift):
     names = ["discounted-ucb", "sliding-window-ucb", "binned-ucb"]
     results = compare(make("DriftingBandit-v0", drift=drift), names, seeds=5)
     assert (results.differences("binned-ucb")["high"] < 0).all()
+
+
+def test_bernsteins_ties_break_as_in_the_first_release():
+    """They hang on the last bit of ln t. The regrets are those that 0.1.0 gives."""
+    results = compare(make(horizon=6000), {"it": "binned-ucb:bound=bernstein"}, 8)
+    released = [281.18, 263.032, 293.214, 281.095, 319.115, 295.741, 257.007, 285.982]
+    assert results.final_regret("it") == pytest.approx(released, abs=1e-3)
