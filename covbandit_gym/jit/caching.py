@@ -29,10 +29,11 @@ def python_of(value: Any) -> Any:
     return value.py_func if is_jitted(value) else None
 
 
-def digest_of(function: Any, *other_scopes: dict[str, Any]) -> str:
+def digest_of(function: Any, compiler_scope: dict[str, Any]) -> str:
     """Of all that can be frozen into its machine code."""
     seen: set[str] = set()
-    parts = [p for s in (*other_scopes, function.__globals__) for p in _module_ingredients(s, seen)]
+    parts = [*_module_ingredients(compiler_scope, seen)]
+    parts += _module_ingredients(function.__globals__, seen)
     for cell in function.__closure__ or ():
         parts += _value_ingredients(cell.cell_contents, seen)
     return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
@@ -52,7 +53,7 @@ def _value_ingredients(value: Any, seen: set[str], package: str = "") -> Iterato
     if callee := python_of(value):
         yield from _module_ingredients(callee.__globals__, seen)
     elif isinstance(value, ModuleType):
-        if value.__name__.partition(".")[0] in (package, __package__):
+        if value.__name__.partition(".")[0] in (package, "covbandit_gym"):
             yield from _module_ingredients(vars(value), seen)
     elif isinstance(value, tuple):
         for item in value:

@@ -3,6 +3,9 @@
 import pytest
 from helpers import python
 
+from covbandit_gym import arguments
+from covbandit_gym.jit.caching import digest_of
+
 FILES = {
     "limits.py": "FAR = 1\nNEAR = 10",
     "inner.py": "from covbandit_gym.jit import kernel\nfrom .limits import FAR\n"
@@ -41,3 +44,12 @@ def test_code_filed_under_other_types_is_compiled_again(tmp_path):
     first, second = tmp_path.glob("__pycache__/*.nbc")
     first.write_bytes(second.read_bytes())  # as a race between two processes leaves them
     assert [python(code, cwd=tmp_path).split() for _ in "ab"] == [["2", "2.5", n] for n in "12"]
+
+
+def test_the_digest_follows_a_module_of_ours_into_another_package(monkeypatch):
+    def limit():
+        return arguments.MAX_ARMS
+
+    before = digest_of(limit, globals())
+    monkeypatch.setattr(arguments, "MAX_ARMS", 7)
+    assert digest_of(limit, globals()) != before

@@ -56,9 +56,8 @@ def posterior(
 
     own = alone - loading * (coupling @ shared)
     means = own_sd * own + loading * shared_sd * shared
-    leak = _times_upper(
-        coupling * loading[..., None], shared_root.T
-    )  # doubt about g, as it carries into h
+    # How doubt about g carries into h.
+    leak = _times_upper(coupling * loading[..., None], shared_root.T)
     doubt = (loading * shared_sd)[..., None] * shared_root.T - own_sd[..., None] * leak
     doubt -= doubt.mean(axis=0)  # what moves all arms alike cannot change the choice
     doubt /= own_sd[..., None]
