@@ -9,10 +9,10 @@ import numpy as np
 
 from covbandit_gym.env import checked_action
 
-from .base import Agent, CannotCopy
-from .loops.steps import Steps
+from .core.agent import Agent, CannotCopy
+from .core.loops.steps import Steps
+from .core.task import Task
 from .running.specs import AgentSpec
-from .task import Task
 
 ROUNDS = 300
 log = logging.getLogger(__name__)

@@ -16,8 +16,8 @@ import numpy as np
 
 import agents
 from agents.adapters.sb3.agent import PRESETS
-from agents.files import seal, write_atomically
-from agents.registry import agent_class
+from agents.core.registry import agent_class
+from agents.saving.files import seal, write_atomically
 from agents.studies import suites
 from agents.studies.suite import SEEDS
 from agents.studies.tune import TRIALS

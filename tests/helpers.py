@@ -13,8 +13,8 @@ from gymnasium.utils.env_checker import data_equivalence
 from scipy import stats
 
 import agents
+from agents.core.registry import agent_class
 from agents.kernels import CompiledAgent
-from agents.registry import agent_class
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(__file__).parent / "data"

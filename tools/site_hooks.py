@@ -11,7 +11,7 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
-from agents.registry import AGENTS
+from agents.core.registry import AGENTS
 from covbandit_gym import ENV_IDS
 
 NAMED = {

@@ -10,7 +10,7 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.wrappers import LastPull
 
-from ..base import Agent
+from ..core.agent import Agent
 
 Wrap = Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]
 Decide = Callable[[Any, Any, np.random.Generator], Any]

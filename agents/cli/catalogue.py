@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from covbandit_gym import ENV_IDS, arguments
 
-from ..registry import agent_class, names
+from ..core.registry import agent_class, names
 from ..reporting.presentation import REFERENCE_MARK
 
 

@@ -58,7 +58,7 @@ def compare(
     scheduler: Scheduler = None,
 ) -> None:
     """Compare agents on one environment, or several."""
-    from ..envs import horizon_of, problem_of
+    from ..core.envs import horizon_of, problem_of
     from ..running.specs import parse_value
     from ..studies.compare import DEFAULT_AGENTS, compare
 

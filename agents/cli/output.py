@@ -24,7 +24,7 @@ def conduct(
     scheduler: str | None,
 ) -> None:
     from ..running.execution import dismiss_workers
-    from ..studies.conduct import RunsFailed
+    from ..studies.runs import RunsFailed
 
     # Nobody chose the default folder, so outdated runs in it are moved aside unasked.
     out, replace = out or usual, replace or out is None

@@ -12,7 +12,7 @@ from covbandit_gym import arguments
 from covbandit_gym.tables.cells import Cells
 from covbandit_gym.tables.read import find_columns, listed
 
-from ..parameters import named
+from ..core.parameters import named
 from ..policies.columns import Columns
 from ..policies.layout import Layout
 from ..policies.logs import Log, check_size

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..intake import ARM, REWARD
+from ..core.preprocessing import ARM, REWARD
 from ..policies.learner import Learner, chunks, fingerprints
 
 LEAST_STRETCH = 50  # rows; a shorter one may match by chance

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from ..kernels.past import spread_of
+from ..models.ridge import Sums
+from ..models.trees.forest import Forest, grown_by_arm
+from ..models.trees.means import forest_means
 from ..policies.learner import chunks
-from ..zoo.linear.ridge import Sums
-from ..zoo.past import spread_of
-from ..zoo.trees.forest import Forest, grown_by_arm
-from ..zoo.trees.means import forest_means
 
 TREND_ROWS = 2**17  # at most, evenly spaced
 FIRST_ROWS, GROWTH = 20, 1.3  # of the stretches that a learner's log is cut into

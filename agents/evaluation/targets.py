@@ -13,7 +13,7 @@ import pandas as pd
 from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
 
-from ..base import Agent
+from ..core.agent import Agent
 from ..policies.layout import unit_task
 from ..policies.learner import SAMPLES
 from ..policies.logs import Log

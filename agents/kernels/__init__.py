@@ -1,7 +1,6 @@
 """The compiled path: an agent's two kernels serve both `act`/`update` and the block loop."""
 
-from covbandit_gym.jit import kernel
-
+from ..compiler import kernel
 from .agent import CompiledAgent
 from .definition import Kernels
 from .turn import Turn, best_arm, random

@@ -9,13 +9,13 @@ from numpy import ndarray
 from covbandit_gym import arguments
 from covbandit_gym.stream import Block
 
-from ..arrays import named, replaced, writeable
-from ..base import Agent
-from ..choices import moved
-from ..forms import is_many, takes_many
-from ..intake import Intake
-from ..loops.blocks import Pulls
-from ..parameters import constructed
+from ..core.agent import Agent
+from ..core.arrays import named, replaced, writeable
+from ..core.decision import moved
+from ..core.forms import is_many, takes_many
+from ..core.loops.blocks import Pulls
+from ..core.parameters import constructed
+from ..core.preprocessing import Intake
 from .definition import Kernels, layout
 from .entry import (
     BAD_ARM,
@@ -254,7 +254,7 @@ class CompiledAgent(Agent):
         self._intake.history = None  # a run ends at its horizon, so it never outgrows its plan
         x, play = self._intake.scaling.unit_cube(block.obs), self.kernels.entries["play"]
         arrays = x, block.rewards, pulls.arms, pulls.arrived, pulls.cursor
-        usual = self.kernels.usual(self.dim, self.n_arms)
+        usual = self.kernels.usual(self.dim, self.n_arms, self._fields)
         status, acted, fed = None, pulls.acted, 0
         while status != DONE:
             status, acted, fed = play(self._handed, self._core, *arrays, usual, acted, fed)

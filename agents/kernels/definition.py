@@ -7,20 +7,13 @@ from typing import Any
 import numba
 import numpy as np
 
-from covbandit_gym.jit import kernel
-from covbandit_gym.jit.references import referenced
-
+from ..compiler import kernel
 from .entry import entry_points
 
 
 @kernel
 def never_full(state: Any) -> bool:
     return False
-
-
-@kernel
-def _itself(state: Any) -> Any:
-    return state
 
 
 class Kernels:
@@ -36,9 +29,6 @@ class Kernels:
         spread: `(state, x, arm) -> float`, the standard deviation of the arm's estimate, as a
             multiple of the rewards'. It is called after an `act` that does not explore, whose
             scores are taken as the estimates.
-        by_reference: kernels only read the state's fields by name, and its arrays are
-            C-contiguous; its numbers arrive as int64 and float64. A state with dozens of
-            arrays then compiles and runs faster.
 
     Examples:
         >>> from collections import namedtuple
@@ -65,29 +55,29 @@ class Kernels:
         every_arm: bool = False,
         checked: bool = True,
         spread: Callable[..., float] | None = None,
-        by_reference: bool = False,
     ) -> None:
         self.State, self.name, self.is_full = State, act.__name__, is_full
         self._parts = act, update, is_full, every_arm, checked, spread
-        self._by_reference = by_reference
         self.has_model = spread is not None
         self._machine_code: dict[Any, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernels, (self.State, *self._parts, self._by_reference)
+        return Kernels, (self.State, *self._parts)
 
     @cached_property
     def entries(self) -> dict[str, Any]:
         """The entry points by name. numba checks the types of their arguments."""
-        return entry_points(_itself if self._by_reference else self.State, *self._parts)
+        return entry_points(self.State, *self._parts)
 
     def handed(self, fields: tuple[Any, ...]) -> tuple[Any, ...]:
         """A state as the entry points take it."""
-        return (referenced(self.State(*fields)),) if self._by_reference else fields
+        return fields
 
-    def usual(self, dim: int, n_arms: int) -> tuple[int, ...]:
+    def usual(self, dim: int, n_arms: int, state: tuple[Any, ...]) -> tuple[int, ...]:
         """Not empty for the commonest sizes, which get an unrolled `play` where that pays."""
-        return (1,) if (dim, n_arms) == (1, 2) and not self._by_reference else ()
+        return (
+            (1,) if (dim, n_arms) == (1, 2) and not any(isinstance(f, tuple) for f in state) else ()
+        )
 
     def unchecked(self, name: str, state: tuple[Any, ...], *examples: Any) -> Any:
         """An entry point's machine code for these argument types.

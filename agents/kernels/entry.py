@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from covbandit_gym.jit import compiled, kernel
 from covbandit_gym.stream.draws import scramble
 
+from ..compiler import compiled, kernel
 from .checked import bounds_checked, vetted
 from .turn import Turn, unbooked
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import kernel
 from covbandit_gym.stream.draws import GOLDEN, normal, uniform
+
+from ..compiler import kernel
 
 ANY = -1
 

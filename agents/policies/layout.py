@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import compiled
-
-from ..scaling import Scaling
-from ..task import Task
+from ..compiler import compiled
+from ..core.scaling import Scaling
+from ..core.task import Task
 
 MOST_CATEGORIES = 64  # of a column; the rarer ones look like one that was never seen
 RARE = 1 / 2000  # of the rows: rarer categories and gaps get no coordinate

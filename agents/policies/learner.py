@@ -8,8 +8,8 @@ import numpy as np
 
 from covbandit_gym.tables.hashing import row_keys
 
-from .. import registry
-from ..intake import ARM, CHANCE, REWARD, History
+from ..core import registry
+from ..core.preprocessing import ARM, CHANCE, REWARD, History
 from ..running.specs import AgentSpec
 from .columns import Columns
 from .layout import Layout, unit_task

@@ -14,7 +14,7 @@ from covbandit_gym.tables.inference import fitted_columns
 from covbandit_gym.tables.outcomes import without_gaps
 from covbandit_gym.tables.read import find_columns, listed, read_table
 
-from ..loops.recorder import FIXED
+from ..running.recorder import FIXED
 
 RECORDED = re.compile(
     r"probability|regret|score_\d+|weight_(rival_)?(process|forest|neighbours|network)"

@@ -14,9 +14,9 @@ from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
 from covbandit_gym.tables.read import listed
 
-from ..base import NoModel
-from ..choices import drawn
-from ..importance import importances
+from ..core.agent import NoModel
+from ..core.decision import drawn
+from ..core.importance import importances
 from ..running.specs import AgentSpec
 from ..saving import archive
 from .arms import Arms

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from covbandit_gym.drawing.portrait import PALETTE, Portrait, literal
 
-from ..files import write_atomically
-from ..loops.tally import Run
+from ..core.loops.tally import Run
+from ..saving.files import write_atomically
 from .canvas import Canvas
 from .plots import figure_bytes, new_figure, tidy
 from .tables import rows

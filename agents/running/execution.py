@@ -19,10 +19,10 @@ from rich.progress import MofNCompleteColumn, Progress
 from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
 
-from ..loops.tally import Run
+from ..core.loops.tally import Run
 from .experiment import Experiment
 from .reuse import Holdings
-from .shipping import Parcel, surroundings, users_modules
+from .serialisation import Parcel, surroundings, users_modules
 from .specs import AgentSpec
 from .store import sole_writer
 from .worker import Failure, is_inside_a_run, prepare, work

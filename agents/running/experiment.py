@@ -11,12 +11,12 @@ import gymnasium as gym
 
 from covbandit_gym import ENV_IDS, arguments
 
-from ..envs import ManyEpisodes, horizon_of, instances_of, stream_of
-from ..loops.schedule import Schedule
-from ..loops.tally import Run
-from ..parameters import labelled, shown
-from ..remaking import remade
-from ..task import Task
+from ..core.envs import ManyEpisodes, horizon_of, instances_of, stream_of
+from ..core.loops.schedule import Schedule
+from ..core.loops.tally import Run
+from ..core.parameters import labelled, shown
+from ..core.task import Task
+from .rebuilding import remade
 from .records import agent_record, env_record
 from .specs import AgentSpec, agent_specs
 from .store import Store

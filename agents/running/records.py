@@ -17,8 +17,8 @@ from covbandit_gym import arguments
 from covbandit_gym.drawing.portrait import Portrait
 from covbandit_gym.stream import draw_copies
 
-from .. import registry
-from ..envs import (
+from ..core import registry
+from ..core.envs import (
     alters_observations,
     as_json,
     instances_of,
@@ -27,7 +27,7 @@ from ..envs import (
     stream_of,
     wrappers_of,
 )
-from ..parameters import shown
+from ..core.parameters import shown
 from .libraries import core_versions
 from .specs import AgentSpec
 from .worker import Setting

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..files import Damaged
-from ..loops.tally import Run
-from ..parameters import without_addresses
+from ..core.loops.tally import Run
+from ..core.parameters import without_addresses
+from ..saving.files import Damaged
 from .experiment import Experiment
 from .records import env_sample
 from .specs import AgentSpec

@@ -10,10 +10,10 @@ from typing import Any
 
 from covbandit_gym import arguments
 
-from .. import registry
 from ..adapters.trained import is_model, trained
-from ..base import Agent
-from ..parameters import defaults_of, labelled, own_copy, takes_any_keyword
+from ..core import registry
+from ..core.agent import Agent
+from ..core.parameters import defaults_of, labelled, own_copy, takes_any_keyword
 from .user_code import load_object
 
 

@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 import filelock
 import numpy as np
 
-from ..files import Damaged, seal, unseal, write_atomically
-from ..loops.tally import Run
+from ..core.loops.tally import Run
+from ..saving.files import Damaged, seal, unseal, write_atomically
 
 VERSION = 2
 EXPERIMENT, AGENT = "experiment.jsonl", "agent.jsonl"

@@ -11,16 +11,16 @@ import numpy as np
 
 from covbandit_gym.stream import seed_key
 
-from ..base import Agent
-from ..envs import bandit_in, instances_of, stream_of
-from ..loops.blocks import Blocks, suits_blocks
-from ..loops.recorder import Recorder
-from ..loops.schedule import Schedule
-from ..loops.steps import Steps
-from ..loops.tally import Run, Tally
-from ..task import Task
+from ..core.agent import Agent
+from ..core.envs import bandit_in, instances_of, stream_of
+from ..core.loops.blocks import Blocks, suits_blocks
+from ..core.loops.schedule import Schedule
+from ..core.loops.steps import Steps
+from ..core.loops.tally import Run, Tally
+from ..core.task import Task
 from .libraries import loaded_versions
-from .shipping import Parcel
+from .recorder import Recorder
+from .serialisation import Parcel
 from .specs import AgentSpec
 
 MAX_DRAWN_CELLS = 4096

@@ -15,15 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import registry
-from ..envs import made_from, recipe_of
-from ..files import Damaged, seal, unseal, write_atomically
-from ..parameters import constructed
-from ..task import Task
-from . import format1
+from ..core import registry
+from ..core.envs import made_from, recipe_of
+from ..core.parameters import constructed
+from ..core.task import Task
+from . import format1, format2
+from .files import Damaged, seal, unseal, write_atomically
 from .values import Decoder, Encoder
 
-KIND, VERSION = "covbandit agent", 2
+KIND, VERSION = "covbandit agent", 3
 
 
 def save(agent: Any, path: str | os.PathLike[str]) -> None:
@@ -148,6 +148,8 @@ def _agent(
     snapshot = {name: decoder.decode(v, fresh.get(name)) for name, v in content["state"].items()}
     if version == 1:
         snapshot = format1.upgraded_state(snapshot, agent)
+    if version <= 2:
+        snapshot = format2.upgraded_state(snapshot, agent)
     if content["revision"] == cls.revision:
         agent.restore(snapshot)
     else:

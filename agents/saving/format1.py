@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import registry
-from ..parameters import POSITIONAL, by_name
+from ..core import registry
+from ..core.parameters import POSITIONAL, by_name
 
 # The fields of each `State` as they were then. Never edit these.
 _MEANS = "pulls total bins epsilon decay"

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..loops.schedule import Schedule
+from ..core.loops.schedule import Schedule
 from ..running.execution import Execution
 from ..running.experiment import Experiment, check_runs, named_envs, seed_list
 from ..running.specs import agent_specs
 from ..running.store import safe_name
-from .conduct import conduct
 from .panels import Panels
+from .runs import conduct
 
 DEFAULT_AGENTS = ("oracle", "uniform", "epsilon-greedy", "binned-ucb", "adaptive-partition", "auto")
 

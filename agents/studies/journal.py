@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ..files import Damaged, seal, unseal, write_atomically
+from ..saving.files import Damaged, seal, unseal, write_atomically
 
 log = logging.getLogger(__name__)
 FORMAT = "covbandit trials", 1

@@ -20,7 +20,7 @@ from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded
 from ..running.experiment import Experiment, check_runs, make_env
 from ..running.specs import agent_specs
-from .conduct import Point, conduct, execution_for
+from .runs import Point, conduct, execution_for
 
 if TYPE_CHECKING:
     from ..reporting.canvas import Canvas

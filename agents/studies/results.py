@@ -9,7 +9,7 @@ import pandas as pd
 
 from covbandit_gym.instances import in_turn, instance_numbers
 
-from ..loops.tally import Run, checkpoints
+from ..core.loops.tally import Run, checkpoints
 from ..reporting.intervals import mean_interval
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded, span

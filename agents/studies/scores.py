@@ -10,7 +10,7 @@ import pandas as pd
 
 from covbandit_gym import arguments
 
-from ..parameters import labelled
+from ..core.parameters import labelled
 from ..reporting.intervals import half_width
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded, span

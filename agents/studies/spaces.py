@@ -14,7 +14,7 @@ from optuna.distributions import (
 
 from covbandit_gym import arguments
 
-from ..parameters import labelled
+from ..core.parameters import labelled
 from ..running.specs import AgentSpec
 
 FORMS = '(low, high), (low, high, "log" or "linear"), a range or a list of choices'

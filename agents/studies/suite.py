@@ -13,7 +13,7 @@ from covbandit_gym import arguments
 from ..running.experiment import check_runs
 from ..running.libraries import core_versions
 from ..running.specs import agent_specs
-from .conduct import conduct, execution_for
+from .runs import conduct, execution_for
 from .scores import Entry, SuiteResults
 from .suites import LATEST, stored, suite_named
 from .suites.definition import FIRST_SEED, Bench, Suite

@@ -12,12 +12,12 @@ import numpy as np
 
 from covbandit_gym import arguments
 
-from ..parameters import labelled, named
+from ..core.parameters import labelled, named
 from ..running.experiment import Experiment, check_runs, env_with, seed_list
 from ..running.specs import AgentSpec, agent_specs
 from ..running.store import safe_name
-from .conduct import Point, conduct, execution_for
 from .grid import Grid
+from .runs import Point, conduct, execution_for
 
 MAX_POINTS = 10_000
 FEEDBACK = ("delay", "batch")

@@ -10,7 +10,7 @@ from ..running.execution import Execution
 from ..running.experiment import Experiment, check_runs, env_with, named_envs
 from ..running.specs import AgentSpec
 from ..running.store import safe_name
-from .conduct import Point, conduct
+from .runs import Point, conduct
 from .suites.definition import Bench
 
 

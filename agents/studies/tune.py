@@ -16,16 +16,16 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.problem import Problem, family_of
 
-from ..envs import bandit_in, instances_of
-from ..loops.schedule import Schedule
-from ..parameters import defaults_of
+from ..core.envs import bandit_in, instances_of
+from ..core.loops.schedule import Schedule
+from ..core.parameters import defaults_of
 from ..running.execution import Execution
 from ..running.experiment import check_runs, env_with, named_envs
 from ..running.records import agent_record
 from ..running.specs import AgentSpec
 from ..running.store import sole_writer
-from .conduct import execution_for
 from .journal import Journal
+from .runs import execution_for
 from .search import Search, Trial
 from .spaces import Space
 from .suites import LATEST, stored, suite_named

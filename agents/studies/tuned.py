@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..parameters import named
+from ..core.parameters import named
 from ..reporting.presentation import Presentable
 from ..reporting.tables import rounded
 from ..running.specs import AgentSpec

@@ -1,1 +1,1 @@
-"""The built-in agents, each beside its model. Shared pieces are at the top."""
+"""The built-in agents, with one decision rule in each file."""

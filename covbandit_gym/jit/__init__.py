@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from . import lanes, pipeline, references  # noqa: F401  (so that digests cover them)
+from . import pipeline
 from .caching import CheckedCache, digest_of
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -29,7 +29,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import agents
-from agents.registry import agent_class
+from agents.core.registry import agent_class
 from covbandit_gym import ENV_IDS
 from covbandit_gym.arguments import keywords
 

@@ -11,8 +11,8 @@ from gymnasium import spaces
 from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
 
-from ...base import Agent
-from ...intake import Intake
+from ...core.agent import Agent
+from ...core.preprocessing import Intake
 
 PRESETS: dict[str, dict[str, Any]] = {
     "PPO": {"n_steps": 128, "batch_size": 128, "n_epochs": 4, "learning_rate": 3e-3},

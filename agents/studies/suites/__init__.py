@@ -5,7 +5,7 @@ from typing import Any
 
 from covbandit_gym import arguments
 
-from ...files import unseal
+from ...saving.files import unseal
 from . import v1, v2
 from .definition import Suite
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from covbandit_gym import arguments
 
+from ...exploration.forced import PULLS
+from ...exploration.guard import Guard, GuardedAgent
 from ...kernels import Kernels
-from ..guards.floor import PULLS
-from ..guards.guard import Guard, GuardedAgent
-from ..past import FIELDS, RefittingAgent, empty_past, one_blas_thread
+from ...kernels.past import FIELDS, RefittingAgent, empty_past, one_blas_thread
 from .decision import State, act, needs_rebuilding, spread, update
 from .fitting import Fitter
 from .learners import Learners
@@ -31,9 +31,7 @@ class Auto(GuardedAgent, RefittingAgent):
     memory when the means drift.
     """
 
-    kernels = Kernels(
-        State, act, update, needs_rebuilding, checked=False, spread=spread, by_reference=True
-    )
+    kernels = Kernels(State, act, update, needs_rebuilding, checked=False, spread=spread)
     revision = 4
     past_fields = (*FIELDS, "past_surprises")
     search_space: ClassVar = {}

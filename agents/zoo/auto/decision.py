@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import long_kernel
-
+from ...compiler import long_kernel
+from ...exploration.forced import PULLS, owed_arm
+from ...exploration.guard import Guard, admit, has_moved
 from ...kernels import Turn, best_arm, kernel
-from ..guards.floor import PULLS, owed_arm
-from ..guards.guard import Guard, admit, has_moved
-from ..guards.ranks import Ranks, place
-from ..past import record
+from ...kernels.past import record
+from ...models.ranks import Ranks, place
 from . import learners
 from .learners import Learners
 from .mixture import MODELS, ROUNDS, SQUARES, WAVES, Mixture, blend, score

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from covbandit_gym.jit import compiled
-
-from ..guards.floor import MEAN, PULLS, SQUARES
+from ...compiler import compiled
+from ...exploration.forced import MEAN, PULLS, SQUARES
 from .tuning import TUNED
 
 SPANS = np.geomspace(TUNED.shortest_span, 2**30, 128).astype(np.int64)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covbandit_gym.jit import in_place, kernel
-
+from ...compiler import in_place, kernel
 from .tuning import TUNED
 
 MEDIAN, WIDTH, CENTRE, SCALE = range(4)  # the rows of a squash, which has a column an axis

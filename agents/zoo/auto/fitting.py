@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..guards.floor import PULLS
-from ..guards.guard import has_moved
-from ..guards.ranks import Ranks
-from ..guards.taming import HIGH, LOW
+from ...exploration.forced import PULLS
+from ...exploration.guard import has_moved
+from ...models.ranks import Ranks
+from ...models.winsorising import HIGH, LOW
 from . import network
 from .decision import State
 from .learners import Learners, Pulls

@@ -6,10 +6,9 @@ against every other arm, as it does where just one arm pays.
 
 import numpy as np
 
-from covbandit_gym.jit import kernel
-
-from ..trees.forest import Forest, grown, grown_by_arm, leaf_of, learn_mean
-from ..trees.growth import Rows
+from ...compiler import kernel
+from ...models.trees.forest import Forest, grown, grown_by_arm, leaf_of, learn_mean
+from ...models.trees.growth import Rows
 from .tuning import TUNED
 
 

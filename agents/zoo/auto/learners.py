@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import kernel, long_kernel
-
-from ..trees.forest import Forest
+from ...compiler import kernel, long_kernel
+from ...models.trees.forest import Forest
 from . import forest, neighbours, network
 from .features import features_of, find_features, squash_for
 from .mixture import (

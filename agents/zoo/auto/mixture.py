@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import kernel
-
+from ...compiler import kernel
 from .tuning import TUNED
 
 MODELS = 7

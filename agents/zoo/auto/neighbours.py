@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import kernel, long_kernel
-from covbandit_gym.jit.lanes import LANES, filled, load, sqrt, store, where_less
+from ...compiler import kernel, long_kernel
+from ...compiler.lanes import LANES, filled, load, sqrt, store, where_less
 
 NEAR, DIRECTIONS, MOST_ROWS, CHUNK = 2 * LANES, 24, 2**14, 256
 USUAL, FARTHEST = 2**13, 2**15 - 1  # points are int16: reading them takes most of a search's time

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import in_place, kernel
-
+from ...compiler import in_place, kernel
 from .tuning import TUNED
 
 F = np.float32

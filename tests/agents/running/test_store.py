@@ -5,7 +5,7 @@ import pytest
 from helpers import DATA, GOLDEN, Threshold, compare, make, python, run_files
 
 import agents
-from agents.files import seal
+from agents.saving.files import seal
 
 
 def test_damaged_results_are_refused_by_name(tmp_path):

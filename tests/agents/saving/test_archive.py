@@ -17,7 +17,7 @@ from helpers import (
 from own_agents import Compiled
 
 import agents
-from agents.files import seal
+from agents.saving.files import seal
 
 
 def test_damaged_agents_are_refused(tmp_path):

@@ -240,7 +240,7 @@ def test_it_relearns_classes_that_swap():
 def test_long_runs_and_many_arms_stay_within_their_tables(monkeypatch):
     monkeypatch.setattr(neighbours, "MOST_ROWS", 256)
     monkeypatch.setattr(learners, "MOST_GROWN", 300)
-    monkeypatch.setattr("agents.zoo.trees.forest.MOST_VALUES", 2000)
+    monkeypatch.setattr("agents.models.trees.forest.MOST_VALUES", 2000)
     env = table(*datasets.load_digits(return_X_y=True))
     state = agents.make("auto", env, 0).learn(1500).state
     assert (len(state.learners.near.pulls), state.past_rewards[1200:1500].mean() > 0.7) == (

@@ -8,9 +8,9 @@ from helpers import Halves, each, play
 from scipy import stats
 
 import agents
-from agents.zoo.guards.floor import PULLS, QUOTA
-from agents.zoo.guards.guard import Guard, admit
-from agents.zoo.guards.ranks import Ranks
+from agents.exploration.forced import PULLS, QUOTA
+from agents.exploration.guard import Guard, admit
+from agents.models.ranks import Ranks
 
 both = each(["adaptive-partition", "auto"])
 UNBOUNDED = (-np.inf, np.inf)

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from test_baselines import chances_of_being_highest
 
 import agents
-from agents.zoo.outside.squarecb import inverse_gap_weights
+from agents.zoo.squarecb import inverse_gap_weights
 
 FIELD = {"n_arms": 3, "noise": "gaussian", "length_scale": 0.3}
 

@@ -12,12 +12,12 @@ from scipy.stats import multivariate_normal
 
 import agents
 from agents.kernels.entry import Core
+from agents.kernels.past import empty_past
+from agents.models.partition import beliefs
 from agents.studies.suites.v1 import REFERENCE_PROBLEMS
 from agents.zoo.auto.waves import rule
 from agents.zoo.auto.waves.basis import BEND, Basis
 from agents.zoo.auto.waves.posterior import Sums, posterior
-from agents.zoo.partition import beliefs
-from agents.zoo.past import empty_past
 
 both = pytest.mark.parametrize("name", ["adaptive-partition", "auto"])
 

@@ -18,7 +18,7 @@ from scipy.optimize import brentq
 from scipy.special import rel_entr
 
 import agents
-from agents.zoo.bounds import kl_upper_bound
+from agents.exploration.bounds import kl_upper_bound
 from covbandit_gym.stream import draw
 from covbandit_gym.stream.draws import seed_key
 

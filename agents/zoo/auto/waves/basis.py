@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import in_place, kernel
+from ....compiler import in_place, kernel
 
 # The waves are Chebyshev polynomials in a bent coordinate. At 1 they would be cosines, which fit
 # slopes at the edges badly; near 0, plain polynomials, which waste resolution on the edges.

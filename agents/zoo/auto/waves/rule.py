@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import kernel
-
+from ....compiler import kernel
 from ..tuning import TUNED
 from .basis import Basis, evaluate
 from .posterior import Posterior

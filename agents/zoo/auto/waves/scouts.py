@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covbandit_gym.jit import kernel
-
+from ....compiler import kernel
 from ....kernels.turn import Turn, plays_by_chance
 from ..tuning import TUNED
 

@@ -1,0 +1,1 @@
+"""Ways to explore that several agents share."""

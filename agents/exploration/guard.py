@@ -1,0 +1,108 @@
+"""Taming and the floor as one piece of an agent's state, and the agents that hold it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..compiler import in_place, kernel
+from ..core.scaling import Scaling
+from ..kernels import CompiledAgent
+from ..models.ranks import Ranks
+from ..models.winsorising import HIGH, LOW, Taming, note, set_limits, tamed
+from .forced import BETWEEN, DOUBTS, PULLS, count, empty_tallies, grant_encore, set_quotas
+
+ROUNDS = 2  # in `settled`, after LOW and HIGH
+MOVED = 0.3  # of their width: limits that move this far make what was learnt worth learning again
+
+
+class Guard(NamedTuple):
+    taming: Taming
+    tallies: np.ndarray  # the floor's
+    settled: np.ndarray  # (3,): the limits when the agent last learnt its pulls; then the rounds
+
+    @classmethod
+    def empty(cls, n_arms: int) -> "Guard":
+        return cls(Taming.empty(n_arms), empty_tallies(n_arms), np.zeros(3))
+
+    def recounted(self, arms: np.ndarray, rewards: np.ndarray) -> "Guard":
+        """For these pulls alone, all tamed by what is known at the last."""
+        fresh = Guard.empty(len(self.tallies))
+        if len(arms) == self.settled[ROUNDS]:  # no pull was dropped, so what is owed stands
+            fresh.tallies[:, DOUBTS:] = self.tallies[:, DOUBTS:]
+        pulls = np.bincount(arms, minlength=len(self.tallies)).astype(float)
+        _recount(fresh, arms.astype(np.int64), rewards, pulls[:, None])
+        return fresh
+
+    @property
+    def are_hits(self) -> bool:
+        """Whether each reward was a hit or a miss: one of just two values."""
+        return not self.tallies[:, BETWEEN].any()
+
+    def tamed(self, rewards: np.ndarray) -> np.ndarray:
+        return np.asarray(rewards.clip(*self.taming.limits))
+
+
+@kernel
+def admit(g: Guard, arm: int, reward: float) -> float:
+    """Count a reward, and return it tamed."""
+    g.settled[ROUNDS] = rounds = g.settled[ROUNDS] + 1
+    is_due = rounds < 64 or int(rounds) % 16 == 0
+    if note(g.taming, arm, reward) or int(rounds) % 256 == 0:
+        set_limits(g.taming, g.tallies[:, PULLS], rounds)
+    believed = tamed(g.taming, reward)
+    grant_encore(g.tallies, arm, believed)
+    count(g.tallies, g.taming, arm, believed)
+    if reward > believed or is_due:
+        set_quotas(g.tallies, g.taming, rounds)
+    return believed
+
+
+@kernel
+def has_moved(g: Guard) -> bool:
+    """Whether the believed range is no longer the one that the agent learnt under."""
+    low, high = g.taming.limits[LOW], g.taming.limits[HIGH]
+    shift = abs(low - g.settled[LOW]) + abs(high - g.settled[HIGH])
+    return shift > MOVED * (high - low)
+
+
+@in_place
+def _recount(g: Guard, arms: np.ndarray, rewards: np.ndarray, pulls: np.ndarray) -> None:
+    rounds = float(len(arms))  # with the types that `admit` has, the kernels compile only once
+    for row in range(len(arms)):
+        note(g.taming, arms[row], rewards[row])
+    set_limits(g.taming, pulls[:, 0], rounds)
+    for row in range(len(arms)):
+        count(g.tallies, g.taming, arms[row], tamed(g.taming, rewards[row]))
+    set_quotas(g.tallies, g.taming, rounds)
+    g.settled[LOW], g.settled[HIGH] = g.taming.limits[LOW], g.taming.limits[HIGH]
+    g.settled[ROUNDS] = rounds
+
+
+class GuardedAgent(CompiledAgent):
+    """Its kernels get covariates in the env's own units; its state has `ranks` and a `guard`."""
+
+    scales_itself = shuffles_logs = True
+
+    def ranks_for(self, x: np.ndarray) -> Ranks:
+        scaling = Scaling(self.task)
+        if scaling.is_fixed or not len(x):
+            frame = self.declared_frame(scaling.frame)
+        else:
+            frame = self.declared_frame(scaling.frame_for(x + self._intake.scaling.frame[0]))
+        return Ranks.fitted(x, frame) if len(x) and not self.task.levels else Ranks.linear(frame)
+
+    def declared_frame(self, frame: np.ndarray) -> np.ndarray:
+        """A frame in the env's units, as the kernels see it."""
+        if self.task.levels:
+            return np.array([[0.0], [1.0]])
+        return np.asarray(frame - self._intake.scaling.frame[0])
+
+    def earlier_frame(self, snapshot: dict[str, Any]) -> np.ndarray:
+        """Take over what revision 1 kept beside its method; return the frame that it scaled to."""
+        intake, self._bookmark = snapshot["_intake"], snapshot["_bookmark"]
+        frame = intake.get("frame", self.task.bounds)
+        kept = {"is_fixed": True, "log": intake.get("log", self._intake.log.rows)}
+        if not self.task.levels:
+            kept["frame"] = self._intake.scaling.frame_for(frame)
+        self._intake.restore(kept)
+        return self.declared_frame(frame)

@@ -1,0 +1,1 @@
+"""Regressors and transforms. They estimate rewards, and know nothing of exploring."""

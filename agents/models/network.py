@@ -1,0 +1,120 @@
+"""One hidden layer of rectifiers, trained by gradient steps on single pulls.
+
+Either layer may have a block of weights for each arm, or one that the arms share.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covbandit_gym import arguments
+
+from ..compiler import kernel
+
+F = np.float32
+SETTLED = 256  # pulls, after which the inputs' scale stays
+LENGTH = 3.0  # of an input, on average
+
+
+class Network(NamedTuple):
+    first: np.ndarray  # (blocks, dim, hidden)
+    biases: np.ndarray  # (hidden,)
+    last: np.ndarray  # (blocks, hidden)
+    offsets: np.ndarray  # (blocks,), of the last layer
+    centre: np.ndarray  # (dim,), of the covariates
+    scatter: np.ndarray  # (2,): their squared distances from it, summed; and the inputs' gain
+    inputs: np.ndarray  # (dim,) scratch, like the rest
+    hidden: np.ndarray
+    slopes: np.ndarray  # of the output, along each hidden unit's input
+
+    @classmethod
+    def random(
+        cls, dim: int, hidden: int, first_blocks: int, last_blocks: int, rng: np.random.Generator
+    ) -> "Network":
+        hidden = arguments.integer("hidden", hidden, 1, 4096)
+        what = f"a network from {first_blocks * dim} inputs to {hidden} units"
+        arguments.table_fits(what, first_blocks * dim * hidden, "Use fewer hidden units.")
+        return cls(
+            rng.normal(0, 1 / LENGTH, (first_blocks, dim, hidden)).astype(F),
+            rng.uniform(-1, 1, hidden).astype(F),
+            rng.normal(0, 0.5 / hidden**0.5, (last_blocks, hidden)).astype(F),
+            np.zeros(last_blocks, F),
+            np.full(dim, 0.5),
+            np.array([0.0, 1.0]),
+            *(np.zeros(size, F) for size in (dim, hidden, hidden)),
+        )
+
+    def hidden_at(self, x: np.ndarray) -> np.ndarray:
+        """For many rows, and a shared first layer."""
+        inputs = ((x - self.centre) * self.scatter[1]).astype(F)
+        return np.asarray(np.maximum(inputs @ self.first[0] + self.biases, 0))
+
+
+@kernel
+def watch_scale(n: Network, x: np.ndarray, t: int) -> None:
+    if t <= SETTLED:
+        for axis in range(len(x)):
+            step = x[axis] - n.centre[axis]
+            n.centre[axis] += step / t
+            n.scatter[0] += step * (x[axis] - n.centre[axis])
+        n.scatter[1] = LENGTH / math.sqrt((n.scatter[0] + 0.1) / t)
+
+
+@kernel
+def forward(n: Network, x: np.ndarray, arm: int) -> float:
+    """The output. It leaves the inputs, the hidden units and their slopes."""
+    first, last = n.first[arm % len(n.first)], n.last[arm % len(n.last)]
+    for j in range(len(n.hidden)):
+        n.hidden[j] = n.biases[j]
+    for axis in range(len(x)):
+        n.inputs[axis] = F((x[axis] - n.centre[axis]) * n.scatter[1])
+    whole = len(x) & -4
+    for axis in range(0, whole, 4):  # four axes a pass, which spares loads and stores
+        z0, z1, z2, z3 = n.inputs[axis], n.inputs[axis + 1], n.inputs[axis + 2], n.inputs[axis + 3]
+        r0, r1, r2, r3 = first[axis], first[axis + 1], first[axis + 2], first[axis + 3]
+        for j in range(len(r0)):
+            n.hidden[j] = n.hidden[j] + z0 * r0[j] + z1 * r1[j] + z2 * r2[j] + z3 * r3[j]
+    for axis in range(whole, len(x)):
+        row, z = first[axis], n.inputs[axis]
+        for j in range(len(row)):
+            n.hidden[j] += z * row[j]
+    for j in range(len(n.hidden)):
+        n.slopes[j] = last[j] * F(n.hidden[j] > 0)
+    for j in range(len(n.hidden)):
+        n.hidden[j] = max(n.hidden[j], F(0))
+    return n.offsets[arm % len(n.last)] + dot(last, n.hidden)
+
+
+@kernel
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """In four sums, which the processor adds side by side."""
+    s0 = s1 = s2 = s3 = F(0)
+    whole = len(a) & -4
+    for i in range(0, whole, 4):
+        j = np.uint64(i)
+        s0, s1 = s0 + a[j] * b[j], s1 + a[j + np.uint64(1)] * b[j + np.uint64(1)]
+        s2 += a[j + np.uint64(2)] * b[j + np.uint64(2)]
+        s3 += a[j + np.uint64(3)] * b[j + np.uint64(3)]
+    for i in range(whole, len(a)):
+        s0 += a[i] * b[i]
+    return np.float64(s0 + s1 + s2 + s3)
+
+
+@kernel
+def descend(n: Network, x: np.ndarray, arm: int, y: float, rate: float) -> None:
+    """One step on half the squared error, shortened where it would overshoot."""
+    error = y - forward(n, x, arm)
+    steepness = 1 + dot(n.hidden, n.hidden)
+    steepness += dot(n.slopes, n.slopes) * (1 + dot(n.inputs, n.inputs))
+    step = F(error * min(rate, 1 / steepness))
+    first, last = n.first[arm % len(n.first)], n.last[arm % len(n.last)]
+    for axis in range(len(x)):
+        row, z = first[axis], step * n.inputs[axis]
+        for j in range(len(row)):
+            row[j] += z * n.slopes[j]
+    for j in range(len(last)):
+        n.biases[j] += step * n.slopes[j]
+    for j in range(len(last)):
+        last[j] += step * n.hidden[j]
+    n.offsets[arm % len(n.last)] += step

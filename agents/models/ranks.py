@@ -1,0 +1,77 @@
+"""From covariates in any units to places in the unit cube.
+
+An axis maps linearly while the data spread over it, and by rank where they crowd into a part.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler import in_place, kernel
+
+QUANTILES, SAMPLE = 30, 2048
+# The largest distance between the data's distribution and the uniform one: ranks begin to count
+# at the first, and are all that counts at the second.
+CROWDED, PACKED = 0.25, 0.45
+
+
+class Ranks(NamedTuple):
+    knots: np.ndarray  # (dim, 2, knots): values in order, and their places
+    point: np.ndarray  # (dim,) float32 scratch
+
+    @classmethod
+    def linear(cls, frame: np.ndarray) -> "Ranks":
+        """From each axis's (low, high), as (2, dim)."""
+        places = np.broadcast_to([0.0, 1.0], frame.T.shape)
+        return cls(np.ascontiguousarray(np.stack([frame.T, places], 1)), _point(frame))
+
+    @classmethod
+    def fitted(cls, x: np.ndarray, frame: np.ndarray) -> "Ranks":
+        ordered = np.sort(x[:: 1 + len(x) // SAMPLE].T).astype(float)
+        n, low, width = ordered.shape[1], frame[:1].T, np.diff(frame.T)
+        quantiles = ordered[:, np.linspace(0, n - 1, QUANTILES).round().astype(int)]
+        values = np.sort(np.hstack([quantiles, frame.T]))
+        linear = ((values - low) / np.where(width > 0, width, 1)).clip(0, 1)
+        ranks = np.array(
+            [
+                np.searchsorted(sample, knots) + np.searchsorted(sample, knots, "right")
+                for sample, knots in zip(ordered, values, strict=True)
+            ]
+        ) / (2 * n)
+        distance = abs(ranks - linear).max(axis=1, keepdims=True) - n**-0.5
+        share = ((distance - CROWDED) / (PACKED - CROWDED)).clip(0, 1)
+        if not share.any():
+            return cls.linear(frame)
+        knots = np.stack([values, share * ranks + (1 - share) * linear], 1)
+        return cls(np.ascontiguousarray(knots), _point(frame))
+
+    def places(self, x: np.ndarray) -> np.ndarray:
+        points = np.empty(x.shape, np.float32)
+        _place_rows(self, np.ascontiguousarray(x), points)
+        return points
+
+
+@kernel
+def place(r: Ranks, x: np.ndarray) -> None:
+    """Fill `point`. A value beyond all that were seen takes the nearest edge."""
+    for axis in range(len(x)):
+        below, above = 0, r.knots.shape[2] - 1
+        while above - below > 1:
+            middle = (below + above) // 2
+            is_past = x[axis] >= r.knots[axis, 0, middle]
+            below, above = (middle, above) if is_past else (below, middle)
+        low, high = r.knots[axis, 0, below], r.knots[axis, 0, above]
+        share = min(max((x[axis] - low) / (high - low), 0.0), 1.0) if high > low else 0.0
+        r.point[axis] = (1 - share) * r.knots[axis, 1, below] + share * r.knots[axis, 1, above]
+
+
+@in_place
+def _place_rows(r: Ranks, x: np.ndarray, points: np.ndarray) -> None:
+    for row in range(len(x)):
+        place(r, x[row])
+        for axis in range(x.shape[1]):
+            points[row, axis] = r.point[axis]
+
+
+def _point(frame: np.ndarray) -> np.ndarray:
+    return np.zeros(frame.shape[1], np.float32)

@@ -1,0 +1,191 @@
+"""Trees that refine where the best arm is in doubt."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..compiler import in_place, long_kernel
+from ..core.arrays import doubled, replaced, with_rows
+from ..exploration import forced as floor
+from ..exploration.guard import Guard, GuardedAgent, admit, has_moved
+from ..kernels import Kernels, Turn, best_arm, kernel
+from ..kernels.past import FIELDS, empty_past, record
+from ..models.partition.beliefs import (
+    MEAN,
+    NODES,
+    ROUNDS,
+    SQUARES,
+    TREES,
+    Forest,
+    find_paths,
+    learn_variances,
+    observe,
+    posterior,
+)
+from ..models.partition.growth import is_ripe, leaves_of, new_forest, split
+from ..models.ranks import Ranks, place
+
+NODE_TABLES = ("links", "sizes", "beliefs", "trials", "below")
+# It keeps its pulls until it has this many that fill true bounds, or this many numbers in all.
+CONVINCING, MAX_KEPT = 2**13, 2**22
+NOTABLE = 0.1  # how far covariates must move in the cube for the trees to be grown again
+
+
+class State(NamedTuple):
+    forest: Forest
+    guard: Guard
+    ranks: Ranks
+    past_x: np.ndarray  # with the next two, empty once the scale is settled
+    past_arms: np.ndarray
+    past_rewards: np.ndarray
+
+
+@kernel
+def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    owed = floor.owed_arm(s.guard.tallies, turn) if turn.explore else -1
+    if owed >= 0:
+        return owed
+    place(s.ranks, x)
+    f, least = s.forest, math.inf
+    length = find_paths(f, s.ranks.point)
+    for arm in range(len(turn.scores)):
+        turn.scores[arm], f.variances[arm] = posterior(f, length, arm)
+        least = min(least, f.variances[arm])
+    if turn.explore:
+        pooled = f.totals[SQUARES] / turn.t or 1.0
+        for arm, variance in enumerate(f.variances):
+            own = s.guard.tallies[arm, floor.SQUARES] / (s.guard.tallies[arm, floor.PULLS] + 10)
+            z_squared = 1.0 + 0.5 * math.log(variance / least)
+            turn.scores[arm] += math.sqrt(z_squared * max(pooled, own) * variance)
+    return best_arm(turn)
+
+
+@kernel
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s, x, arm, reward, t)
+    _learn(s, x, arm, admit(s.guard, arm, reward), t)
+
+
+@long_kernel
+def _learn(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    """From a tamed reward."""
+    f = s.forest
+    surprise = reward - f.totals[MEAN]
+    f.totals[MEAN] += surprise / t
+    f.totals[SQUARES] += surprise * (reward - f.totals[MEAN])
+    f.totals[ROUNDS] = t
+    place(s.ranks, x)
+    length = find_paths(f, s.ranks.point)
+    observe(f, length, arm, reward)
+    for leaf in f.paths[length]:
+        if is_ripe(f, leaf, s.ranks.point, arm, reward):
+            split(f, leaf)
+
+
+@kernel
+def is_crowded(f: Forest) -> bool:
+    return f.totals[NODES] + 2 * TREES > len(f.links)
+
+
+@kernel
+def is_full(s: State) -> bool:
+    return is_crowded(s.forest) or (len(s.past_x) > 0 and has_moved(s.guard))
+
+
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return math.sqrt(s.forest.variances[arm])
+
+
+class AdaptivePartition(GuardedAgent):
+    """Four random trees that split where the best arm is in doubt. Needs no horizon, β or scale.
+
+    A cell's mean is its parent's plus a Gaussian step, so a new cell borrows from the old ones;
+    the steps' sizes are learnt for each level. It plays the highest posterior mean + about one
+    standard deviation, averaged over the trees, and a little more for a neglected arm. It scales
+    covariates, tames rewards and keeps a floor of pulls as `auto` does. This is a practical method
+    with no regret bound; `ABSE` is the one with a proof.
+    """
+
+    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
+    revision = 2
+    search_space: ClassVar = {}
+
+    def __init__(self, env: Any, seed: int | None = None) -> None:
+        super().__init__(env, seed)
+        forest, past = new_forest(self.dim, self.n_arms, self.rng), empty_past(self.dim)
+        ranks = self.ranks_for(past["past_x"])
+        longer = {name: with_rows(rows, _next_look(0)) for name, rows in past.items()}
+        self.state = State(forest, Guard.empty(self.n_arms), ranks, **longer)
+        self.set_clock(0, _next_look(0))
+
+    def upkeep(self) -> None:
+        s, t = self.state, self.updates
+        is_due = t >= self.deadline
+        if len(s.past_x) and (is_due or has_moved(s.guard)):
+            s = self._kept(self._rescaled(s, t), t)
+        self.state = s._replace(forest=_tended(s.forest, is_due))
+        if is_due:
+            self.set_clock(t, _next_look(t))
+
+    def _rescaled(self, s: State, t: int) -> State:
+        """With new trees, if the scale of covariates or rewards is not what these were grown on."""
+        x, arms, rewards = s.past_x[:t], s.past_arms[:t], s.past_rewards[:t]
+        ranks, sample = self.ranks_for(x), x[:: 1 + t // 256]
+        moves = abs(ranks.places(sample) - s.ranks.places(sample)).max(axis=0)
+        if moves.max() < NOTABLE and not has_moved(s.guard):
+            return s
+        guard, rng = s.guard.recounted(arms, rewards), np.random.default_rng(s.forest.key)
+        s = s._replace(forest=new_forest(self.dim, self.n_arms, rng), guard=guard, ranks=ranks)
+        arms = arms.astype(np.int64)  # as `update` has them, so `_learn` compiles once
+        done, look, rewards = 0, _next_look(0), guard.tamed(rewards)
+        while done < t:
+            done = _learn_again(s, x, arms, rewards, done, min(look, t))
+            s = s._replace(forest=_tended(s.forest, done == look < t))
+            look = _next_look(look) if done == look else look
+        return s
+
+    def _kept(self, s: State, t: int) -> State:
+        is_plain = self.task.has_true_bounds and s.ranks.knots.shape[2] == 2
+        if (is_plain and t >= CONVINCING) or t * (self.dim + 3) >= MAX_KEPT:
+            return s._replace(**empty_past(self.dim))
+        return replaced(s, {name: with_rows(getattr(s, name), _next_look(t)) for name in FIELDS})
+
+    def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
+        """Revision 1 kept no pulls, so its trees stay, on the scale that they have."""
+        clock, ranks = snapshot["_clock"], Ranks.linear(self.earlier_frame(snapshot))
+        forest = _tended(replaced(self.state.forest, snapshot["_state"]), False)
+        self.state = State(forest, Guard.empty(self.n_arms), ranks, **empty_past(self.dim))
+        self.set_clock(clock["updates"], max(clock["deadline"], clock["updates"] + 1))
+
+    def partition(self) -> np.ndarray:
+        """The first tree's cells."""
+        self.catch_up()
+        cells, knots = leaves_of(self.state.forest, 0), self.state.ranks.knots
+        if self.task.has_true_bounds:  # from ranks back to covariates
+            for axis, (values, places) in enumerate(knots):
+                inner = np.interp(cells[..., axis], places, values)
+                cells[..., axis] = np.where(cells[..., axis] % 1, inner, cells[..., axis])
+        return cells
+
+
+def _next_look(t: int) -> int:
+    return max(int(1.4 * t), t + 8)
+
+
+def _tended(f: Forest, is_due: bool) -> Forest:
+    if is_due and f.totals[ROUNDS] >= 80:
+        learn_variances(f)
+    return doubled(f, NODE_TABLES) if is_crowded(f) else f
+
+
+@in_place
+def _learn_again(
+    s: State, x: np.ndarray, arms: np.ndarray, rewards: np.ndarray, start: int, end: int
+) -> int:
+    for row in range(start, end):
+        _learn(s, x[row], arms[row], rewards[row], row + 1)
+        if is_crowded(s.forest):
+            return row + 1
+    return end

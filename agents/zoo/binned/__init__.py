@@ -1,1 +1,0 @@
-"""Agents that cut the cube into cells, planning for a horizon."""

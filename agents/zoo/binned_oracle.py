@@ -1,0 +1,74 @@
+"""The cost of binning alone."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from covbandit_gym.binning import bin_averages, cell_of
+
+from ..core.envs import alters_observations, bandit_in
+from ..core.privileged import bandit_inside
+from ..kernels import Kernels, Turn, best_arm, kernel
+from ..kernels.binned import BinnedAgent, per_log
+
+
+class State(NamedTuple):
+    means: np.ndarray  # (cells, arms)
+    bins: int
+
+
+@kernel
+def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    cell = cell_of(x, s.bins)
+    for arm in range(len(turn.scores)):
+        turn.scores[arm] = s.means[cell, arm]
+    return best_arm(turn)
+
+
+@kernel
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    pass
+
+
+class BinnedOracle(BinnedAgent):
+    """The arm whose true mean, averaged over x's bin, is highest. The grid is binned UCB's.
+
+    Args:
+        bins, beta: as for `BinnedUCB`.
+    """
+
+    reference = True
+    kernels = Kernels(State, act, update, checked=False)
+    search_space: ClassVar = {}
+
+    def __init__(
+        self, env: Any, seed: int | None = None, bins: int | None = None, beta: float | None = None
+    ) -> None:
+        super().__init__(env, seed)
+        if alters_observations(env):
+            raise ValueError("binned-oracle needs the env's own covariates, not a wrapper's")
+        self._intake.scaling.is_fixed = True  # the averages are over the env's own cube
+        self.set_grid(bins, beta)
+        self.begin(doubling=False)
+
+    @property
+    def plays_blocks(self) -> bool:
+        return type(self) is BinnedOracle
+
+    def act(self, obs: Any, allowed: Any = None) -> int:
+        self._follow_instance()
+        return super().act(obs, allowed)
+
+    def catch_up(self) -> None:
+        self._follow_instance()
+        super().catch_up()
+
+    def _follow_instance(self) -> None:
+        if (bandit := bandit_in(self.env)) and bandit.instance != self.instance:
+            self.state = self.plan(self.planned_horizon)
+
+    def plan(self, horizon: int) -> State:
+        bandit = bandit_inside(self.env, "binned-oracle")
+        problem, self.instance = bandit.problem, bandit.instance
+        bins, _ = self.grid(per_log(horizon))
+        return State(bin_averages(problem, bins)[0], bins)

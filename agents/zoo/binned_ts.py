@@ -1,0 +1,84 @@
+"""Thompson sampling in each cell of the paper's grid."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from covbandit_gym import arguments
+from covbandit_gym.binning import cell_of
+
+from ..exploration.bounds import mean_or_untried
+from ..exploration.gaussian import random_gamma
+from ..kernels import Kernels, Turn, best_arm, kernel
+from ..kernels.binned import BinnedAgent, per_log
+from ..kernels.turn import random_normal
+from . import epsilon_greedy
+
+
+class State(NamedTuple):
+    pulls: np.ndarray  # (cells, arms), like `total`
+    total: np.ndarray
+    are_hits: np.ndarray  # (1,): whether every reward so far was 0 or 1
+    bins: int
+    width: float
+    deviation: float  # of a reward that is not
+
+
+@kernel
+def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    cell = cell_of(x, s.bins)
+    for arm in range(len(turn.scores)):
+        pulls, total = s.pulls[cell, arm], s.total[cell, arm]
+        turn.scores[arm] = mean_or_untried(total, pulls, turn)
+        if turn.explore and s.are_hits[0]:
+            hits = random_gamma(turn, 1 + total / s.width**2)
+            turn.scores[arm] = hits / (hits + random_gamma(turn, 1 + (pulls - total) / s.width**2))
+        elif turn.explore and pulls:
+            turn.scores[arm] += s.width * s.deviation / math.sqrt(pulls) * random_normal(turn)
+    return best_arm(turn)
+
+
+@kernel
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    epsilon_greedy.update(s, x, arm, reward, t)  # type: ignore[arg-type]
+    s.are_hits[0] &= reward == 0 or reward == 1
+
+
+class BinnedTS(BinnedAgent):
+    """Thompson sampling in x's bin, on binned UCB's grid: play the arm with the highest draw.
+
+    While every reward is 0 or 1, an arm's draw is from Beta(1 + hits, 1 + misses). Otherwise it is
+    from N(mean, σ²/N), with σ as the env declares it or else 1/2, and untried arms go first.
+
+    Args:
+        width: multiplies the draws' spread; hits and misses are divided by its square. The
+            textbook's is 1.
+        bins, beta, doubling, resolution: as for `BinnedUCB`.
+    """
+
+    kernels = Kernels(State, act, update, checked=False, spread=epsilon_greedy.spread)
+    shows_scores = True
+    search_space: ClassVar = {"width": (0.05, 2.0), "resolution": (0.01, 1000.0)}
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        bins: int | None = None,
+        beta: float | None = None,
+        width: float = 0.7,
+        doubling: bool = False,
+        resolution: float = 1.0,
+    ) -> None:
+        super().__init__(env, seed)
+        self.set_grid(bins, beta, resolution)
+        self.width = arguments.number("width", width, 1e-6, 1e6)
+        self.begin(doubling, needs_horizon=self.fixed_bins is None)
+
+    def plan(self, horizon: int) -> State:
+        bins, shape = self.grid(per_log(horizon))
+        deviation = 0.5 if self.task.sigma is None else self.task.sigma
+        return State(
+            np.zeros(shape), np.zeros(shape), np.ones(1, bool), bins, self.width, deviation
+        )

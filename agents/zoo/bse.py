@@ -1,0 +1,77 @@
+"""Binned successive elimination."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from covbandit_gym.binning import cell_of
+
+from ..exploration.bounds import eliminate, next_survivor
+from ..kernels import Kernels, Turn, kernel
+from ..kernels.binned import BinnedAgent, confidence_width
+from .epsilon_greedy import spread
+
+
+class State(NamedTuple):
+    pulls: np.ndarray  # (cells, arms), like the next two
+    total: np.ndarray
+    dropped: np.ndarray
+    bins: int
+    cell_horizon: float
+    gamma: float
+
+
+@kernel
+def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    cell = cell_of(x, s.bins)
+    return next_survivor(s.pulls[cell], s.total[cell], s.dropped[cell], turn)
+
+
+@kernel
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    cell = cell_of(x, s.bins)
+    s.pulls[cell, arm] += 1
+    s.total[cell, arm] += reward
+    eliminate(s.pulls[cell], s.total[cell], s.dropped[cell], arm, s.cell_horizon, s.gamma)
+
+
+def samples_per_arm(horizon: int, n_arms: int) -> float:
+    """n / (K ln K)."""
+    return horizon / (n_arms * math.log(max(n_arms, 2)))
+
+
+class BSE(BinnedAgent):
+    """Successive elimination in each cell of a grid (after Perchet and Rigollet 2013).
+
+    With M = ⌊(n / (K ln K))^(1/(2β+d))⌋ bins an axis, each bin pulls its surviving arms in turn,
+    and after round τ drops those more than U(τ, n / M^d) behind, where
+    U(τ, T) = 2√(2 max(ln(T/τ), 1) / τ).
+
+    Args:
+        bins, beta, width, doubling, resolution: as for `BinnedUCB`.
+    """
+
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    shuffles_logs = True  # an arm dropped on an unfair part of a log never returns
+    search_space: ClassVar = {"width": (0.01, 2.0), "resolution": (0.01, 1000.0)}
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        bins: int | None = None,
+        beta: float | None = None,
+        width: float = 1.0,
+        doubling: bool = False,
+        resolution: float = 1.0,
+    ) -> None:
+        super().__init__(env, seed)
+        self.set_grid(bins, beta, resolution)
+        self.width = confidence_width(self.task, width)
+        self.begin(doubling)
+
+    def plan(self, horizon: int) -> State:
+        bins, shape = self.grid(samples_per_arm(horizon, self.n_arms))
+        tables = np.zeros(shape), np.zeros(shape), np.zeros(shape, bool)
+        return State(*tables, bins, horizon / shape[0], self.width)

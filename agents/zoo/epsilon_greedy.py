@@ -1,0 +1,80 @@
+"""Bin means with random exploration."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from covbandit_gym import arguments
+from covbandit_gym.binning import cell_of
+
+from ..exploration.bounds import mean_or_untried
+from ..kernels import Kernels, Turn, best_arm, kernel
+from ..kernels.binned import BinnedAgent, per_log
+from ..kernels.turn import ANY, plays_by_chance, random_arm
+
+
+class State(NamedTuple):
+    pulls: np.ndarray  # (cells, arms), like `total`
+    total: np.ndarray
+    bins: int
+    epsilon: float
+    decay: float
+
+
+@kernel
+def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    if turn.explore and s.epsilon > 0 and plays_by_chance(turn, s.epsilon * turn.t**-s.decay, ANY):
+        return random_arm(turn)
+    cell = cell_of(x, s.bins)
+    for arm in range(len(turn.scores)):
+        turn.scores[arm] = mean_or_untried(s.total[cell, arm], s.pulls[cell, arm], turn)
+    return best_arm(turn)
+
+
+@kernel
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    cell = cell_of(x, s.bins)
+    s.pulls[cell, arm] += 1
+    s.total[cell, arm] += reward
+
+
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    return 1 / math.sqrt(s.pulls[cell_of(x, s.bins), arm])
+
+
+class EpsilonGreedy(BinnedAgent):
+    """A random arm with probability ε, else the best mean in x's bin (after Yang and Zhu 2002).
+
+    Arms that a bin has not tried go first. The grid is binned UCB's.
+
+    Args:
+        epsilon: a constant ε. By default it decays: ε = min(1, √(cells · arms / t)).
+        bins, beta, doubling, resolution: as for `BinnedUCB`.
+    """
+
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    search_space: ClassVar = {"epsilon": (0.001, 0.5), "resolution": (0.01, 1000.0)}
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        epsilon: float | None = None,
+        bins: int | None = None,
+        beta: float | None = None,
+        doubling: bool = False,
+        resolution: float = 1.0,
+    ) -> None:
+        super().__init__(env, seed)
+        self.set_grid(bins, beta, resolution)
+        self.epsilon = None if epsilon is None else arguments.number("epsilon", epsilon, 0, 1)
+        self.begin(doubling, needs_horizon=self.fixed_bins is None)
+
+    def plan(self, horizon: int) -> State:
+        bins, shape = self.grid(per_log(horizon))
+        schedule = (
+            (math.sqrt(math.prod(shape)), 0.5) if self.epsilon is None else (self.epsilon, 0.0)
+        )
+        return State(np.zeros(shape), np.zeros(shape), bins, *schedule)

@@ -1,0 +1,97 @@
+"""A forest for each arm, which explores where its leaves are small or its trees disagree."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from covbandit_gym import arguments
+
+from ..exploration.gaussian import explored_arm, unit_spread
+from ..kernels import Kernels, Turn, kernel
+from ..kernels.past import Past, ScheduledAgent, record
+from ..models.trees.forest import Forest, grown_by_arm, leaf_of, learn_mean
+
+
+class State(NamedTuple):
+    past_x: np.ndarray  # down to `key`, as `ScheduledAgent` needs
+    past_arms: np.ndarray
+    past_rewards: np.ndarray
+    level: float
+    unit: float
+    key: int
+    forest: Forest
+    spreads: np.ndarray  # (arms,) scratch
+    each: int  # trees an arm
+    width: float
+    draws: bool
+
+
+@kernel
+def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    for arm in range(len(turn.scores)):
+        mean = square = rarity = 0.0
+        for tree in range(arm * s.each, (arm + 1) * s.each):
+            leaf = s.forest.values[leaf_of(s.forest, tree, x)]
+            mean, square = mean + leaf[0] / s.each, square + np.float64(leaf[0]) ** 2 / s.each
+            rarity += 1 / np.float64(leaf[1]) / s.each
+        turn.scores[arm] = s.level + s.unit * mean
+        s.spreads[arm] = s.width * s.unit * math.sqrt(rarity + max(square - mean * mean, 0.0))
+    return explored_arm(turn, s.spreads, s.draws)
+
+
+@kernel
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s, x, arm, reward, t)
+    y = min(max((reward - s.level) / s.unit, -1e15), 1e15)  # the leaves are float32
+    for tree in range(arm * s.each, (arm + 1) * s.each):
+        learn_mean(s.forest.values[leaf_of(s.forest, tree, x)], y)
+
+
+class ForestBandit(ScheduledAgent):
+    """Extremely randomised trees for each arm (after Nilsson et al. 2024).
+
+    The trees are regrown whenever the pulls have grown by a fifth, and their leaves learn each
+    pull at once. With s² the rewards' variance and N the size of x's leaf, an arm's spread is
+    width · √(s² · mean of 1/N + the variance between its trees).
+
+    Args:
+        rule: "ucb" plays the highest mean + spread; "ts" the highest draw from N(mean, spread²).
+        trees: for each arm.
+        leaf_size: a node with no more pulls is not split.
+        shrinkage: a node's mean counts its parent's as this many pulls.
+    """
+
+    kernels, growth = Kernels(State, act, update, checked=False, spread=unit_spread), 1.2
+    shows_scores = True
+    search_space: ClassVar = {"width": (0.05, 2.0), "leaf_size": (2, 64), "shrinkage": (0.5, 32.0)}
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        width: float = 0.38,
+        rule: str = "ucb",
+        trees: int = 16,
+        leaf_size: int = 22,
+        shrinkage: float = 6.0,
+    ) -> None:
+        super().__init__(env, seed)
+        self.trees = arguments.integer("trees", trees, 1, 1024)
+        self.leaf_size = arguments.integer("leaf_size", leaf_size, 1)
+        self.shrinkage = arguments.number("shrinkage", shrinkage, 1e-3, 1e6)
+        one_blank = Past(np.zeros((1, self.dim), np.float32), np.array([self.n_arms]), np.zeros(1))
+        self.begin(
+            forest=self._grown(one_blank, 0),
+            spreads=np.zeros(self.n_arms),
+            each=self.trees,
+            width=arguments.positive("width", width),
+            draws=arguments.one_of("rule", rule, ("ucb", "ts")) == "ts",
+        )
+
+    def refitted(self, s: State, past: Past, rng: np.random.Generator) -> State:
+        return s._replace(forest=self._grown(past, int(rng.integers(2**61))))
+
+    def _grown(self, past: Past, key: int) -> Forest:
+        least = self.leaf_size + 0.5
+        return grown_by_arm(*past, self.n_arms, self.trees, key, self.shrinkage, least)[0]

@@ -1,1 +1,0 @@
-"""What `auto` and `adaptive-partition` share against untidy data: ranks, taming and a floor."""

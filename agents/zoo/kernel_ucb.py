@@ -1,0 +1,141 @@
+"""UCB on Nadaraya-Watson estimates."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from covbandit_gym import arguments
+from covbandit_gym.binning import bin_of, count_cells
+
+from ..compiler import compiled
+from ..exploration.bounds import upper_bound
+from ..kernels import Kernels, Turn, best_arm, kernel
+from ..kernels.binned import confidence_width, per_log, smoothness
+from ..kernels.past import RefittingAgent, empty_past, record
+
+MAX_DIM = 12  # a round touches 2^d nodes
+
+
+class State(NamedTuple):
+    sums: np.ndarray  # (nodes, arms, 2): weights, and weighted rewards
+    nodes: np.ndarray  # (2^dim,) scratch, like `shares`
+    shares: np.ndarray
+    past_x: np.ndarray
+    past_arms: np.ndarray
+    past_rewards: np.ndarray
+    bins: int
+    width: float
+
+
+@kernel
+def surround(s: State, x: np.ndarray) -> None:
+    """Find the corners of x's cell, and x's multilinear weight on each."""
+    s.nodes[0], s.shares[0] = 0, 1.0
+    for axis in range(len(x)):
+        position, below = np.float64(x[axis]) * s.bins, bin_of(x[axis], s.bins)
+        for corner in range(1 << axis):
+            node, share = s.nodes[corner] * (s.bins + 1) + below, s.shares[corner]
+            upper = corner + (1 << axis)
+            s.nodes[corner], s.shares[corner] = node, share * (below + 1 - position)
+            s.nodes[upper], s.shares[upper] = node + 1, share * (position - below)
+
+
+@kernel
+def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    surround(s, x)
+    radius = s.width * math.sqrt(2 * math.log(turn.t))
+    for arm in range(len(turn.scores)):
+        weight = total = 0.0
+        for corner in range(len(s.nodes)):
+            weight += s.shares[corner] * s.sums[s.nodes[corner], arm, 0]
+            total += s.shares[corner] * s.sums[s.nodes[corner], arm, 1]
+        turn.scores[arm] = upper_bound(total, weight, radius, turn)
+    return best_arm(turn)
+
+
+@kernel
+def accumulate(s: State, x: np.ndarray, arm: int, reward: float) -> None:
+    surround(s, x)
+    for corner in range(len(s.nodes)):
+        s.sums[s.nodes[corner], arm, 0] += s.shares[corner]
+        s.sums[s.nodes[corner], arm, 1] += s.shares[corner] * reward
+
+
+@kernel
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s, x, arm, reward, t)
+    accumulate(s, x, arm, reward)
+
+
+@compiled
+def replay(fields: Any, rounds: int) -> None:
+    s = State(*fields)
+    for t in range(rounds):
+        accumulate(s, s.past_x[t], s.past_arms[t], s.past_rewards[t])
+
+
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    weight = 0.0
+    for corner in range(len(s.nodes)):
+        weight += s.shares[corner] * s.sums[s.nodes[corner], arm, 0]
+    return 1 / math.sqrt(weight)
+
+
+class KernelUCB(RefittingAgent):
+    """Play the highest Nadaraya-Watson mean + √(2 ln t / N), with N the sum of the weights.
+
+    The kernel is Σ_g φ_g(x) φ_g(x'), for the tent functions φ_g on a grid of spacing h, so a round
+    costs 2^d whatever the history. At rounds t = 1, 2, 4, ... the grid is rebuilt with
+    1/h = ⌊(2t / ln 2t)^(1/(2β+d)) / bandwidth⌋: binned UCB's bins for the rounds ahead.
+
+    Args:
+        bandwidth: multiplies h.
+        beta, width: as for `BinnedUCB`.
+    """
+
+    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    shows_scores, fits_noise = True, False
+    search_space: ClassVar = {"width": (0.01, 2.0), "bandwidth": (0.2, 5.0)}
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        bandwidth: float = 1.0,
+        beta: float | None = None,
+        width: float = 1.0,
+    ) -> None:
+        super().__init__(env, seed)
+        if self.dim > MAX_DIM:
+            raise ValueError(
+                f"kernel-ucb touches 2^d grid nodes a round, so it takes at most {MAX_DIM} "
+                f"dimensions, not {self.dim}; use knn-ucb or auto"
+            )
+        self.beta = smoothness(self.task, beta)
+        self.bandwidth = arguments.number("bandwidth", bandwidth, 1e-6, 1e6)
+        self._grid(self.horizon or 2)  # refuse now a grid that would not fit later
+        self.state = State(
+            sums=np.zeros((0, self.n_arms, 2)),
+            nodes=np.zeros(2**self.dim, np.int64),
+            shares=np.zeros(2**self.dim),
+            bins=0,
+            width=confidence_width(self.task, width),
+            **empty_past(self.dim),
+        )
+        self.upkeep()
+
+    def _grid(self, rounds: int) -> tuple[int, int]:
+        resolution = per_log(rounds) ** (1 / (2 * self.beta + self.dim)) / self.bandwidth
+        bins = max(int(resolution + 1e-9), 1)
+        return bins, count_cells(bins + 1, self.dim, self.n_arms)
+
+    def upkeep(self) -> None:
+        deadline = max(2 * self.updates, 1)
+        state, (bins, nodes) = self.state, self._grid(deadline)
+        if bins != state.bins:
+            state = state._replace(sums=np.zeros((nodes, self.n_arms, 2)), bins=bins)
+            replay(tuple(state), self.updates)
+        self.state = state
+        self.refit_at(deadline)

@@ -1,1 +1,0 @@
-"""Agents that average the pulls near the covariate."""

@@ -1,0 +1,128 @@
+"""Thompson sampling on a network's hidden layer."""
+
+import copy
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from covbandit_gym import arguments
+
+from ..compiler import compiled
+from ..exploration.gaussian import random_gamma
+from ..kernels import Kernels, Turn, best_arm, kernel
+from ..kernels.past import Past, ScheduledAgent, record
+from ..kernels.turn import random_normal
+from ..models.network import Network, descend, forward, watch_scale
+from ..models.ridge import Ridges, Sums, linear, regress, variance
+
+PRIOR = 3.0  # both parameters of the noise's inverse-gamma law
+
+
+class State(NamedTuple):
+    past_x: np.ndarray  # down to `key`, as `ScheduledAgent` needs
+    past_arms: np.ndarray
+    past_rewards: np.ndarray
+    level: float
+    unit: float
+    key: int
+    network: Network
+    trained_on: int  # pulls
+    ridges: Ridges
+    noises: np.ndarray  # (arms, 2): the shape and the scale of the posterior of σ²
+    width: float
+
+
+@kernel
+def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    forward(s.network, x, 0)
+    for arm in range(len(turn.scores)):
+        value = linear(s.ridges.weights[arm], s.network.hidden)
+        if turn.explore:
+            noise = s.noises[arm, 1] / random_gamma(turn, s.noises[arm, 0])
+            deviation = math.sqrt(noise * variance(s.ridges, s.network.hidden, arm))
+            value += s.width * deviation * random_normal(turn)
+        turn.scores[arm] = s.level + s.unit * value
+    return best_arm(turn)
+
+
+@kernel
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s, x, arm, reward, t)
+    forward(s.network, x, 0)
+    s.noises[arm, 0] += 0.5
+    s.noises[arm, 1] += regress(s.ridges, s.network.hidden, arm, (reward - s.level) / s.unit) / 2
+
+
+@compiled
+def train(n: Network, past: Past, seen: int, rows: np.ndarray, rate: float) -> None:
+    for row in range(seen, len(past.x)):
+        watch_scale(n, past.x[row], row + 1)
+    for row in rows:
+        descend(n, past.x[row], past.arms[row], past.y[row], rate)
+
+
+@kernel
+def spread(s: State, x: np.ndarray, arm: int) -> float:
+    noise = s.noises[arm, 1] / (s.noises[arm, 0] - 1)
+    return s.unit * math.sqrt(noise * variance(s.ridges, s.network.hidden, arm))
+
+
+class NeuralLinear(ScheduledAgent):
+    """NeuralLinear (Riquelme et al. 2018): Bayesian linear regression on learnt features.
+
+    A network with an output for each arm is trained whenever the pulls have grown by 15%. On its
+    hidden layer each arm has a normal-inverse-gamma posterior, which learns every pull. Draw the
+    noise's variance, then the weights, and play the highest value.
+
+    Args:
+        width: multiplies the draws' spread. The textbook's is 1.
+        steps: of gradient descent on random past pulls, for each new pull.
+        ridge: the prior's precision.
+    """
+
+    kernels, growth = Kernels(State, act, update, checked=False, spread=spread), 1.15
+    shows_scores = True
+    search_space: ClassVar = {
+        "width": (0.1, 2.0),
+        "learning_rate": (0.0001, 0.03),
+        "ridge": (0.1, 30.0),
+    }
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        width: float = 0.21,
+        learning_rate: float = 0.001,
+        steps: int = 32,
+        hidden: int = 50,
+        ridge: float = 1.0,
+    ) -> None:
+        super().__init__(env, seed)
+        network = Network.random(self.dim, hidden, 1, self.n_arms, self.rng)
+        size = len(network.hidden) + 1
+        what = f"a regression on {hidden} units for each of {self.n_arms} arms"
+        arguments.table_fits(what, self.n_arms * size**2, "Use fewer hidden units.")
+        self.learning_rate = arguments.positive("learning_rate", learning_rate)
+        self.steps = arguments.integer("steps", steps, 1, 10**5)
+        self.ridge = arguments.number("ridge", ridge, 1e-4, 1e8)
+        self.begin(
+            network=network,
+            trained_on=0,
+            ridges=Ridges.untrained(self.n_arms, size, self.ridge),
+            noises=np.full((self.n_arms, 2), PRIOR),
+            width=arguments.positive("width", width),
+        )
+
+    def refitted(self, s: State, past: Past, rng: np.random.Generator) -> State:
+        network, t = copy.deepcopy(s.network), len(past.x)
+        for turn in range(self.steps):
+            rows = rng.integers(t, size=t - s.trained_on)
+            train(network, past, t if turn else s.trained_on, rows, self.learning_rate)
+        sums = Sums.of(network.hidden_at, *past, self.n_arms)
+        ridges = sums.solved(self.ridge)
+        pulls, squares = (np.bincount(past.arms, w, self.n_arms) for w in (None, past.y**2))
+        errors = (squares - (ridges.weights * sums.moments).sum(axis=1)).clip(0)
+        noises = PRIOR + np.column_stack([pulls, errors]) / 2
+        return s._replace(network=network, trained_on=t, ridges=ridges, noises=noises)

@@ -1,0 +1,160 @@
+"""NeuralUCB and NeuralTS, whose doubt comes from the network's gradient."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from covbandit_gym import arguments
+from covbandit_gym.stream.draws import scramble, uniform
+
+from ..exploration.gaussian import explored_arm, unit_spread
+from ..kernels import Kernels, Turn, kernel
+from ..kernels.past import RefittingAgent, empty_past, record
+from ..models.network import F, Network, descend, dot, forward, watch_scale
+
+
+class State(NamedTuple):
+    past_x: np.ndarray
+    past_arms: np.ndarray
+    past_rewards: np.ndarray
+    network: Network
+    first_u: np.ndarray  # down to `offset_u`, U for the network's four arrays of weights
+    biases_u: np.ndarray
+    last_u: np.ndarray
+    offset_u: np.ndarray
+    moments: np.ndarray  # of the rewards: their mean, squares about it, and standard deviation
+    shares: np.ndarray  # (hidden,) scratch
+    spreads: np.ndarray  # (arms,) scratch
+    key: int
+    steps: int
+    rate: float
+    width: float
+    draws: bool
+
+
+@kernel
+def novelty(s: State, arm: int) -> float:
+    """Σ g²/U over the gradient g at the last `forward`."""
+    n = s.network
+    for j in range(len(s.shares)):
+        s.shares[j] = n.hidden[j] / s.last_u[j]
+    total = 1 / s.offset_u[0] + dot(s.shares, n.hidden)
+    for j in range(len(s.shares)):
+        s.shares[j] = n.slopes[j] / s.biases_u[j]
+    for axis in range(len(n.inputs)):
+        row, square = s.first_u[arm, axis], n.inputs[axis] * n.inputs[axis]
+        for j in range(len(row)):
+            s.shares[j] += square * n.slopes[j] / row[j]
+    return total + dot(s.shares, n.slopes)
+
+
+@kernel
+def act(s: State, x: np.ndarray, turn: Turn) -> int:
+    for arm in range(len(turn.scores)):
+        turn.scores[arm] = s.moments[0] + s.moments[2] * forward(s.network, x, arm)
+        s.spreads[arm] = s.width * s.moments[2] * math.sqrt(novelty(s, arm))
+    return explored_arm(turn, s.spreads, s.draws)
+
+
+@kernel
+def add_gradient(s: State, x: np.ndarray, arm: int) -> None:
+    """U += g²."""
+    n = s.network
+    forward(n, x, arm)
+    for axis in range(len(x)):
+        row = s.first_u[arm, axis]
+        for j in range(len(row)):
+            row[j] += (n.inputs[axis] * n.slopes[j]) ** 2
+    for j in range(len(n.hidden)):
+        s.biases_u[j] += n.slopes[j] ** 2
+        s.last_u[j] += n.hidden[j] ** 2
+    s.offset_u[0] += 1
+
+
+@kernel
+def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s, x, arm, reward, t)
+    watch_scale(s.network, x, t)
+    surprise = reward - s.moments[0]
+    s.moments[0] += surprise / t
+    s.moments[1] += surprise * (reward - s.moments[0])
+    s.moments[2] = math.sqrt(s.moments[1] / t) or 1.0
+    add_gradient(s, x, arm)
+    luck = scramble(np.uint64(s.key), t)
+    for step in range(min(s.steps, 4 * t)):
+        row = int(uniform(luck, step) * t) if step else t - 1
+        y = (s.past_rewards[row] - s.moments[0]) / s.moments[2]
+        descend(s.network, s.past_x[row], s.past_arms[row], y, s.rate)
+
+
+class NeuralUCB(RefittingAgent):
+    """NeuralUCB (Zhou et al. 2020), in the diagonal form of its authors' code.
+
+    One network f(x, arm) takes x in the arm's own block of inputs. With g its gradient at (x, arm),
+    and U = ridge + the sum of g² over the pulls, play the highest f + width · √(Σ g²/U).
+    Covariates and rewards are standardised.
+
+    Args:
+        steps: of gradient descent after each pull: one on it, and the rest on random past pulls.
+    """
+
+    kernels, shuffles_logs, draws = (
+        Kernels(State, act, update, checked=False, spread=unit_spread),
+        True,
+        False,
+    )
+    shows_scores = True
+    search_space: ClassVar = {"width": (0.01, 2.0), "learning_rate": (0.0001, 0.03)}
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        width: float = 0.24,
+        learning_rate: float = 0.002,
+        steps: int = 64,
+        hidden: int = 100,
+        ridge: float = 1.0,
+    ) -> None:
+        super().__init__(env, seed)
+        network = Network.random(self.dim, hidden, self.n_arms, 1, self.rng)
+        ridge, size = arguments.number("ridge", ridge, 1e-8, 1e8), len(network.hidden)
+        self.state = State(
+            **empty_past(self.dim),
+            network=network,
+            first_u=np.full_like(network.first, ridge),
+            biases_u=np.full(size, ridge, F),
+            last_u=np.full(size, ridge, F),
+            offset_u=np.full(1, ridge),
+            moments=np.array([0.0, 0.0, 1.0]),
+            shares=np.zeros(size, F),
+            spreads=np.zeros(self.n_arms),
+            key=int(self.rng.integers(2**62)),
+            steps=arguments.integer("steps", steps, 1, 10**5),
+            rate=arguments.positive("learning_rate", learning_rate),
+            width=arguments.positive("width", width),
+            draws=self.draws,
+        )
+        self.refit_at(64)
+
+    def upkeep(self) -> None:
+        self.refit_at(2 * self.updates)
+
+
+class NeuralTS(NeuralUCB):
+    """NeuralTS (Zhang et al. 2021): `NeuralUCB`'s bonus is the deviation of a normal draw."""
+
+    draws = True
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        width: float = 0.094,
+        learning_rate: float = 0.004,
+        steps: int = 64,
+        hidden: int = 100,
+        ridge: float = 1.0,
+    ) -> None:
+        super().__init__(env, seed, width, learning_rate, steps, hidden, ridge)

@@ -1,0 +1,76 @@
+"""The policy that regret is measured against."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from covbandit_gym.stream import Block
+
+from ..core.agent import Agent
+from ..core.envs import alters_observations
+from ..core.loops.blocks import Pulls
+from ..core.privileged import bandit_inside
+
+
+class Oracle(Agent):
+    """The arm with the highest true mean. Its regret is exactly 0.
+
+    Where the means depend on time, it takes the round from its env; if it is shown another env's
+    observations, it counts its own pulls. Where a wrapper alters the observations, it reads the
+    covariate from the env inside.
+    """
+
+    reference = True
+    unsaved = Agent.unsaved | {"_bandit", "_reads_env"}
+    search_space: ClassVar = {}
+
+    def __init__(self, env: Any, seed: int | None = None) -> None:
+        super().__init__(env, seed)
+        self._bandit = bandit_inside(env, "oracle")
+        self._reads_env = alters_observations(env)
+        self.pulls, self._follows_env = 0, True
+
+    @property
+    def plays_blocks(self) -> bool:
+        return type(self) is Oracle
+
+    def play_block(self, block: Block, pulls: Pulls) -> None:
+        pulls.arms[:] = block.best_arm
+
+    def act(self, obs: Any) -> int:
+        self.task.row(obs)
+        self._follows_env = self._bandit.problem.time_varying and self._bandit.is_showing(obs)
+        arm = self._best(np.asarray(obs)[None])[0]
+        self.pulls += 1
+        return int(arm)
+
+    def update(self, obs: Any, action: int, reward: float) -> None:
+        self.task.row(obs)
+        self.checked_feedback(action, reward)
+
+    def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
+        self.task.rows(batch)
+        return self._best(batch)
+
+    def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
+        return np.equal.outer(self._best(batch), range(self.n_arms)).astype(float)
+
+    def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (means := self._means(batch)), np.zeros_like(means)
+
+    def _best(self, batch: np.ndarray) -> np.ndarray:
+        return np.asarray(self._means(batch).argmax(axis=1))
+
+    def _means(self, batch: np.ndarray) -> np.ndarray:
+        if not self._reads_env:
+            x = np.ascontiguousarray(batch, np.int64 if self.task.levels else np.float64)
+            bandit, t = self._bandit, self.pulls % (self.horizon or 1)
+            if self._follows_env and bandit.episode is not None:
+                t = min(bandit.round, bandit.horizon - 1)
+            return np.array(bandit.problem.evaluate(x, np.full(len(x), t)), float)
+        if len(batch) != 1:
+            raise ValueError("under an observation wrapper the oracle knows only the current round")
+        return np.array(self._bandit.peek().means)
+
+    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
+        self.pulls += 1

@@ -1,1 +1,0 @@
-"""Bandits that leave the regression to another library."""

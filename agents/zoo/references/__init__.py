@@ -1,1 +1,0 @@
-"""Agents that see what a contestant may not."""

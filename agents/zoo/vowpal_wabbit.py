@@ -1,0 +1,127 @@
+"""The real Vowpal Wabbit."""
+
+import re
+from itertools import combinations
+from typing import Any, ClassVar
+
+import numpy as np
+
+from covbandit_gym import arguments
+from covbandit_gym.extras import needs_extra
+
+from ..core.preprocessing import ARM, CHANCE, REWARD
+from ..core.randomised import ChanceAgent
+
+# Flags can come from a saved file, so none may read or write a file, or open a port.
+FLAGS = re.findall(
+    r"\S+",
+    """epsilon first bag greedify cover psi nounif softmax lambda regcb regcbopt mellowness
+    cb_min_cost cb_max_cost squarecb gamma_scale gamma_exponent elim rnd rnd_alpha rnd_invlambda
+    synthcover synthcoverpsi synthcoversize cb_explore_adf cb_type clip_p l learning_rate power_t
+    initial_t l1 l2 sgd adaptive normalized invariant coin ftrl ftrl_alpha ftrl_beta pistol nn
+    loss_function b bit_precision q quadratic cubic interactions lrq ignore noconstant quiet""",
+)
+MOST_PAIRED = 8  # dimensions
+
+
+class VowpalWabbit(ChanceAgent):
+    """Vowpal Wabbit's contextual bandit, `--cb_explore_adf` (Bietti et al. 2021).
+
+    Namespace `x` holds the covariates, and `t` tent functions of them, on `bins` cells an axis
+    and on a quarter as many. Up to 8 dimensions, `p` holds the cells of pairs of axes. Each is
+    crossed with the arm, `a`. A pull's cost is minus its reward, standardised by those so far.
+
+    Args:
+        flags: how to explore and learn, such as "--regcbopt --mellowness 0.01".
+        gamma: `--gamma_scale`, for `--squarecb`; unless the flags set it.
+        learning_rate: `-l`, unless the flags set it.
+    """
+
+    search_space: ClassVar = {"gamma": (0.3, 100.0), "learning_rate": (0.01, 2.0), "bins": (4, 48)}
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int | None = None,
+        flags: str = "--squarecb",
+        gamma: float = 7.0,
+        learning_rate: float = 0.44,
+        bins: int = 16,
+    ) -> None:
+        super().__init__(env, seed)
+        words = flags.replace("=", " ").split() if isinstance(flags, str) else []
+        given = {word.lstrip("-") for word in words if re.match(r"-[^\d.]", word)}
+        if not (words and words[0].startswith("-") and given <= set(FLAGS)):
+            raise ValueError(arguments.refusal("flags", f"text with {', '.join(FLAGS)}", flags))
+        gamma, rate = map(arguments.positive, ("gamma", "learning_rate"), (gamma, learning_rate))
+        usual = {
+            "--cb_explore_adf": "cb_explore_adf" not in given,
+            "--quiet": "quiet" not in given,
+            f"--gamma_scale {gamma}": "squarecb" in given and "gamma_scale" not in given,
+            f"-l {rate}": given.isdisjoint({"l", "learning_rate"}),
+            f"--random_seed {self.rng.integers(2**31)} -q xa -q ta -q pa": True,
+        }
+        self.command = [*words, *" ".join(k for k, wanted in usual.items() if wanted).split()]
+        self.bins = arguments.integer("bins", bins, 1, 4096)
+        self.learner()
+
+    def new_learner(self) -> "Workspace":
+        return Workspace(self)
+
+    def snapshot(self) -> dict[str, Any]:
+        # The constructor checks the flags again, and only their seed is taken from a file.
+        seed = int(self.command[self.command.index("--random_seed") + 1])
+        return super().snapshot() | {"command": seed}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        self.command[self.command.index("--random_seed") + 1] = str(int(snapshot["command"]))
+        super().restore(snapshot | {"command": self.command})
+
+
+class Workspace:
+    def __init__(self, agent: VowpalWabbit) -> None:
+        with needs_extra("vw"):
+            import vowpalwabbit
+
+        try:
+            self.model = vowpalwabbit.Workspace(arg_list=agent.command)
+        except RuntimeError as error:
+            raise ValueError(f"Vowpal Wabbit refuses these flags: {error}") from None
+        self.bins, self.scaled = agent.bins, agent._intake.scaling.scaled
+        self.arms = [f"|a {arm}" for arm in range(agent.n_arms)]
+        self.learnt = 0, 0.0, 0.0  # pulls, their mean reward, and the squares about it
+        self.latest: tuple[list[float], str] = [], ""
+
+    def context(self, x: list[float]) -> str:
+        if x != self.latest[0]:
+            values = [f"{axis}:{u:.4f}" for axis, u in enumerate(x) if u]
+            tents, sides = [], (max(self.bins // 4, 1), max(self.bins // 2, 1))
+            for axis, u in enumerate(x):
+                if u or len(x) <= MOST_PAIRED:  # wide rows are mostly zeros
+                    for cells in (sides[0], self.bins):
+                        node, past = divmod(u * cells, 1)
+                        tents.append(f"{axis}_{cells}_{node:.0f}:{1 - past:.3f}")
+                        tents.append(f"{axis}_{cells}_{node + 1:.0f}:{past:.3f}" if past else "")
+            pairs = [
+                f"{i}_{j}_{cells}_{int(x[i] * cells)}_{int(x[j] * cells)}"
+                for i, j in combinations(range(len(x) * (len(x) <= MOST_PAIRED)), 2)
+                for cells in sides
+            ]
+            self.latest = x, " ".join(["shared |x", *values, "|t", *tents, "|p", *pairs])
+        return self.latest[1]
+
+    def catch_up(self, pulls: np.ndarray) -> None:
+        for pull in pulls[self.learnt[0] :]:
+            (t, level, squares), arm, lines = self.learnt, int(pull[ARM]), self.arms.copy()
+            level += (surprise := pull[REWARD] - level) / (t + 1)
+            squares += surprise * (pull[REWARD] - level)
+            cost = (level - pull[REWARD]) / ((squares / (t + 1)) ** 0.5 or 1)
+            lines[arm] = f"0:{cost:.6g}:{max(pull[CHANCE], 1e-6):.6g} {lines[arm]}"
+            self.model.learn([self.context(self.scaled(pull[:CHANCE]).tolist()), *lines])
+            self.learnt = t + 1, level, squares
+
+    def chances(self, x: np.ndarray) -> list[list[float]]:
+        return [self.model.predict([self.context(row), *self.arms]) for row in x.tolist()]
+
+    def best_arms(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(np.argmax(self.chances(x), axis=1))
