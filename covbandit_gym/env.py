@@ -19,6 +19,10 @@ SHOWN_PULLS = 200
 FIRST_BLOCK = 128  # short, so that a reset is cheap
 
 
+class InvalidAction(ValueError):
+    """An action is none of the env's arms."""
+
+
 def checked_render_mode(render_mode: str | None) -> str | None:
     if render_mode is not None:
         arguments.one_of("render_mode", render_mode, METADATA["render_modes"])
@@ -35,7 +39,7 @@ def checked_action(action: Any, n_arms: int, first: int = 0) -> int:
     allowed = f"an integer from {first} to {first + n_arms - 1}"
     shape = getattr(action, "shape", ())
     hint = f", which has shape {tuple(shape)}; pass one number" if shape else ""
-    raise ValueError(arguments.refusal("action", allowed, action) + hint)
+    raise InvalidAction(arguments.refusal("action", allowed, action) + hint)
 
 
 def implied_seed(env: Any, is_first: bool) -> int | None:

@@ -7,41 +7,37 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
-from covbandit_gym.env import Place, checked_action
+from covbandit_gym.env import Place
 from covbandit_gym.stream import seed_key
 
 from ..saving import archive
-from .decision import barred_arms, best_among, drawn, moved
 from .envs import bandit_in
 from .forms import add_forms
 from .importance import importances
 from .loops.steps import Steps, Watcher
 from .parameters import Parameterised
-from .randomness import sparing_global_generators
-from .sampling import frequencies
-from .task import Task
+from .probabilities import NoModel, drawn, redistributed, substitutes
+from .sampling import Copies, frequencies
+from .task import Allowed, Environment, Task
 
 A = TypeVar("A", bound="Agent")
 MAX_SAMPLES = 10**7
-PLAIN_REWARDS = (float, int, np.floating, np.integer, np.bool_)
-
-
-class CannotCopy(TypeError):
-    """The default `predict` cannot serve this agent."""
-
-
-class NoModel(TypeError):
-    """The agent estimates no means."""
 
 
 class Agent(Parameterised, ABC):
-    """Subclass this and write `act` and `update`; the other methods come with it.
+    """An agent chooses arms and learns from their rewards. A subclass writes `act` and `update`.
+
+    The other methods come with it. Three of them check their arguments and then call a hook, which
+    a subclass may define: `predict` calls `choose`, `probabilities` calls `chances`, and `estimate`
+    calls `estimates`. A subclass's `act` is wrapped so that it also takes `allowed=`, and its
+    `update` so that it also takes many pulls.
 
     Attributes:
         n_arms, dim, horizon: from the env; `horizon` is None where it has none.
-        observation_space, action_space: the env's.
+        observation_space, action_space: the env's. The actions' `sample` follows `seed`.
         rng: a NumPy generator made from `seed`, unrelated to the env's stream for that seed.
         exploring: False while `act` serves `predict(deterministic=True)`. Read it in `act` to
             leave out exploration.
@@ -71,28 +67,31 @@ class Agent(Parameterised, ABC):
     search_space: ClassVar[Mapping[str, Any] | None] = None
     # Attributes that the constructor or `load` provides, so that a file need not hold them.
     unsaved: ClassVar[frozenset[str]] = frozenset(
-        {"env", "task", "observation_space", "action_space", "_arguments"}
+        {"env", "task", "observation_space", "action_space", "_actions", "_arguments"}
     )
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         add_forms(cls)
 
-    def __init__(self, env: Any, seed: int | None = None) -> None:
+    def __init__(self, env: Environment, seed: int | None = None) -> None:
         self.task: Task = Task.of(env)
-        self.env = None if env is self.task else env
-        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.env: Any = None if env is self.task else env
+        self.observation_space = env.observation_space
+        self.action_space = self._actions = copy.copy(env.action_space)
         self.n_arms, self.dim, self.horizon = self.task.n_arms, self.task.dim, self.task.horizon
         self.seed = None if seed is None else arguments.integer("seed", seed, 0)
         self.rng = np.random.default_rng(seed_key(seed, "agent"))
+        self._actions.seed(seed_key(seed, "action space"))
         # Where `learn` stopped: the next observation and, in this package's envs, the place.
         self._bookmark: dict[str, Any] | None = None
 
     @abstractmethod
     def act(self, obs: Any) -> int:
-        """The arm to pull for this observation.
+        """Return the arm to pull for this observation. Each call is one decision.
 
-        Callers may add `allowed=`, a list of arms; a subclass need not take it.
+        Callers may add `allowed=`, a list of arms; a subclass need not take it. `agents.decide`
+        makes the same decision, and also returns its probability.
 
         Examples:
             >>> env = gym.make("NonparamBandit-v0", n_arms=3)
@@ -115,41 +114,8 @@ class Agent(Parameterised, ABC):
             [0.0, 0.5]
         """
 
-    def update_many(self, batch: Any, actions: Any, rewards: Any) -> None:
-        """All the pulls are checked before any is learnt."""
-        batch, rewards = (
-            initialised(self).task.batch(batch)[0],
-            arguments.numbers("rewards", rewards),
-        )
-        if not (len(batch),) == np.shape(actions) == rewards.shape:
-            raise ValueError(
-                f"there are {len(batch)} observations, so as many actions and rewards are needed; "
-                f"got {np.shape(actions)} and {rewards.shape}"
-            )
-        self.task.rows(batch)
-        feedback = list(map(self.checked_feedback, np.asarray(actions).tolist(), rewards.tolist()))
-        for obs, (arm, reward) in zip(batch.copy(), feedback, strict=True):
-            self.update(obs, arm + self.task.first_arm, reward)
-
-    def act_among(self, obs: Any, allowed: Any) -> int:
-        """The work of `act(obs, allowed=...)`."""
-        barred, first = barred_arms(allowed, initialised(self).task), self.task.first_arm
-        batch = self.task.row(obs).reshape(1, *self.task.shape)
-        if type(self).chances is Agent.chances:
-            arm = checked_action(self.act(obs), self.n_arms, first) - first
-            if barred[arm]:
-                arm = drawn(self._substitutes(batch, barred)[0].tolist(), self.rng)
-        else:
-            chances = self.chances_among(batch, 1, barred)[0].tolist()
-            arm = drawn(chances, self.rng)
-            self.note_decision(obs, arm, chances[arm])
-        return arm + first
-
-    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
-        """An arm, counted from 0, was drawn from the probabilities without a call of `act`."""
-
-    def estimate(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Each arm's estimated mean reward, and that estimate's standard deviation.
+    def estimate(self, observation: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Return each arm's estimated mean reward, and that estimate's standard deviation.
 
         Each is (n, arms) for a batch, and (arms,) for one observation. NaN stands for unknown.
 
@@ -159,17 +125,16 @@ class Agent(Parameterised, ABC):
             >>> means.round(1).tolist(), bool(sds[1] < sds[0])  # it has pulled the better arm more
             ([0.4, 0.6], True)
         """
-        batch, single = initialised(self).task.batch(observation)
-        self.task.rows(batch)
+        batch, single = _initialised(self).task.batch(observation)
         means, sds = self.estimates(batch) if len(batch) else np.zeros((2, 0, self.n_arms))
         return (means[0], sds[0]) if single else (means, sds)
 
     def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The work of `estimate`."""
+        """Return the means and standard deviations, each (n, arms), as the hook of `estimate`."""
         raise NoModel(f"{type(self).__name__} has no model of the rewards, so it has no estimates")
 
-    def importances(self, batch: Any) -> np.ndarray:
-        """Each coordinate's share in how the estimated means vary over these observations.
+    def importances(self, batch: ArrayLike) -> np.ndarray:
+        """Return each coordinate's share in how the estimated means vary over these observations.
 
         Examples:
             >>> def means(x):  # the second coordinate plays no part
@@ -179,19 +144,20 @@ class Agent(Parameterised, ABC):
             >>> agent.importances(np.random.default_rng(0).random((200, 2))).round(1).tolist()
             [1.0, 0.0]
         """
-        x = initialised(self).task.rows(self.task.batch(batch)[0])
+        x = _initialised(self).task.batch(batch)[0].reshape(-1, self.dim)
         return importances(lambda x: self.estimate(x.reshape(-1, *self.task.shape))[0], x)
 
     def predict(
         self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
+        observation: ArrayLike,
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
         deterministic: bool = False,
     ) -> tuple[np.ndarray, None]:
-        """Actions for one observation or a batch, as in Stable-Baselines3. Changes nothing.
+        """Return actions for one observation or a batch, as Stable-Baselines3's `predict` does.
 
-        With `deterministic`, the arm believed best, unexplored; see `exploring`.
+        It changes nothing in the agent. With `deterministic`, an action is the arm believed best,
+        without exploration; see `exploring`.
 
         Examples:
             >>> env = gym.make("OneArmedBandit-v0", theta=0.4)  # arm 1 is best above 0.4
@@ -199,26 +165,26 @@ class Agent(Parameterised, ABC):
             >>> agent.predict(np.array([[0.1], [0.9]]), deterministic=True)
             (array([0, 1]), None)
         """
-        batch, single = initialised(self).task.batch(observation)
-        actions = self.choose(batch, deterministic)
+        batch, single = _initialised(self).task.batch(observation)
+        actions = self.choose(batch, deterministic) if len(batch) else np.zeros(0, int)
         return (actions.reshape(()) if single else actions), None
 
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
-        """The work of `predict`. By default a throwaway copy of the agent acts."""
-        self.task.rows(batch)
-        twin = self._copied({})
+        """Return an action for each row, as the hook of `predict`. By default a copy acts."""
+        copies, task = Copies(self, use_overlays=False), self.task
+        twin, _ = copies.copy()
         if deterministic and twin.exploring is True:  # a subclass may have its own use for the name
             vars(twin)["exploring"] = False
-        actions = sparing_global_generators(lambda: [twin.act(obs) for obs in batch.copy()])
-        return np.array([checked_action(a, self.n_arms, self.task.first_arm) for a in actions], int)
+        arms = copies.undoing_draws(lambda: [task.arm_of(twin.act(obs)) for obs in batch.copy()])
+        return np.asarray(task.action_of(np.array(arms)))
 
     def probabilities(
-        self, observation: Any, samples: int = 1000, allowed: Any = None
+        self, observation: ArrayLike, samples: int = 1000, allowed: Allowed | None = None
     ) -> np.ndarray:
-        """The chance of each arm if `act` were called now. Changes nothing.
+        """Return each arm's probability if `act` were called now, and change nothing.
 
-        (n, arms) for a batch, and (arms,) for one observation. Where the agent has no formula for
-        them, they are the frequencies among `samples` decisions.
+        The shape is (n, arms) for a batch, and (arms,) for one observation. Where the agent has no
+        formula for them, they are the frequencies among `samples` decisions.
 
         Examples:
             >>> agent = agents.make("uniform", gym.make("NonparamBandit-v0", n_arms=4))
@@ -227,46 +193,19 @@ class Agent(Parameterised, ABC):
             >>> agent.probabilities([0.5], allowed=[0, 3]).tolist()
             [0.5, 0.0, 0.0, 0.5]
         """
-        batch, single = initialised(self).task.batch(observation)
-        self.task.rows(batch)
+        batch, single = _initialised(self).task.batch(observation)
         samples = arguments.integer("samples", samples, 1, MAX_SAMPLES)
         if not len(batch):
-            chances = np.zeros((0, self.n_arms))
-        elif allowed is None:
-            chances = self.chances(batch, samples)
-        else:
-            chances = self.chances_among(batch, samples, barred_arms(allowed, self.task))
-        return chances[0] if single else chances
+            return np.zeros((0, self.n_arms))
+        found, _ = self.distribution(batch, samples, self.task.barred(allowed))
+        return found[0] if single else found
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
-        """The work of `probabilities`. By default throwaway copies of the agent act."""
-        return frequencies(self, self._copied, batch, samples)
+        """Return the probabilities, (n, arms), as the hook of `probabilities`.
 
-    def chances_among(self, batch: np.ndarray, samples: int, barred: np.ndarray) -> np.ndarray:
-        """With a 1 in `barred` for each arm that is not allowed."""
-        return moved(self.chances(batch, samples), barred, self._substitutes(batch, barred))
-
-    def _substitutes(self, batch: np.ndarray, barred: np.ndarray) -> np.ndarray:
-        """A barred arm's turn goes to the best estimate; with none, to any allowed arm."""
-        try:
-            return best_among(self.estimate(batch)[0], barred)
-        except NoModel:
-            return best_among(np.zeros((len(batch), self.n_arms)), barred)
-
-    def generators(self) -> list[Any]:
-        """What `act` draws from, if not from generators of Python, NumPy or torch."""
-        return []
-
-    def _copied(self, memo: dict[int, Any]) -> "Agent":
-        memo[id(self.env)] = self.env
-        try:
-            return copy.deepcopy(self, memo)
-        except Exception as error:
-            raise CannotCopy(
-                f"predict and probabilities act on a copy, and a {type(self).__name__} "
-                f"cannot be copied ({error}); define choose(batch, deterministic) and "
-                "chances(batch, samples)"
-            ) from error
+        Define it to give a formula. By default, copies of the agent act `samples` times.
+        """
+        return frequencies(self, batch, samples)[0]
 
     def learn(self: A, total_timesteps: int) -> A:
         """Play exactly this many rounds of the env, going on from the last call.
@@ -281,7 +220,7 @@ class Agent(Parameterised, ABC):
 
     def _learn_for(self, rounds: int, watch: Watcher | None = None) -> None:
         rounds = arguments.integer("total_timesteps", rounds, 0)
-        if initialised(self).env is None:
+        if _initialised(self).env is None:
             raise ValueError("this agent has no env to learn on; load it with env=...")
         steps, bandit = Steps(self.env, self.task, self._resumed_obs()), bandit_in(self.env)
         try:
@@ -303,11 +242,11 @@ class Agent(Parameterised, ABC):
         return self._bookmark["obs"]
 
     def diagnostics(self) -> dict[str, float]:
-        """Numbers about the decision just made. Under `record=True` each becomes a column."""
+        """Return numbers about the decision just made. `record=True` makes each a column."""
         return {}
 
     def partition(self) -> np.ndarray | None:
-        """The agent's cells as (cells, 2, dim) lower and upper corners, if it has any to show."""
+        """Return the agent's cells as (cells, 2, dim) lower and upper corners, if it has any."""
         return None
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -319,43 +258,98 @@ class Agent(Parameterised, ABC):
             >>> agents.BinnedUCB.load("agent.npz").act([0.3]) == agent.act([0.3])
             True
         """
-        archive.save(initialised(self), path)
+        archive.save(_initialised(self), path)
 
     @classmethod
-    def load(cls: type[A], path: str | os.PathLike[str], env: Any = None, **parameters: Any) -> A:
+    def load(
+        cls: type[A],
+        path: str | os.PathLike[str],
+        env: Environment | None = None,
+        **parameters: object,
+    ) -> A:
         """Read an agent of this class; see `agents.load`."""
         agent: A = archive.load_as(cls, path, env, parameters)
         return agent
 
     def snapshot(self) -> dict[str, Any]:
-        """What `save` writes. Override it and `restore` for attributes that a file cannot hold."""
+        """Return what `save` writes. Override it and `restore` for what a file cannot hold."""
         snapshot = {name: value for name, value in vars(self).items() if name not in self.unsaved}
         if self._bookmark and not self._bookmark["place"]:  # another's env cannot be taken back
             snapshot["_bookmark"] = None
-        return snapshot
+        return snapshot | {"_actions": self._actions.np_random.bit_generator.state}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         """Take back what `snapshot` gave, on loading."""
-        vars(self).update(snapshot)
+        engine = self._actions.np_random.bit_generator
+        engine.state = snapshot.get("_actions", engine.state)
+        vars(self).update(snapshot, _actions=self._actions)
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
-        """In place of `restore`, for a snapshot taken under an earlier `revision`."""
+        """Take back a snapshot of an earlier `revision`. Loading calls it instead of `restore`."""
         raise ValueError(
             f"this {type(self).__name__} was saved at revision {revision}; the class is at "
             f"{self.revision} and defines no rebuild(snapshot, revision)"
         )
 
-    def checked_feedback(self, action: Any, reward: Any) -> tuple[int, float]:
-        """The arm's number, counted from 0, and the reward as a float."""
-        first, limit = self.task.first_arm, arguments.MAX_REWARD
-        if isinstance(reward, PLAIN_REWARDS) or (type(reward) is np.ndarray and not reward.ndim):
-            reward = float(reward)
-        if type(reward) is not float or not -limit <= reward <= limit:
-            reward = arguments.number("reward", reward, -limit, limit)
-        return checked_action(action, self.n_arms, first) - first, reward
+    # The rest serves `decide` and the built-in agents. A user's subclass needs none of it.
+
+    @property
+    def has_stateless_act(self) -> bool:
+        """Whether a draw from the formula, followed by `note_decision`, can stand in for `act`.
+
+        That is known only of a built-in `act`. Anyone else's may count its calls.
+        """
+        return _is_built_in(type(self).act) and type(self).chances is not Agent.chances
+
+    @property
+    def has_formula(self) -> bool:
+        """Whether `chances` describes `act`. A built-in one does not describe a subclass's."""
+        return self.has_stateless_act or not _is_built_in(type(self).chances)
+
+    def distribution(
+        self, batch: np.ndarray, samples: int, barred: np.ndarray
+    ) -> tuple[np.ndarray, bool]:
+        """Return the probabilities for a checked batch, and whether they had to be sampled."""
+        restricts_itself = not (self.has_stateless_act or hasattr(type(self).act, "as_written"))
+        if restricts_itself and barred.any():
+            return frequencies(self, batch, samples, allowed=self.task.actions_among(barred))
+        if self.has_formula:
+            return self._formula(batch, samples, barred)
+        found, is_sampled = frequencies(self, batch, samples)
+        return self._restricted(found, batch, barred), is_sampled
+
+    def note_decision(self, obs: Any, arm: int, probability: float) -> None:
+        """Do the bookkeeping of `act` for an arm that was drawn from the formula."""
+        return
+
+    def generators(self) -> list[object]:
+        """Return what `act` draws from, apart from generators of Python, NumPy and torch."""
+        return []
+
+    def _formula(
+        self, batch: np.ndarray, samples: int, barred: np.ndarray
+    ) -> tuple[np.ndarray, bool]:
+        return self._restricted(np.asarray(self.chances(batch, samples)), batch, barred), False
+
+    def _restricted(self, found: np.ndarray, batch: np.ndarray, barred: np.ndarray) -> np.ndarray:
+        if not barred.any():
+            return found
+        return redistributed(found, barred, substitutes(self, batch, barred))
+
+    def _act_by_formula(self, obs: Any, allowed: Allowed) -> int:
+        """Serve a built-in `act` that is given `allowed`."""
+        barred = self.task.barred(allowed)
+        probabilities = self._formula(self.task.single(obs), 1, barred)[0][0].tolist()
+        arm = drawn(probabilities, self.rng)
+        self.note_decision(obs, arm, probabilities[arm])
+        return int(self.task.action_of(arm))
 
 
-def initialised(agent: A) -> A:
+def _is_built_in(method: Any) -> bool:
+    return str(getattr(method, "__module__", "")).startswith("agents.")
+
+
+def _initialised(agent: A) -> A:
     if not hasattr(agent, "task"):
         raise TypeError(f"{type(agent).__name__}.__init__ must call super().__init__(env, seed)")
     return agent

@@ -1,49 +1,94 @@
-"""Probabilities over the arms: restricting them, and drawing from them."""
+"""One decision: the call that advances an agent and returns its action with the probability.
 
-from bisect import bisect_right
-from collections.abc import Iterable
-from itertools import accumulate
-from typing import Any
+`Policy`, replay and recording all advance their agents here, so an agent learns alike in each.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from covbandit_gym import arguments
-from covbandit_gym.env import checked_action
+from .agent import Agent
+from .probabilities import drawn, with_exploration
+from .sampling import CannotCopy, steer
+from .task import Allowed
 
-from .task import Task
-
-
-def barred_arms(allowed: Any, task: Task) -> np.ndarray:
-    """1 for each arm that is not allowed, else 0. From the arms, or from a flag for each."""
-    if isinstance(allowed, str) or not isinstance(allowed, Iterable):
-        raise TypeError(arguments.refusal("allowed", "a list of arms", allowed))
-    arms, barred = list(allowed), np.ones(task.n_arms)
-    if any(isinstance(arm, bool | np.bool_) for arm in arms):
-        if len(arms) != task.n_arms:
-            raise ValueError(arguments.refusal("allowed", "arms, or one flag an arm", allowed))
-        arms = np.flatnonzero(arms) + task.first_arm  # type: ignore[assignment]
-    for arm in arms:
-        try:
-            barred[checked_action(arm, task.n_arms, task.first_arm) - task.first_arm] = 0
-        except ValueError as error:
-            raise ValueError(f"in allowed, each {error}") from None
-    if not len(arms):
-        raise ValueError("allowed must hold at least one arm")
-    return barred
+SAMPLES = 100  # of `act`, for an agent that has no formula for its probabilities
 
 
-def best_among(means: np.ndarray, barred: np.ndarray) -> np.ndarray:
-    """(rows, arms): equal shares for the allowed arms with the highest mean. NaN is the lowest."""
-    means = np.where(barred, -np.inf, np.nan_to_num(means, nan=-1e300))
-    leaders = means == means.max(axis=1, keepdims=True)
-    return np.asarray(leaders / leaders.sum(axis=1, keepdims=True))
+class UnknownProbability(ValueError):
+    """The agent chose an action that it was found never to choose."""
 
 
-def moved(chances: np.ndarray, barred: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """With the barred arms' chances handed to the others in these shares."""
-    return np.asarray(chances * (1 - barred) + (chances @ barred)[:, None] * shares)
+class Decision(NamedTuple):
+    """A decision is an action together with the probability with which it was chosen.
+
+    Attributes:
+        action: what to pass to the env's `step`.
+        probability: the action's propensity, which `evaluate` needs in a log.
+    """
+
+    action: int
+    probability: float
 
 
-def drawn(chances: list[float], rng: np.random.Generator) -> int:
-    totals = list(accumulate(chances))
-    return bisect_right(totals, rng.random() * totals[-1])
+def decide(
+    agent: Agent,
+    obs: ArrayLike,
+    allowed: Allowed | None = None,
+    *,
+    exploration: float = 0.0,
+    rng: np.random.Generator | None = None,
+) -> Decision:
+    """Advance the agent by one decision as `act` does, and return it with its probability.
+
+    Where the agent has no formula for it, the probability is the action's frequency among the
+    decision itself and 100 more, which copies of the agent make.
+
+    Args:
+        allowed: the actions to choose among, as for `Agent.act`.
+        exploration: the share of decisions that go to a random allowed action instead.
+        rng: the generator for the caller's own draws. By default the agent's serves.
+
+    Examples:
+        >>> agent = agents.make("uniform", gym.make("NonparamBandit-v0", n_arms=4), seed=0)
+        >>> agents.decide(agent, [0.5]).probability, agents.decide(agent, [0.5], allowed=[3])
+        (0.25, Decision(action=3, probability=1.0))
+    """
+    task, barred = agent.task, agent.task.barred(allowed)
+    [probabilities], is_sampled = agent.distribution(task.single(obs), SAMPLES, barred)
+    if agent.has_stateless_act and (rng or exploration or allowed is not None):
+        probabilities = with_exploration(probabilities, exploration, barred)
+        arm = drawn(probabilities.tolist(), rng or agent.rng)
+        agent.note_decision(obs, arm, probabilities.item(arm))
+        return Decision(task.action_of(arm), probabilities.item(arm))
+    actions = task.actions_among(barred)
+    arm = task.arm_of(agent.act(obs, allowed=actions) if actions else agent.act(obs))
+    if not (is_sampled or probabilities[arm] or agent.has_formula):
+        raise UnknownProbability(
+            f"{type(agent).__name__} chose another action than a copy of it did, so the "
+            "probability is unknown. Draw random numbers from self.rng, keep what act changes on "
+            "the instance, or define chances(batch, samples)"
+        )
+    if is_sampled or not probabilities[arm]:
+        # The decision is one more sample. So it is a uniform draw from the samples, and their
+        # frequency is its true probability.
+        probabilities = (SAMPLES * probabilities + (np.arange(task.n_arms) == arm)) / (SAMPLES + 1)
+    if exploration:
+        arm = drawn(
+            with_exploration(np.arange(task.n_arms) == arm, exploration, barred).tolist(),
+            rng or agent.rng,
+        )
+        probabilities = with_exploration(probabilities, exploration, barred)
+    return Decision(task.action_of(arm), probabilities.item(arm))
+
+
+def repeat(agent: Agent, obs: np.ndarray, decision: Decision) -> None:
+    """Advance the agent as if it had made this decision, which comes from a history or a log."""
+    if agent.has_stateless_act:
+        agent.note_decision(obs, agent.task.arm_of(decision.action), decision.probability)
+    else:
+        with suppress(CannotCopy):
+            steer(agent, obs, agent.task.arm_of(decision.action), SAMPLES)
+        agent.act(obs.copy())

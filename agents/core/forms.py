@@ -1,4 +1,7 @@
-"""Give a plain `act(obs)` its `allowed=`, and a plain `update` its form for many rows."""
+"""The two call forms that a subclass of `Agent` gets without writing them.
+
+`act(obs)` also takes `allowed=`, and `update` also takes arrays with a row for each pull.
+"""
 
 from collections.abc import Callable
 from functools import wraps
@@ -10,57 +13,71 @@ import numpy as np
 
 from covbandit_gym import arguments
 
+from .probabilities import drawn, substitutes
+
 
 def add_forms(cls: Any) -> None:
-    """A class whose `act` takes `allowed` sees to that itself, as one may with `takes_many`."""
-    act, update = vars(cls).get("act"), vars(cls).get("update")
-    if isfunction(act) and "allowed" not in arguments.keywords(act):
-        cls.act = _with_allowed(act)
+    """Wrap the class's own `act` and `update`, unless they serve those forms themselves."""
+    act, update = cls.act, vars(cls).get("update")  # an `act` from a mixin needs it too
+    is_done = hasattr(act, "as_written") or hasattr(act, "__isabstractmethod__")
+    if isfunction(act) and not is_done and "allowed" not in arguments.keywords(act):
+        cls.act = _wrapping(act, _with_allowed(act))
     if isfunction(update) and not hasattr(update, "takes_many"):
-        cls.update = _with_many(update)
+        cls.update = _wrapping(update, _with_many(update))
 
 
-def takes_many(update: Any) -> Any:
-    update.takes_many = True
-    return update
+def as_written(method: Any) -> Any:
+    """Return a bound method without the added form, which costs a loop some time."""
+    inner: Any = getattr(method, "as_written", None)
+    is_outermost = inner and getattr(method, "__wrapped__", None) is inner
+    return MethodType(inner, method.__self__) if is_outermost and hasattr(method, "__self__") else method
 
 
 def is_many(agent: Any, obs: Any, action: Any) -> bool:
+    """Return whether these arguments of `update` hold many pulls."""
     return np.ndim(action) == 1 and np.ndim(obs) == len(agent.task.shape) + 1
 
 
-def plain(method: Any) -> Any:
-    """A bound method without the added form, which costs a loop some time."""
-    inner: Any = getattr(method, "plain", None)
-    is_outermost = inner and getattr(method, "__wrapped__", None) is inner
-    return (
-        MethodType(inner, method.__self__)
-        if is_outermost and hasattr(method, "__self__")
-        else method
-    )
+def update_many(agent: Any, obs: Any, actions: Any, rewards: Any) -> None:
+    """Check all the pulls, and then hand them to `update` one by one."""
+    task = agent.task
+    batch, rewards = task.batch(obs)[0], arguments.numbers("rewards", rewards)
+    if not (len(batch),) == np.shape(actions) == rewards.shape:
+        raise ValueError(
+            f"there are {len(batch)} observations, so as many actions and rewards are needed; "
+            f"got {np.shape(actions)} and {rewards.shape}"
+        )
+    feedback = list(map(task.feedback, np.asarray(actions).tolist(), rewards.tolist()))
+    for row, (arm, reward) in zip(batch.copy(), feedback, strict=True):
+        agent.update(row, task.action_of(arm), reward)
 
 
-def _with_allowed(act: Callable[..., Any]) -> Any:
+def _with_allowed(act: Callable[..., Any]) -> Callable[..., Any]:
     def either(self: Any, *args: Any, allowed: Any = None, **kwargs: Any) -> Any:
         if allowed is None:
             return act(self, *args, **kwargs)
-        return self.act_among(*args, *kwargs.values(), allowed)
+        task = self.task
+        barred, batch = task.barred(allowed), task.single([*args, *kwargs.values()][0])
+        arm = task.arm_of(act(self, *args, **kwargs))
+        if barred[arm]:
+            arm = drawn(substitutes(self, batch, barred)[0].tolist(), self.rng)
+        return task.action_of(arm)
 
-    return _standing_for(act, either)
+    return either
 
 
-def _with_many(update: Callable[..., Any]) -> Any:
+def _with_many(update: Callable[..., Any]) -> Callable[..., Any]:
     def either(self: Any, *args: Any, **kwargs: Any) -> Any:
         if kwargs and len(args) + len(kwargs) == 3:
             bound = signature(update).bind(self, *args, **kwargs)
             args, kwargs = bound.args[1:], bound.kwargs
         if len(args) == 3 and type(args[1]) is not int and is_many(self, *args[:2]):
-            return self.update_many(*args)
+            return update_many(self, *args)
         return update(self, *args, **kwargs)
 
-    return _standing_for(update, either)
+    return either
 
 
-def _standing_for(method: Callable[..., Any], wrapper: Any) -> Any:
-    wraps(method)(wrapper).plain = method  # type: ignore[attr-defined]
+def _wrapping(method: Callable[..., Any], wrapper: Any) -> Any:
+    wraps(method)(wrapper).as_written = method  # type: ignore[attr-defined]
     return wrapper

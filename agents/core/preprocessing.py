@@ -1,77 +1,100 @@
-"""What stands between an env and a built-in learner: the scaling, and pulls kept for later."""
+"""What stands between an env and an agent's model: the scaling, and pulls kept to learn later."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .arrays import with_rows
+from .history import NO_DECISION, History, Pending
 from .scaling import Scaling, Unscaled
 from .task import Task
 
-CHANCE, ARM, REWARD = -3, -2, -1  # the last columns of a `History` that keeps each pull's chance
-MAX_KEPT = 2**24  # numbers in a `History`
+MAX_KEPT = 2**24  # numbers in a history or a log, counting dim + 2 for each pull
 CONVINCING = 256  # rows that fill the bounds, after which those are taken as true
-NOTABLE = 0.05  # a frame's edges must move by this share of its width to be worth starting again
+NOTABLE = 0.05  # the share of its width by which a range must move to be worth learning again
 
 
-class History:
-    """Pulls as they came. A row is the observation, then the arm and the reward."""
+class Preprocessing:
+    """Preprocessing scales an agent's observations, and keeps the pulls that it may need later.
 
-    def __init__(self, rows: np.ndarray) -> None:
-        self._rows, self.count = rows, len(rows)
-
-    @property
-    def rows(self) -> np.ndarray:
-        return self._rows[: self.count]
-
-    @property
-    def is_full(self) -> bool:
-        return self.count * self._rows.shape[1] >= MAX_KEPT
-
-    def add(self, obs: Any, arm: int, reward: float) -> None:
-        if self.count == len(self._rows):
-            self._rows = with_rows(self._rows, self.count + 1)
-        row = self._rows[self.count]
-        row[:-2], row[-2], row[-1] = np.ravel(obs), arm, reward
-        self.count += 1
-
-
-class Intake:
-    """One agent's.
+    An agent learns its history again when the map from observations to its model's inputs changes.
+    So the history is kept for as long as that can happen.
 
     Attributes:
-        history: every pull, while the learner may yet have to start again from them; else None.
-        log: pulls that the learner did not choose. They wait, to be learnt in random order.
+        scaling: the map from observations to points of the unit cube.
+        history: every pull in the env's own units, or None once the map is final.
+        keeps_all: keeps the history after the scaling is final, for an agent whose grid may change.
+        pending: the decisions that await their rewards, from which the history has its order.
+        log: pulls that the agent did not choose. They wait, to be learnt in random order.
     """
 
-    def __init__(self, task: Task, is_raw: bool = False) -> None:
-        self.scaling = Unscaled(task) if is_raw else Scaling(task)
-        self.log = History(np.zeros((0, task.dim + 2)))
-        self.history = None if self.scaling.is_fixed else History(self.log.rows.copy())
-        self._keeps_all, self._next_look, self._last_change = False, 2, 0
+    def __init__(self, scaling: Scaling) -> None:
+        self.scaling, self.task = scaling, scaling.task
+        self.history = None if scaling.is_fixed else History.empty(self.task.dim)
+        self.keeps_all, self.pending, self.log = False, Pending(), History.empty(self.task.dim)
+        self._next_review, self._last_change = 2, 0
 
     def keep_all(self) -> None:
-        """For a learner that starts again for reasons of its own."""
-        self._keeps_all, self.history = True, History(self.log.rows.copy())
+        """Keep the history from now on, even if the scaling is final."""
+        self.keeps_all, self.history = True, History.empty(self.task.dim)
 
-    def remember(self, obs: Any, arm: int, reward: float) -> np.ndarray | None:
-        """Add a pull to the history. Returns a frame for the scaling, if the data call for one."""
+    def keep(self, obs: ArrayLike, arm: int, reward: float, order: int) -> np.ndarray | None:
+        """Add a pull to the history. Return a new range for the scaling, if the data need one."""
         scaling, history = self.scaling, self.history
-        if history is None or history.is_full or (scaling.is_fixed and not self._keeps_all):
+        if history is None or _is_full(history) or (scaling.is_fixed and not self.keeps_all):
             self.history = None
             return None
-        history.add(obs, arm, reward)
+        history = self.history = history.added(np.ravel(obs), arm, reward, order, math.nan)
         if isinstance(scaling, Unscaled):
-            if history.count not in (4, 16, 64):
-                scaling.is_fixed = history.count > 64
-                return None
-            origin = scaling.frame_for(history.rows[:, :-2])
-            return None if np.array_equal(origin, scaling.frame) else origin
-        if scaling.is_fixed or (count := history.count) < self._next_look:
+            return self._new_origin(history)
+        if scaling.is_fixed or history.size < self._next_review:
             return None
-        self._next_look = count + 1 + count // 16
-        x, bounds = history.rows[:, :-2], scaling.task.bounds
+        return self._new_range(history.x[: history.size], self.task)
+
+    def defer(self, obs: ArrayLike, arm: int, reward: float) -> bool:
+        """Add a pull to the log, and return whether the log is full."""
+        self.log = self.log.added(np.ravel(obs), arm, reward, NO_DECISION, math.nan)
+        return _is_full(self.log)
+
+    def shuffled_log(self, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, int, float]]:
+        """Yield the log's pulls in random order. Each leaves it once the caller is done with it."""
+        if size := self.log.size:
+            log = self.log = self.log.select(rng.permutation(size))
+            for row in reversed(range(size)):
+                yield log.x[row].reshape(self.task.shape), log.arms.item(row), log.rewards.item(row)
+                log.used[0] = row
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "frame": self.scaling.frame,
+            "is_fixed": self.scaling.is_fixed,
+            "history": self.history and self.history.snapshot(),
+            "log": self.log.snapshot(),
+            "pending": dict(vars(self.pending)),
+            "next_look": self._next_review,
+            "last_change": self._last_change,
+        }
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Take back a snapshot. What it lacks stays as it is."""
+        saved = self.snapshot() | snapshot
+        self.scaling.frame, self.scaling.is_fixed = saved["frame"], saved["is_fixed"]
+        self.history = saved["history"] and History(**saved["history"])
+        self.log, self.pending = History(**saved["log"]), Pending(**saved["pending"])
+        self._next_review, self._last_change = saved["next_look"], saved["last_change"]
+
+    def _new_origin(self, history: History) -> np.ndarray | None:
+        if history.size not in (4, 16, 64):
+            self.scaling.is_fixed = history.size > 64
+            return None
+        origin = self.scaling.frame_for(history.x[: history.size])
+        return None if np.array_equal(origin, self.scaling.frame) else origin
+
+    def _new_range(self, x: np.ndarray, task: Task) -> np.ndarray | None:
+        scaling, count, bounds = self.scaling, len(x), task.bounds
+        self._next_review = count + 1 + count // 16
         frame = scaling.frame_for(x)
         if np.array_equal(frame, scaling.frame):
             if count >= CONVINCING and np.array_equal(frame, bounds):
@@ -85,29 +108,6 @@ class Intake:
         self._last_change = count
         return frame
 
-    def drained_log(self, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, int, float]]:
-        """The waiting pulls, shuffled. Each leaves the log only once the caller is done with it."""
-        log, task = self.log, self.scaling.task
-        if log.count:
-            log.rows[:] = rng.permutation(log.rows)
-        while log.count:
-            row = log.rows[-1]
-            yield row[:-2].reshape(task.shape), int(row[-2]), float(row[-1])
-            log.count -= 1
 
-    def snapshot(self) -> dict[str, Any]:
-        return {
-            "frame": self.scaling.frame,
-            "is_fixed": self.scaling.is_fixed,
-            "history": self.history and self.history.rows.copy(),
-            "log": self.log.rows.copy(),
-            "next_look": self._next_look,
-            "last_change": self._last_change,
-        }
-
-    def restore(self, snapshot: dict[str, Any]) -> None:
-        saved = self.snapshot() | snapshot
-        self.scaling.frame, self.scaling.is_fixed = saved["frame"], saved["is_fixed"]
-        self.history = None if saved["history"] is None else History(saved["history"])
-        self.log = History(saved["log"])
-        self._next_look, self._last_change = saved["next_look"], saved["last_change"]
+def _is_full(history: History) -> bool:
+    return history.size * (history.x.shape[1] + 2) >= MAX_KEPT

@@ -1,99 +1,125 @@
-"""Agents that state each arm's probability, and draw from those."""
+"""A base for agents that state each arm's probability, from a model that another library holds."""
 
-import zlib
+import math
 from abc import abstractmethod
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from covbandit_gym.arguments import MAX_HORIZON
+
 from .agent import Agent
-from .decision import drawn
-from .preprocessing import CHANCE, History, Intake
+from .history import NO_DECISION, History, Pending
+from .preprocessing import Preprocessing
+from .probabilities import drawn
+from .scaling import Scaling
+from .task import Allowed, Environment
 
 
-class ChanceAgent(Agent):
-    """Its learner follows from its pulls alone, and is brought up to date only for a decision.
+class Rule(Protocol):
+    """A rule gives the arms' probabilities at points of the unit cube, from a model that it fits."""
 
-    So a copy or a file holds the pulls, and nothing of the other library.
+    def catch_up(self, history: History) -> None:
+        """Learn the pulls that were added since the last call."""
+
+    def probabilities(self, x: np.ndarray) -> list[list[float]]: ...
+
+    def best_arms(self, x: np.ndarray) -> np.ndarray: ...
+
+
+class RandomisedAgent(Agent):
+    """A randomised agent draws each arm from the probabilities that its `Rule` states.
+
+    The rule follows from the history alone, and is brought up to date only for a decision. So a
+    copy or a file holds the history, and nothing of the other library.
     """
 
-    unsaved = Agent.unsaved | {"_intake", "_past", "_learner", "_scaled_at"}
+    unsaved = Agent.unsaved | {"preprocessing", "_rule"}
 
-    def __init__(self, env: Any, seed: int | None = None) -> None:
+    def __init__(self, env: Environment, seed: int | None = None) -> None:
         super().__init__(env, seed)
-        self._intake, self._past = Intake(self.task), History(np.zeros((0, self.dim + 3)))
-        self._awaited: dict[int, list[float]] = {}  # the chances of decisions with no feedback yet
-        self._learner: Any = None
+        self.preprocessing = Preprocessing(Scaling(self.task))
+        self.preprocessing.keep_all()
+        self.preprocessing.pending = Pending(longest_wait=MAX_HORIZON)
+        self._rule: Any = None
         self._scaled_at = 0
 
     @abstractmethod
-    def new_learner(self) -> Any:
-        """With `catch_up(pulls)`, and `chances(x)` and `best_arms(x)` for rows of the unit cube."""
+    def new_rule(self) -> Rule:
+        """Return a rule that has learnt nothing."""
 
     @property
-    def is_untaught(self) -> bool:
-        return not (self._past.count or self._intake.log.count)
+    def is_unfitted(self) -> bool:
+        """Whether the agent has been given no pull."""
+        return not (self._history.size or self.preprocessing.log.size)
 
-    def learner(self) -> Any:
-        if self._intake.log.count:
-            for obs, arm, reward in self._intake.drained_log(self.rng):
-                self._past.add(np.append(obs, 1 / self.n_arms), arm, reward)
-        scaling, pulls = self._intake.scaling, self._past.rows
-        if not scaling.is_fixed and len(pulls) >= max(2 * self._scaled_at, 2):
-            rows = 1 << len(pulls).bit_length() - 1
-            if not np.array_equal(frame := scaling.frame_for(pulls[:rows, :CHANCE]), scaling.frame):
-                self._learner = None
+    def current_rule(self) -> Any:
+        """Return the rule, once it has learnt every pull."""
+        kept = self.preprocessing
+        if kept.log.size:
+            for obs, arm, reward in kept.shuffled_log(self.rng):
+                self._keep(obs.ravel(), arm, reward, NO_DECISION, 1 / self.n_arms)
+        scaling, history = kept.scaling, self._history
+        if not scaling.is_fixed and history.size >= max(2 * self._scaled_at, 2):
+            rows = 1 << history.size.bit_length() - 1
+            if not np.array_equal(frame := scaling.frame_for(history.x[:rows]), scaling.frame):
+                self._rule = None
                 scaling.frame = frame
             self._scaled_at = rows
-        self._learner = self._learner or self.new_learner()
-        self._learner.catch_up(pulls)
-        return self._learner
+        self._rule = self._rule or self.new_rule()
+        self._rule.catch_up(history)
+        return self._rule
 
-    def act(self, obs: Any) -> int:
+    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
+        if allowed is not None:
+            return self._act_by_formula(obs, allowed)
         row = self.task.row(obs)
-        arm = drawn(chances := self.chances_now(row), self.rng)
-        self.note_decision(row, arm, chances[arm])
-        return arm + self.task.first_arm
+        arm = drawn(probabilities := self._probabilities_at(row), self.rng)
+        self.note_decision(row, arm, probabilities[arm])
+        return int(self.task.action_of(arm))
 
-    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
-        self._awaited.setdefault(self._mark(np.asarray(obs), arm), []).append(float(chance))
+    def note_decision(self, obs: Any, arm: int, probability: float) -> None:
+        self.preprocessing.pending.add(np.array(obs, float).tobytes(), arm, float(probability))
 
     def update(self, obs: Any, action: int, reward: float) -> None:
-        row, (arm, reward) = self.task.row(obs), self.checked_feedback(action, reward)
-        if chances := self._awaited.pop(mark := self._mark(row, arm), None):
-            self._past.add([*row.tolist(), chances.pop(0)], arm, reward)
-            self._awaited.update({mark: chances} if chances else {})
+        row, (arm, reward) = self.task.row(obs), self.task.feedback(action, reward)
+        order, probability = self.preprocessing.pending.take(row.astype(float), arm)
+        if math.isnan(probability):
+            self.preprocessing.defer(row, arm, reward)
         else:
-            self._intake.log.add(row, arm, reward)
-
-    def chances_now(self, row: np.ndarray) -> list[float]:
-        return list(self.learner().chances(self._intake.scaling.scaled(row[None]))[0])
+            self._keep(row, arm, reward, order, probability)
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
-        chances = np.array(self.learner().chances(self._intake.scaling.unit_cube(batch)), float)
-        return chances / chances.sum(axis=1, keepdims=True)
+        rule = self.current_rule()
+        found = np.array(rule.probabilities(self.preprocessing.scaling.unit_cube(batch)), float)
+        return found / found.sum(axis=1, keepdims=True)
 
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
-        if not len(self.task.rows(batch)):
-            return np.zeros(0, int)
         if deterministic:
-            arms = self.learner().best_arms(self._intake.scaling.unit_cube(batch))
+            arms = self.current_rule().best_arms(self.preprocessing.scaling.unit_cube(batch))
         else:
-            chances = self.chances(batch, 1).tolist()
+            probabilities = self.chances(batch, 1).tolist()
             spare = np.random.Generator(self.rng.bit_generator.jumped())  # type: ignore[attr-defined]
-            arms = [drawn(row, spare) for row in chances]
-        return np.array(arms) + self.task.first_arm
+            arms = [drawn(row, spare) for row in probabilities]
+        return np.asarray(self.task.action_of(np.array(arms)))
 
     def snapshot(self) -> dict[str, Any]:
-        kept = {"_intake": self._intake.snapshot(), "_past": self._past.rows.copy()}
-        return super().snapshot() | kept | {"_scaled_at": self._scaled_at}
+        return super().snapshot() | {"preprocessing": self.preprocessing.snapshot()}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
-        self._intake.restore(snapshot.pop("_intake"))
-        super().restore(snapshot | {"_past": History(snapshot["_past"]), "_learner": None})
+        self.preprocessing.restore(snapshot.pop("preprocessing"))
+        super().restore(snapshot | {"_rule": None})
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_learner": None, "_past": History(self._past.rows)}
+        return vars(self) | {"_rule": None}
 
-    def _mark(self, row: np.ndarray, arm: int) -> int:
-        return zlib.crc32(row.astype(float).tobytes()) * self.n_arms + arm
+    @property
+    def _history(self) -> Any:
+        return self.preprocessing.history
+
+    def _keep(self, *pull: Any) -> None:
+        self.preprocessing.history = self._history.added(*pull)
+
+    def _probabilities_at(self, row: np.ndarray) -> list[float]:
+        rule = self.current_rule()
+        return list(rule.probabilities(self.preprocessing.scaling.scaled(row[None]))[0])

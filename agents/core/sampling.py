@@ -1,76 +1,181 @@
-"""How often `act` picks each arm, found by asking copies of an agent whose rule is not known."""
+"""Find what an agent's `act` would do without changing the agent, by asking copies of it."""
 
 import copy
 import io
 import pickle
 import random
 import sys
+from collections import defaultdict, deque
 from collections.abc import Callable
-from typing import Any
+from types import FunctionType
+from typing import Any, NoReturn
 
+import gymnasium as gym
 import numpy as np
 
-from covbandit_gym.env import checked_action
-
+from .overlay import Overlay
 from .randomness import global_states, sparing_global_generators
+
+LONG = 32  # items, from which a container gets an overlay instead of a copy
+
+
+class CannotCopy(TypeError):
+    """The agent cannot be copied, so the default `predict` and `probabilities` cannot serve it."""
+
+
+class Copies:
+    """Throwaway copies of an agent, each of which acts as the agent would now.
+
+    Only the random generators go on from one copy to the next. A copy costs as much as the part of
+    the agent that `act` reads, so a history that only `update` goes through is free.
+    """
+
+    def __init__(self, agent: Any, use_overlays: bool = True) -> None:
+        self._agent, self._has_given_up = agent, not use_overlays
+        envs = [agent.env, agent.env.unwrapped] if agent.env else []
+        self._shared = {id(part): part for part in (agent.task, *envs)}
+        # A space makes its generator at first use, so spaces are shared and their draws undone.
+        self._spaces = [env.action_space for env in envs]
+        self._long: dict[int, Any] = {}
+        self._pickled(vars(agent), self._inspect)
+        self._shared |= {id(space): space for space in self._spaces}
+        self._generators: dict[int, Any] = {}  # from the id of the agent's own to the copies'
+
+    def copy(self) -> tuple[Any, list[Overlay]]:
+        """Return a new copy of the agent, and the overlays that it holds."""
+        agent, memo = self._agent, self._shared | self._generators
+        long = {} if self._has_given_up else self._long
+        overlays = {key: Overlay(whole, memo, self._give_up) for key, whole in long.items()}
+        memo |= overlays
+        try:
+            twin = copy.deepcopy(agent, memo)
+        except Exception as error:
+            raise CannotCopy(
+                f"predict and probabilities act on a copy, and a {type(agent).__name__} cannot be "
+                f"copied ({error}); define choose(batch, deterministic) and chances(batch, samples)"
+            ) from error
+        if not self._generators:
+            own = set(map(id, agent.generators()))
+            self._generators = {k: v for k, v in memo.items() if k in own or _is_generator(v)}
+            self._originals = {id(v): v for v in memo[id(memo)] if id(v) in self._generators}
+        return twin, list(overlays.values())
+
+    def undoing_draws(self, work: Callable[[], Any]) -> Any:
+        """Do the work, and undo what it draws from spaces and from the global generators."""
+        states = self._space_states()
+        try:
+            return sparing_global_generators(work)
+        finally:
+            for space, state in zip(self._spaces, states, strict=True):
+                space.np_random.bit_generator.state = state
+
+    def arms(self, obs: Any, samples: int, **options: Any) -> list[int]:
+        """Return the arm of the next `act`, and then `samples` more if that drew at random."""
+        if self._has_given_up or not self._long:
+            return self._sampled(obs, samples, options)
+        try:
+            arms = self._sampled(obs, samples, options)
+        except Exception:  # if the overlays are not to blame, real copies raise it again
+            self._has_given_up = True
+        return self._sampled(obs, samples, options) if self._has_given_up else arms
+
+    def use_up_draws(self, obs: Any) -> None:
+        """Move the agent's own generators on as one `act` would, and change nothing else."""
+        self._generators = self._originals
+        self.arms(obs, 0)
+
+    def _sampled(self, obs: Any, samples: int, options: dict[str, Any]) -> list[int]:
+        def arm_of(actor: Any) -> int:
+            return int(self._agent.task.arm_of(actor.act(copy.copy(obs), **options)))
+
+        twin, overlays = self.copy()
+        draws, contents = self._draws(), self._contents(twin)
+        arms = [arm_of(twin)]
+        if not samples or self._draws() == draws:
+            return arms
+        if self._is_unchanged(twin, overlays, contents):
+            more = [arm_of(twin) for _ in range(samples)]
+            if self._is_unchanged(twin, overlays, contents):
+                return arms + more
+        return arms + [arm_of(self.copy()[0]) for _ in range(samples)]
+
+    def _is_unchanged(self, twin: Any, overlays: list[Overlay], contents: bytes | None) -> bool:
+        if contents is None or self._contents(twin) != contents:
+            return False
+        return not any(
+            o.added
+            or self._contents(o.own) != self._contents({key: o.whole[key] for key in o.own})
+            for o in overlays
+        )
+
+    def _draws(self) -> bytes:
+        """Return bytes that change when any generator is drawn from."""
+        generators = self._generators.values()
+        own = [g.get_state().numpy() if hasattr(g, "initial_seed") else g for g in generators]
+        return pickle.dumps((own, self._space_states(), global_states()))
+
+    def _space_states(self) -> list[Any]:
+        return [space.np_random.bit_generator.state for space in self._spaces]
+
+    def _contents(self, value: Any) -> bytes | None:
+        """Return bytes that change when the value does, its generators and overlays apart."""
+        generators = set(map(id, self._generators.values()))
+        return self._pickled(value, lambda part: type(part) is Overlay or id(part) in generators)
+
+    def _inspect(self, part: Any) -> bool:
+        """Note a space or a long container, and return whether the part is one."""
+        if isinstance(part, gym.Space):
+            self._spaces.append(part)
+            return True
+        is_long = type(part) in (list, deque, dict, defaultdict) and len(part) >= LONG
+        if is_long := is_long and not getattr(part, "maxlen", None) and not _is_namespace(part):
+            self._long[id(part)] = part
+        return is_long
+
+    def _pickled(self, value: Any, is_left_out: Callable[[Any], bool]) -> bytes | None:
+        def persistent_id(part: Any) -> str | None:
+            is_shared = id(part) in self._shared or type(part) is FunctionType
+            return "" if is_shared or isinstance(part, type) or is_left_out(part) else None
+
+        pickler = type("Walker", (pickle.Pickler,), {"persistent_id": staticmethod(persistent_id)})
+        try:
+            pickler(written := io.BytesIO()).dump(value)
+        except Exception:  # something that only deepcopy can copy
+            return None
+        return written.getvalue()
+
+    def _give_up(self) -> NoReturn:
+        self._has_given_up = True  # as well as raising, since NumPy swallows some errors
+        raise NotImplementedError
 
 
 def frequencies(
-    agent: Any, copied: Callable[[dict[int, Any]], Any], batch: np.ndarray, samples: int
-) -> np.ndarray:
-    """(rows, arms). `copied(memo)` deep-copies the agent.
+    agent: Any, batch: np.ndarray, samples: int, **options: Any
+) -> tuple[np.ndarray, bool]:
+    """Return how often `act` picks each arm, as (rows, arms), and whether it draws at random."""
+    copies = Copies(agent)
+    found = copies.undoing_draws(lambda: [copies.arms(obs, samples, **options) for obs in batch])
+    # The first draw is the one that the agent itself will make, so it is no independent sample.
+    counts = np.array([np.bincount(arms[1:] or arms, minlength=agent.n_arms) for arms in found])
+    return counts / counts.sum(axis=1, keepdims=True), max(map(len, found)) > 1
 
-    Each decision is that of the agent as it is now. Only its generators go on from one to the next.
-    """
-    memo: dict[int, Any] = {}
-    twin = copied(memo)
-    own = [id(part) for part in twin.generators()]
-    shared = {key: part for key, part in memo.items() if _is_generator(part) or id(part) in own}
-    generators, kept_out = list(shared.values()), [*shared.values(), agent.env]
-    untouched, first_arm = _contents(twin, kept_out), agent.task.first_arm
 
-    def counts_at(obs: Any) -> np.ndarray:
-        def arm_of(actor: Any) -> int:
-            return checked_action(actor.act(copy.copy(obs)), agent.n_arms, first_arm) - first_arm
+def steer(agent: Any, obs: np.ndarray, arm: int, tries: int) -> None:
+    """Use up the agent's random draws until its next `act` picks this arm, if it ever does."""
+    for _ in range(tries):
+        copies = Copies(agent)
+        arms = copies.undoing_draws(lambda: copies.arms(obs, 1))  # noqa: B023
+        if arms[0] == arm or len(arms) == 1:
+            return
+        copies.use_up_draws(obs)
 
-        def draws() -> bytes:
-            return pickle.dumps(([_state_of(each) for each in generators], global_states()))
 
-        actor, before = copied(dict(shared)), draws()
-        arms = [arm_of(actor)]
-        if draws() != before:
-            arms += [arm_of(actor) for _ in range(samples - 1)]
-            if untouched is None or _contents(actor, kept_out) != untouched:  # acting changed it
-                arms = [arm_of(copied(dict(shared))) for _ in range(samples)]
-        return np.bincount(arms, minlength=agent.n_arms) / len(arms)
-
-    rows = sparing_global_generators(lambda: [counts_at(obs) for obs in batch])
-    return np.reshape(rows, (len(batch), agent.n_arms))
+def _is_namespace(part: Any) -> bool:
+    """Return whether this may be an object's attributes, which `deepcopy` needs as a real dict."""
+    return isinstance(part, dict) and str(next(iter(part))).isidentifier()
 
 
 def _is_generator(value: Any) -> bool:
     kinds = np.random.Generator, np.random.RandomState, random.Random
     torch = sys.modules.get("torch")
     return isinstance(value, (*kinds, torch.Generator) if torch else kinds)
-
-
-def _state_of(generator: Any) -> Any:
-    return generator.get_state().numpy() if hasattr(generator, "initial_seed") else generator
-
-
-def _contents(agent: Any, kept_out: list[Any]) -> bytes | None:
-    """Bytes that change when the agent does; None if it cannot be told."""
-    left_out = set(map(id, kept_out))
-
-    class Reader(pickle.Pickler):
-        def persistent_id(self, value: Any) -> str | None:
-            is_code = isinstance(value, type | type(_contents))
-            return "" if is_code or (id(value) in left_out and value is not None) else None
-
-    reader = Reader(written := io.BytesIO())
-    reader.fast = True  # no memo, whose numbering depends on which equal objects are one
-    try:
-        reader.dump({name: v for name, v in vars(agent).items() if name not in agent.unsaved})
-    except Exception:  # a cycle, or something that only deepcopy can copy
-        return None
-    return written.getvalue()

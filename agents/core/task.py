@@ -1,26 +1,37 @@
 """All that an agent may know about its environment."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, SupportsIndex, TypeAlias
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
+from covbandit_gym.env import checked_action
 
 from .envs import alters_observations, horizon_of, problem_of
 
 MAX_LEVELS = 2**20  # float32 still tells their centres apart
 ONE_AS_BITS = np.float32(1).view(np.uint32)
 LARGEST = 1e150  # of a coordinate; it stands in for a bound that is larger, or infinite
+PLAIN_REWARDS = (float, int, np.floating, np.integer, np.bool_)
+
+Allowed: TypeAlias = Iterable[SupportsIndex] | Iterable[bool]  # actions, or a flag for each arm
+Environment: TypeAlias = "gym.Env[Any, Any] | Task"  # a task stands in where there is no env
 
 
 @dataclass(frozen=True)
 class Task:
-    """The spaces, and what the env declares. A `Box` has bounds; a `Discrete` has `levels`."""
+    """A task holds an env's spaces and what it declares, and checks values against them.
+
+    An action is what the env's `step` takes. An arm is its index, counted from 0, and only this
+    class converts between the two. A `Box` of observations has bounds; a `Discrete` has `levels`.
+    """
 
     n_arms: int
     first_arm: int
@@ -36,7 +47,8 @@ class Task:
     has_true_bounds: bool = False  # the cube is the problem's domain, not just a `Box` around data
 
     @classmethod
-    def of(cls, env: Any) -> "Task":
+    def of(cls, env: Environment) -> "Task":
+        """Return the env's task, or refuse an env that agents cannot play."""
         if isinstance(env, Task):
             return env
         if not isinstance(env, gym.Env):
@@ -72,7 +84,7 @@ class Task:
 
     @property
     def reward_scale(self) -> float:
-        """What confidence widths made for rewards in [0, 1] are multiplied by."""
+        """The factor on confidence widths that were made for rewards in [0, 1]."""
         return max(1.0, 2 * (self.sigma or 0.0))
 
     @cached_property
@@ -81,12 +93,12 @@ class Task:
 
     @property
     def is_bounded(self) -> bool:
-        """False also for float32's largest number, which Gymnasium's own envs use for infinity."""
+        """Whether the bounds are finite. Gymnasium's envs use float32's largest for infinity."""
         return bool(abs(self.bounds).max() < 1e38)
 
     @cached_property
     def action_space(self) -> spaces.Space[Any]:
-        """With the next, so that a task can stand in for the env when an agent is loaded."""
+        """The env's actions. With both spaces, a task can stand in for the env."""
         return spaces.Discrete(self.n_arms, start=self.first_arm)
 
     @cached_property
@@ -101,24 +113,67 @@ class Task:
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        """(2, dim): each coordinate's least and greatest value, finite."""
+        """Each coordinate's least and greatest value, as finite numbers of shape (2, dim)."""
         return np.array([self.low, self.high], np.float64).reshape(2, -1).clip(-LARGEST, LARGEST)
 
     def spaces(self) -> tuple[Any, Any]:
         return self.observation_space, self.action_space
 
-    def batch(self, obs: Any) -> tuple[np.ndarray, bool]:
-        """Observations with a leading axis, and whether it had to be added."""
+    def arm_of(self, action: object) -> int:
+        """Return the arm that an action pulls, or refuse what is no action."""
+        return checked_action(action, self.n_arms, self.first_arm) - self.first_arm
+
+    def action_of(self, arm: Any) -> Any:
+        """Return the action that pulls an arm, or those of an array of arms."""
+        return arm + self.first_arm
+
+    def feedback(self, action: object, reward: object) -> tuple[int, float]:
+        """Return a pull's arm and its reward as a float, or refuse them."""
+        limit = arguments.MAX_REWARD
+        if isinstance(reward, PLAIN_REWARDS) or (type(reward) is np.ndarray and not reward.ndim):
+            reward = float(reward)
+        if type(reward) is not float or not -limit <= reward <= limit:
+            reward = arguments.number("reward", reward, -limit, limit)
+        return self.arm_of(action), reward
+
+    def barred(self, allowed: Allowed | None) -> np.ndarray:
+        """Return a 1 for each arm that is not allowed, and a 0 for the others."""
+        if allowed is None:
+            return np.zeros(self.n_arms)
+        if isinstance(allowed, str) or not isinstance(allowed, Iterable):
+            raise TypeError(arguments.refusal("allowed", "a list of arms", allowed))
+        given, barred = np.array(list(allowed)), np.ones(self.n_arms)
+        if given.dtype == bool and given.shape == barred.shape and given.any():
+            return barred - given
+        arms = given.astype(int) - self.first_arm if given.dtype.kind in "iu" and given.ndim == 1 else None
+        if arms is None or arms.min() < 0 or arms.max() >= self.n_arms:
+            span = f"from {self.first_arm} to {self.action_of(self.n_arms - 1)}"
+            wanted = f"at least one arm {span}, or a flag for each arm with at least one set"
+            raise ValueError(arguments.refusal("allowed", wanted, allowed))
+        barred[arms] = 0
+        return barred
+
+    def actions_among(self, barred: np.ndarray) -> list[int] | None:
+        """Return the inverse of `barred`: the allowed actions, or None if all are."""
+        return self.action_of(np.flatnonzero(barred == 0)).tolist() if barred.any() else None
+
+    def single(self, obs: ArrayLike) -> np.ndarray:
+        """Return one observation as a batch of one, if it lies in the space."""
+        return self.row(obs).reshape(1, *self.shape)
+
+    def batch(self, obs: ArrayLike) -> tuple[np.ndarray, bool]:
+        """Return valid observations with a leading axis, and whether that had to be added."""
         array = np.asarray(obs)
         single = array.shape == self.shape
         if not single and array.shape[1:] != self.shape:
             raise ValueError(
                 f"obs must have shape {self.shape}, or be a batch of those; got {array.shape}"
             )
-        return (array[None] if single else array), single
+        self.rows(batch := array[None] if single else array)
+        return batch, single
 
     def rows(self, batch: np.ndarray) -> np.ndarray:
-        """A batch of observations as (n, dim), if all lie in the space."""
+        """Return a batch of observations as (n, dim), if all lie in the space."""
         x = batch.reshape(len(batch), self.dim)
         if x.dtype.kind not in "biuf":
             raise ValueError(arguments.refusal("obs", "numbers", batch.tolist()[0]))
@@ -133,8 +188,8 @@ class Task:
             raise ValueError(self._refusal(x[row, axis], axis, row if len(x) > 1 else None))
         return x
 
-    def row(self, obs: Any) -> np.ndarray:
-        """One observation as (dim,), if it lies in the space."""
+    def row(self, obs: ArrayLike) -> np.ndarray:
+        """Return one observation as (dim,), if it lies in the space."""
         array = np.asarray(obs)
         if array.shape != self.shape:
             raise ValueError(f"obs must have shape {self.shape}, got {array.shape}")
@@ -146,12 +201,12 @@ class Task:
         return self.rows(array[None])[0]
 
     def _refusal(self, value: Any, axis: int, row: int | None) -> str:
-        place = "" if row is None else f" in row {row}"
+        where = "" if row is None else f" in row {row}"
         if self.levels:
-            return f"obs must be an integer from {self.low} to {self.high}, got {value}{place}"
+            return f"obs must be an integer from {self.low} to {self.high}, got {value}{where}"
         index = ", ".join(map(str, np.unravel_index(axis, self.shape)))
         return (
-            f"obs must be in the env's Box, but obs[{index}] is {value:g}{place}; that coordinate "
+            f"obs must be in the env's Box, but obs[{index}] is {value:g}{where}; that coordinate "
             f"takes finite numbers from {self.low[axis]:g} to {self.high[axis]:g}"
         )
 

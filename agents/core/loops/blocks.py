@@ -9,7 +9,7 @@ from covbandit_gym.env import checked_action
 from covbandit_gym.problem import Problem
 from covbandit_gym.stream import Block, block_length, draw, seed_key
 
-from ..forms import plain
+from ..forms import as_written
 from ..task import Task
 from .schedule import Schedule
 from .tally import Tally
@@ -70,7 +70,7 @@ def act_and_update(agent: Any, block: Block, pulls: Pulls) -> None:
         pulls.arms[: pulls.acted].tolist(),
         pulls.cursor.data,
     )
-    act, update, n_arms, fed = plain(agent.act), plain(agent.update), block.rewards.shape[1], 0
+    act, update, n_arms, fed = as_written(agent.act), as_written(agent.update), block.rewards.shape[1], 0
     for row in range(pulls.acted, len(rows)):
         cursor[0] = row
         arm = act(rows[row])

@@ -8,7 +8,7 @@ import numpy as np
 
 from covbandit_gym.env import checked_action
 
-from ..forms import plain
+from ..forms import as_written
 from ..task import Task
 from .schedule import AT_ONCE, Schedule
 
@@ -38,7 +38,7 @@ class Steps:
             self.schedule.arrived,
         )
         waiting: deque[tuple[Any, ...]] = deque()
-        act, update, fed = plain(agent.act), plain(agent.update), 0
+        act, update, fed = as_written(agent.act), as_written(agent.update), 0
         if self.obs is None:
             self.obs = env.reset()[0]
         for t in range(rounds):

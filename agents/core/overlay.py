@@ -1,0 +1,59 @@
+"""A copy of a long list or dict that costs only as much as the items that are looked up."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+
+class Overlay:
+    """An overlay stands in for a deep copy of a list or dict, and copies an item when it is read.
+
+    It serves `len`, `in` on a dict, indexing, `get`, `setdefault` and `append`. For any other use
+    it calls `give_up`, which raises, so that the caller starts again with a real copy.
+
+    Attributes:
+        own: the items that were read or written, by their keys.
+    """
+
+    def __init__(self, whole: Any, memo: dict[int, Any], give_up: Callable[[], NoReturn]) -> None:
+        self.whole, self.own, self.added = whole, dict[Any, Any](), 0
+        self.memo, self.give_up, self.is_dict = memo, give_up, isinstance(whole, dict)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.whole)  # for `isinstance`
+
+    def __len__(self) -> int:
+        return len(self.whole) + self.added
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self.own or key in self.whole if self.is_dict else self.give_up()
+
+    def __getitem__(self, key: Any) -> Any:
+        key = key if self.is_dict else range(len(self))[key]
+        if isinstance(key, range) and not self.is_dict:
+            return [self[i] for i in key] if len(key) < len(self) / 4 else self.give_up()
+        if self.is_dict and key not in self:
+            self[key] = copy.copy(self.whole)[key]  # a defaultdict's default, or the KeyError
+        elif key not in self.own:
+            self.own[key] = copy.deepcopy(self.whole[key], self.memo)
+        return self.own[key]
+
+    def __setitem__(self, key: Any, item: Any) -> None:
+        self.added += key not in self  # which gives up on a list
+        self.own[key] = item
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        self[key] = self.get(key, default)
+        return self[key]
+
+    def append(self, item: Any) -> None:
+        self.own[len(self)], self.added = item, self.added + 1
+
+    def __iter__(self, *_: Any) -> NoReturn:
+        self.give_up()
+
+    __getattr__ = __eq__ = __repr__ = __reduce_ex__ = __iter__

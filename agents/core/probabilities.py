@@ -1,0 +1,45 @@
+"""Probabilities over the arms: restricting them to some arms, mixing them, drawing from them.
+
+`barred` has a 1 for each arm that is not allowed, and a 0 for each that is.
+"""
+
+from bisect import bisect_right
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+
+class NoModel(TypeError):
+    """The agent has no model of the rewards, so it cannot estimate their means."""
+
+
+def drawn(probabilities: list[float], rng: np.random.Generator) -> int:
+    """Return an arm drawn with these probabilities."""
+    totals = list(accumulate(probabilities))
+    return bisect_right(totals, rng.random() * totals[-1])
+
+
+def with_exploration(probabilities: np.ndarray, share: float, barred: np.ndarray) -> np.ndarray:
+    """Return the probabilities if this share of the decisions goes to a random allowed arm."""
+    evenly = (1 - barred) * (share / (len(barred) - barred.sum()))
+    return np.asarray((1 - share) * probabilities + evenly)
+
+
+def redistributed(probabilities: np.ndarray, barred: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return the probabilities with those of the barred arms handed on in these shares."""
+    return np.asarray(probabilities * (1 - barred) + (probabilities @ barred)[:, None] * shares)
+
+
+def substitutes(agent: Any, batch: np.ndarray, barred: np.ndarray) -> np.ndarray:
+    """Return the shares, (rows, arms), in which the allowed arms stand in for a barred choice.
+
+    Those with the highest estimate share equally, or all of them if the agent has no estimates.
+    """
+    try:
+        means = np.nan_to_num(agent.estimate(batch)[0], nan=-1e300)
+    except NoModel:
+        means = np.zeros((len(batch), len(barred)))
+    means = np.where(barred, -np.inf, means)
+    leaders = means == means.max(axis=1, keepdims=True)
+    return np.asarray(leaders / leaders.sum(axis=1, keepdims=True))
