@@ -31,7 +31,6 @@ from .studies.tuned import Tuned as Tuned
 from .zoo.abse import ABSE as ABSE
 from .zoo.adaptive_partition import AdaptivePartition as AdaptivePartition
 from .zoo.auto.agent import Auto as Auto
-from .zoo.auto.agent import SpectralUCB as SpectralUCB
 from .zoo.binned_oracle import BinnedOracle as BinnedOracle
 from .zoo.binned_ts import BinnedTS as BinnedTS
 from .zoo.binned_ucb import UCB as UCB

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 from table_peers import values_and_bins, vowpal_wabbit
 
-from agents.zoo.gp_ucb import matern
+from agents.models.gaussian_process import matern
 
 SHARES = (0.1, 0.02, 0.05, 0.2, 0.5, 1.0)  # a batch, as a share of the rounds so far
 WIDTHS, RIDGES, FLAG = (0.25, 0.03, 0.1, 0.5, 1.0, 2.0), (1.0, 0.1, 10.0), (True, False)

@@ -11,17 +11,17 @@ import numpy as np
 
 from ..compiler import kernel
 from ..kernels.turn import Turn, plays_by_chance
-from ..models.winsorising import HIGH, LOW, Taming
+from ..models.winsorising import HIGH, LOW, Winsoriser
 
 # The columns of the tallies, which have a row an arm.
 # SPARE counts pulls beyond the floor, which do not excuse later ones.
-PULLS, MEAN, SQUARES, BETWEEN, DOUBTS, TRIAL, SPARE, QUOTA = range(8)
+PULLS, MEAN, SQUARES, INTERIOR, OUTLIERS, RETEST, SURPLUS, QUOTA = range(8)
 
 RATE, USUAL_SHARE = 1.5, 0.2
 SKEWED = 3.0  # how much further an arm's best reward lies from its mean than its worst
 MISS_SHARE = 0.1  # of the misses, which the floor may add where each reward is a hit or a miss
 UNUSUAL = 1.5  # standard deviations
-LARGEST_CHANCE = 0.3
+MAX_PROBABILITY = 0.3
 
 
 def empty_tallies(n_arms: int) -> np.ndarray:
@@ -29,64 +29,64 @@ def empty_tallies(n_arms: int) -> np.ndarray:
 
 
 @kernel
-def count(tallies: np.ndarray, g: Taming, arm: int, reward: float) -> None:
+def count(tallies: np.ndarray, g: Winsoriser, arm: int, reward: float) -> None:
     """Add a tamed reward."""
     row = tallies[arm]
-    surprise = reward - row[MEAN]
+    residual = reward - row[MEAN]
     row[PULLS] += 1
-    row[MEAN] += surprise / row[PULLS]
-    row[SQUARES] += surprise * (reward - row[MEAN])
-    row[BETWEEN] += g.limits[LOW] < reward < g.limits[HIGH]
+    row[MEAN] += residual / row[PULLS]
+    row[SQUARES] += residual * (reward - row[MEAN])
+    row[INTERIOR] += g.limits[LOW] < reward < g.limits[HIGH]
 
 
 @kernel
-def grant_encore(tallies: np.ndarray, arm: int, reward: float) -> None:
+def extend_quota(tallies: np.ndarray, arm: int, reward: float) -> None:
     """An owed pull that pays unusually well earns two more, so an arm that improves is noticed."""
     row = tallies[arm]
-    was_owed = row[QUOTA] - row[PULLS] >= 1 and row[PULLS] >= max(row[TRIAL], 10)
+    was_owed = row[QUOTA] - row[PULLS] >= 1 and row[PULLS] >= max(row[RETEST], 10)
     if was_owed and reward - row[MEAN] > UNUSUAL * math.sqrt(row[SQUARES] / row[PULLS]):
-        row[SPARE] += 2
+        row[SURPLUS] += 2
         row[QUOTA] += 2
 
 
 @kernel
-def _hold_trials(tallies: np.ndarray, g: Taming) -> None:
+def _retest_outliers(tallies: np.ndarray, g: Winsoriser) -> None:
     """After a reward too high to believe, owe the arm enough pulls to repeat it."""
     for arm, row in enumerate(tallies):
-        doubts = 0
+        outliers = 0
         for reward in g.extremes[arm, HIGH]:
-            doubts += reward > g.limits[HIGH]
-        if doubts > row[DOUBTS]:
-            row[TRIAL] = row[PULLS] + min(80 + 3 * row[PULLS], 150 * doubts**2)
-        row[DOUBTS] = doubts
+            outliers += reward > g.limits[HIGH]
+        if outliers > row[OUTLIERS]:
+            row[RETEST] = row[PULLS] + min(80 + 3 * row[PULLS], 150 * outliers**2)
+        row[OUTLIERS] = outliers
 
 
 @kernel
-def set_quotas(tallies: np.ndarray, g: Taming, rounds: float) -> None:
-    _hold_trials(tallies, g)
+def set_quotas(tallies: np.ndarray, g: Winsoriser, rounds: float) -> None:
+    _retest_outliers(tallies, g)
     low, high, crowding = g.limits[LOW], g.limits[HIGH], min(2 / len(tallies), 1.0)
-    between = squares = shortfall = 0.0
+    interior = squares = shortfall = 0.0
     for row in tallies:
-        between, squares = between + row[BETWEEN], squares + row[SQUARES] * (not row[DOUBTS])
+        interior, squares = interior + row[INTERIOR], squares + row[SQUARES] * (not row[OUTLIERS])
         shortfall += row[PULLS] * (high - row[MEAN])
-    most, are_hits = math.inf, squares > 0 and not between
-    if are_hits:  # hits and misses: an agent that seldom misses has little to find
+    most, are_binary = math.inf, squares > 0 and not interior
+    if are_binary:  # hits and misses: an agent that seldom misses has little to find
         most = 0.25 * math.log(rounds) + MISS_SHARE * shortfall / (high - low) / len(tallies)
     for arm, row in enumerate(tallies):
         best, worst = min(g.extremes[arm, HIGH, 0], high), max(-g.extremes[arm, LOW, 0], low)
         is_skewed = best - row[MEAN] >= SKEWED * (row[MEAN] - worst)
-        may_hide = row[DOUBTS] > 0 or not row[SQUARES] or (is_skewed and not are_hits)
+        may_hide = row[OUTLIERS] > 0 or not row[SQUARES] or (is_skewed and not are_binary)
         share = math.sqrt(crowding) if may_hide else USUAL_SHARE * crowding
         due = min(RATE * share * math.sqrt(rounds), most)
-        row[SPARE] = max(row[SPARE], row[PULLS] - due - 1)
-        row[QUOTA] = max(due + row[SPARE], row[TRIAL])
+        row[SURPLUS] = max(row[SURPLUS], row[PULLS] - due - 1)
+        row[QUOTA] = max(due + row[SURPLUS], row[RETEST])
 
 
 @kernel
-def owed_arm(tallies: np.ndarray, turn: Turn) -> Any:
+def forced_arm(tallies: np.ndarray, turn: Turn) -> Any:
     """An arm to pull for the floor's sake, or -1. By chance, as feedback may be on its way."""
     for arm, row in enumerate(tallies):
         owed = row[QUOTA] - row[PULLS]
-        if owed >= 1 and plays_by_chance(turn, min(owed / math.sqrt(turn.t), LARGEST_CHANCE), arm):
+        if owed >= 1 and plays_by_chance(turn, min(owed / math.sqrt(turn.t), MAX_PROBABILITY), arm):
             return arm
     return -1

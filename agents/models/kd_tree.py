@@ -168,8 +168,8 @@ def _sort(s: Any, count: int) -> int:
     low, scale = _count_buckets(s, count)
     for i in range(count):
         bucket = np.uint64(int((distances[i] - low) * scale))
-        place = np.uint64(s.buckets[bucket])
-        staged[place], staged_found[place] = distances[i], found[i]
+        index = np.uint64(s.buckets[bucket])
+        staged[index], staged_found[index] = distances[i], found[i]
         s.buckets[bucket] += 1
     for i in range(count):
         j = i

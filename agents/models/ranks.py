@@ -22,8 +22,8 @@ class Ranks(NamedTuple):
     @classmethod
     def linear(cls, frame: np.ndarray) -> "Ranks":
         """From each axis's (low, high), as (2, dim)."""
-        places = np.broadcast_to([0.0, 1.0], frame.T.shape)
-        return cls(np.ascontiguousarray(np.stack([frame.T, places], 1)), _point(frame))
+        ends = np.broadcast_to([0.0, 1.0], frame.T.shape)
+        return cls(np.ascontiguousarray(np.stack([frame.T, ends], 1)), _point(frame))
 
     @classmethod
     def fitted(cls, x: np.ndarray, frame: np.ndarray) -> "Ranks":
@@ -45,14 +45,14 @@ class Ranks(NamedTuple):
         knots = np.stack([values, share * ranks + (1 - share) * linear], 1)
         return cls(np.ascontiguousarray(knots), _point(frame))
 
-    def places(self, x: np.ndarray) -> np.ndarray:
+    def transformed(self, x: np.ndarray) -> np.ndarray:
         points = np.empty(x.shape, np.float32)
-        _place_rows(self, np.ascontiguousarray(x), points)
+        _transform_rows(self, np.ascontiguousarray(x), points)
         return points
 
 
 @kernel
-def place(r: Ranks, x: np.ndarray) -> None:
+def transform(r: Ranks, x: np.ndarray) -> None:
     """Fill `point`. A value beyond all that were seen takes the nearest edge."""
     for axis in range(len(x)):
         below, above = 0, r.knots.shape[2] - 1
@@ -66,9 +66,9 @@ def place(r: Ranks, x: np.ndarray) -> None:
 
 
 @in_place
-def _place_rows(r: Ranks, x: np.ndarray, points: np.ndarray) -> None:
+def _transform_rows(r: Ranks, x: np.ndarray, points: np.ndarray) -> None:
     for row in range(len(x)):
-        place(r, x[row])
+        transform(r, x[row])
         for axis in range(x.shape[1]):
             points[row, axis] = r.point[axis]
 

@@ -18,17 +18,17 @@ FIRST_ROUNDS = 16  # too few to call anything wild
 LOW, HIGH = range(2)
 
 
-class Taming(NamedTuple):
+class Winsoriser(NamedTuple):
     extremes: np.ndarray  # (arms, 2, KEPT), most extreme first; the lowest are negated
     limits: np.ndarray  # (2,): the least and greatest reward that is believed
 
     @classmethod
-    def empty(cls, n_arms: int) -> "Taming":
+    def empty(cls, n_arms: int) -> "Winsoriser":
         return cls(np.full((n_arms, 2, KEPT), -np.inf), np.zeros(2))
 
 
 @kernel
-def note(g: Taming, arm: int, reward: float) -> bool:
+def track_extremes(g: Winsoriser, arm: int, reward: float) -> bool:
     """Keep the reward if it is among the arm's most extreme, and say whether it is."""
     is_extreme = False
     for side in range(2):
@@ -42,13 +42,13 @@ def note(g: Taming, arm: int, reward: float) -> bool:
 
 
 @kernel
-def set_limits(g: Taming, pulls: np.ndarray, rounds: float) -> None:
+def set_limits(g: Winsoriser, pulls: np.ndarray, rounds: float) -> None:
     low = high = -math.inf
     for arm in range(len(pulls)):
-        witness = min(1 + int(math.log2(1 + pulls[arm] / 250)), KEPT - 1)
+        rank = min(1 + int(math.log2(1 + pulls[arm] / 250)), KEPT - 1)
         low, high = (
-            max(low, g.extremes[arm, LOW, witness]),
-            max(high, g.extremes[arm, HIGH, witness]),
+            max(low, g.extremes[arm, LOW, rank]),
+            max(high, g.extremes[arm, HIGH, rank]),
         )
     # With no spread at all, as before the first clicks, nothing can be called far.
     reach = REACH * (high + low) if high + low > 0 and rounds > FIRST_ROUNDS else math.inf
@@ -62,5 +62,5 @@ def set_limits(g: Taming, pulls: np.ndarray, rounds: float) -> None:
 
 
 @kernel
-def tamed(g: Taming, reward: float) -> float:
+def winsorised(g: Winsoriser, reward: float) -> float:
     return min(max(reward, g.limits[LOW]), g.limits[HIGH])

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..compiler import in_place, long_kernel
 from ..core.arrays import doubled, replaced, with_rows
-from ..exploration import forced as floor
-from ..exploration.guard import Guard, GuardedAgent, admit, has_moved
+from ..exploration import forced
+from ..exploration.reward_stats import GuardedAgent, RewardStats, add_reward, limits_moved
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.past import FIELDS, empty_past, record
 from ..models.partition.beliefs import (
@@ -17,24 +17,24 @@ from ..models.partition.beliefs import (
     ROUNDS,
     SQUARES,
     TREES,
-    Forest,
+    PartitionForest,
     find_paths,
     learn_variances,
     observe,
     posterior,
 )
-from ..models.partition.growth import is_ripe, leaves_of, new_forest, split
-from ..models.ranks import Ranks, place
+from ..models.partition.growth import leaves_of, new_forest, should_split, split
+from ..models.ranks import Ranks, transform
 
-NODE_TABLES = ("links", "sizes", "beliefs", "trials", "below")
+NODE_TABLES = ("links", "sizes", "beliefs", "cuts", "below")
 # It keeps its pulls until it has this many that fill true bounds, or this many numbers in all.
-CONVINCING, MAX_KEPT = 2**13, 2**22
+ENOUGH_PULLS, MAX_KEPT = 2**13, 2**22
 NOTABLE = 0.1  # how far covariates must move in the cube for the trees to be grown again
 
 
-class State(NamedTuple):
-    forest: Forest
-    guard: Guard
+class AdaptivePartitionState(NamedTuple):
+    forest: PartitionForest
+    reward_stats: RewardStats
     ranks: Ranks
     past_x: np.ndarray  # with the next two, empty once the scale is settled
     past_arms: np.ndarray
@@ -42,11 +42,11 @@ class State(NamedTuple):
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
-    owed = floor.owed_arm(s.guard.tallies, turn) if turn.explore else -1
-    if owed >= 0:
-        return owed
-    place(s.ranks, x)
+def act(s: AdaptivePartitionState, x: np.ndarray, turn: Turn) -> int:
+    arm_due = forced.forced_arm(s.reward_stats.tallies, turn) if turn.explore else -1
+    if arm_due >= 0:
+        return arm_due
+    transform(s.ranks, x)
     f, least = s.forest, math.inf
     length = find_paths(f, s.ranks.point)
     for arm in range(len(turn.scores)):
@@ -55,46 +55,48 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
     if turn.explore:
         pooled = f.totals[SQUARES] / turn.t or 1.0
         for arm, variance in enumerate(f.variances):
-            own = s.guard.tallies[arm, floor.SQUARES] / (s.guard.tallies[arm, floor.PULLS] + 10)
+            own = s.reward_stats.tallies[arm, forced.SQUARES] / (
+                s.reward_stats.tallies[arm, forced.PULLS] + 10
+            )
             z_squared = 1.0 + 0.5 * math.log(variance / least)
             turn.scores[arm] += math.sqrt(z_squared * max(pooled, own) * variance)
     return best_arm(turn)
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: AdaptivePartitionState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     record(s, x, arm, reward, t)
-    _learn(s, x, arm, admit(s.guard, arm, reward), t)
+    _learn(s, x, arm, add_reward(s.reward_stats, arm, reward), t)
 
 
 @long_kernel
-def _learn(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def _learn(s: AdaptivePartitionState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     """From a tamed reward."""
     f = s.forest
-    surprise = reward - f.totals[MEAN]
-    f.totals[MEAN] += surprise / t
-    f.totals[SQUARES] += surprise * (reward - f.totals[MEAN])
+    residual = reward - f.totals[MEAN]
+    f.totals[MEAN] += residual / t
+    f.totals[SQUARES] += residual * (reward - f.totals[MEAN])
     f.totals[ROUNDS] = t
-    place(s.ranks, x)
+    transform(s.ranks, x)
     length = find_paths(f, s.ranks.point)
     observe(f, length, arm, reward)
     for leaf in f.paths[length]:
-        if is_ripe(f, leaf, s.ranks.point, arm, reward):
+        if should_split(f, leaf, s.ranks.point, arm, reward):
             split(f, leaf)
 
 
 @kernel
-def is_crowded(f: Forest) -> bool:
+def is_out_of_nodes(f: PartitionForest) -> bool:
     return f.totals[NODES] + 2 * TREES > len(f.links)
 
 
 @kernel
-def is_full(s: State) -> bool:
-    return is_crowded(s.forest) or (len(s.past_x) > 0 and has_moved(s.guard))
+def is_full(s: AdaptivePartitionState) -> bool:
+    return is_out_of_nodes(s.forest) or (len(s.past_x) > 0 and limits_moved(s.reward_stats))
 
 
 @kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
+def spread(s: AdaptivePartitionState, x: np.ndarray, arm: int) -> float:
     return math.sqrt(s.forest.variances[arm])
 
 
@@ -108,7 +110,7 @@ class AdaptivePartition(GuardedAgent):
     with no regret bound; `ABSE` is the one with a proof.
     """
 
-    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
+    kernels = Kernels(AdaptivePartitionState, act, update, is_full, checked=False, spread=spread)
     revision = 2
     search_space: ClassVar = {}
 
@@ -116,47 +118,54 @@ class AdaptivePartition(GuardedAgent):
         super().__init__(env, seed)
         forest, past = new_forest(self.dim, self.n_arms, self.rng), empty_past(self.dim)
         ranks = self.ranks_for(past["past_x"])
-        longer = {name: with_rows(rows, _next_look(0)) for name, rows in past.items()}
-        self.state = State(forest, Guard.empty(self.n_arms), ranks, **longer)
-        self.set_clock(0, _next_look(0))
+        longer = {name: with_rows(rows, _next_check(0)) for name, rows in past.items()}
+        self.state = AdaptivePartitionState(forest, RewardStats.empty(self.n_arms), ranks, **longer)
+        self.set_clock(0, _next_check(0))
 
     def upkeep(self) -> None:
         s, t = self.state, self.updates
         is_due = t >= self.deadline
-        if len(s.past_x) and (is_due or has_moved(s.guard)):
+        if len(s.past_x) and (is_due or limits_moved(s.reward_stats)):
             s = self._kept(self._rescaled(s, t), t)
-        self.state = s._replace(forest=_tended(s.forest, is_due))
+        self.state = s._replace(forest=_maintained(s.forest, is_due))
         if is_due:
-            self.set_clock(t, _next_look(t))
+            self.set_clock(t, _next_check(t))
 
-    def _rescaled(self, s: State, t: int) -> State:
+    def _rescaled(self, s: AdaptivePartitionState, t: int) -> AdaptivePartitionState:
         """With new trees, if the scale of covariates or rewards is not what these were grown on."""
         x, arms, rewards = s.past_x[:t], s.past_arms[:t], s.past_rewards[:t]
         ranks, sample = self.ranks_for(x), x[:: 1 + t // 256]
-        moves = abs(ranks.places(sample) - s.ranks.places(sample)).max(axis=0)
-        if moves.max() < NOTABLE and not has_moved(s.guard):
+        moves = abs(ranks.transformed(sample) - s.ranks.transformed(sample)).max(axis=0)
+        if moves.max() < NOTABLE and not limits_moved(s.reward_stats):
             return s
-        guard, rng = s.guard.recounted(arms, rewards), np.random.default_rng(s.forest.key)
-        s = s._replace(forest=new_forest(self.dim, self.n_arms, rng), guard=guard, ranks=ranks)
+        reward_stats, rng = (
+            s.reward_stats.recounted(arms, rewards),
+            np.random.default_rng(s.forest.key),
+        )
+        s = s._replace(
+            forest=new_forest(self.dim, self.n_arms, rng), reward_stats=reward_stats, ranks=ranks
+        )
         arms = arms.astype(np.int64)  # as `update` has them, so `_learn` compiles once
-        done, look, rewards = 0, _next_look(0), guard.tamed(rewards)
+        done, check, rewards = 0, _next_check(0), reward_stats.winsorised(rewards)
         while done < t:
-            done = _learn_again(s, x, arms, rewards, done, min(look, t))
-            s = s._replace(forest=_tended(s.forest, done == look < t))
-            look = _next_look(look) if done == look else look
+            done = _learn_again(s, x, arms, rewards, done, min(check, t))
+            s = s._replace(forest=_maintained(s.forest, done == check < t))
+            check = _next_check(check) if done == check else check
         return s
 
-    def _kept(self, s: State, t: int) -> State:
+    def _kept(self, s: AdaptivePartitionState, t: int) -> AdaptivePartitionState:
         is_plain = self.task.has_true_bounds and s.ranks.knots.shape[2] == 2
-        if (is_plain and t >= CONVINCING) or t * (self.dim + 3) >= MAX_KEPT:
+        if (is_plain and t >= ENOUGH_PULLS) or t * (self.dim + 3) >= MAX_KEPT:
             return s._replace(**empty_past(self.dim))
-        return replaced(s, {name: with_rows(getattr(s, name), _next_look(t)) for name in FIELDS})
+        return replaced(s, {name: with_rows(getattr(s, name), _next_check(t)) for name in FIELDS})
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
         """Revision 1 kept no pulls, so its trees stay, on the scale that they have."""
         clock, ranks = snapshot["_clock"], Ranks.linear(self.earlier_frame(snapshot))
-        forest = _tended(replaced(self.state.forest, snapshot["_state"]), False)
-        self.state = State(forest, Guard.empty(self.n_arms), ranks, **empty_past(self.dim))
+        forest = _maintained(replaced(self.state.forest, snapshot["_state"]), False)
+        self.state = AdaptivePartitionState(
+            forest, RewardStats.empty(self.n_arms), ranks, **empty_past(self.dim)
+        )
         self.set_clock(clock["updates"], max(clock["deadline"], clock["updates"] + 1))
 
     def partition(self) -> np.ndarray:
@@ -164,28 +173,33 @@ class AdaptivePartition(GuardedAgent):
         self.catch_up()
         cells, knots = leaves_of(self.state.forest, 0), self.state.ranks.knots
         if self.task.has_true_bounds:  # from ranks back to covariates
-            for axis, (values, places) in enumerate(knots):
-                inner = np.interp(cells[..., axis], places, values)
+            for axis, (values, ranks) in enumerate(knots):
+                inner = np.interp(cells[..., axis], ranks, values)
                 cells[..., axis] = np.where(cells[..., axis] % 1, inner, cells[..., axis])
         return cells
 
 
-def _next_look(t: int) -> int:
+def _next_check(t: int) -> int:
     return max(int(1.4 * t), t + 8)
 
 
-def _tended(f: Forest, is_due: bool) -> Forest:
+def _maintained(f: PartitionForest, is_due: bool) -> PartitionForest:
     if is_due and f.totals[ROUNDS] >= 80:
         learn_variances(f)
-    return doubled(f, NODE_TABLES) if is_crowded(f) else f
+    return doubled(f, NODE_TABLES) if is_out_of_nodes(f) else f
 
 
 @in_place
 def _learn_again(
-    s: State, x: np.ndarray, arms: np.ndarray, rewards: np.ndarray, start: int, end: int
+    s: AdaptivePartitionState,
+    x: np.ndarray,
+    arms: np.ndarray,
+    rewards: np.ndarray,
+    start: int,
+    end: int,
 ) -> int:
     for row in range(start, end):
         _learn(s, x[row], arms[row], rewards[row], row + 1)
-        if is_crowded(s.forest):
+        if is_out_of_nodes(s.forest):
             return row + 1
     return end

@@ -4,22 +4,21 @@ import math
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dsytrd, dtrtri
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import pdist
 
 from covbandit_gym import arguments
 
-from ..compiler import compiled
 from ..exploration.gaussian import explored_arm, unit_spread
 from ..kernels import Kernels, Turn, kernel
 from ..kernels.past import Past, ScheduledAgent, record
-from ..models.ridge import Ridges, Sums, linear, regress, variance
+from ..models.gaussian_process import find_features, likeliest_noise, sums_of, whitener_of
+from ..models.ridge import Ridges, linear, regress, variance
 
 NOISES = 2.0 ** np.arange(-10, 6)  # the noise's variance over the process's, to choose from
 STEP, JUDGED_ROWS = 1.6, 2048  # of the search for a length scale
 
 
-class State(NamedTuple):
+class GPState(NamedTuple):
     past_x: np.ndarray  # down to `key`, as `ScheduledAgent` needs
     past_arms: np.ndarray
     past_rewards: np.ndarray
@@ -39,33 +38,7 @@ class State(NamedTuple):
 
 
 @kernel
-def matern(r: Any) -> Any:
-    """With ν = 3/2, at a distance of r length scales."""
-    return (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r)
-
-
-@kernel
-def find_features(s: State, x: np.ndarray) -> None:
-    is_ready = True  # as it is for an update that follows its own decision
-    for axis in range(len(x)):
-        is_ready &= s.seen[axis] == x[axis]
-        s.seen[axis] = x[axis]
-    if is_ready:
-        return
-    for j in range(len(s.features)):
-        s.features[j] = 0
-    for i, point in enumerate(s.points):
-        square = 0.0
-        for axis in range(len(x)):
-            square += (point[axis] - x[axis]) ** 2
-        likeness = matern(math.sqrt(square) / s.length_scale)
-        row, features = s.whitener[i, i:], s.features[i:]
-        for j in range(len(row)):
-            features[j] += likeness * row[j]
-
-
-@kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: GPState, x: np.ndarray, turn: Turn) -> int:
     find_features(s, x)
     for arm in range(len(turn.scores)):
         turn.scores[arm] = s.level + s.unit * linear(s.ridges.weights[arm], s.features)
@@ -75,53 +48,10 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: GPState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     record(s, x, arm, reward, t)
     find_features(s, x)
     regress(s.ridges, s.features, arm, (reward - s.level) / s.unit)
-
-
-def whitener_of(points: np.ndarray, length_scale: float) -> np.ndarray:
-    likeness = matern(cdist(points, points) / length_scale) + 1e-8 * np.eye(len(points))
-    return np.ascontiguousarray(dtrtri(np.linalg.cholesky(likeness).T)[0])
-
-
-def sums_of(past: Past, n_arms: int, points: np.ndarray, length_scale: float) -> Sums:
-    whitener = whitener_of(points, length_scale)
-    return Sums.of(lambda x: matern(cdist(x, points) / length_scale) @ whitener, *past, n_arms)
-
-
-@compiled
-def _add_evidence(
-    diagonal: np.ndarray,
-    beside: np.ndarray,
-    noises: np.ndarray,
-    explained: np.ndarray,
-    volumes: np.ndarray,
-) -> None:
-    """Add mᵀ(G + λ)⁻¹m and ln |1 + G/λ|, from the tridiagonal form of [[0, mᵀ], [m, G]]."""
-    for place, noise in enumerate(noises):
-        carried = 0.0
-        for i in range(len(beside), 0, -1):
-            pivot = noise + max(diagonal[i] - carried, 0.0)
-            volumes[place] += math.log(pivot / noise)
-            carried = beside[i - 1] ** 2 / pivot
-        explained[place] += carried
-
-
-def likeliest_noise(sums: Sums, y: np.ndarray, noises: np.ndarray) -> tuple[float, float, float]:
-    """-2 ln(marginal likelihood) up to a constant, the relative noise, and its deviation."""
-    bordered = np.pad(sums.grams, [(0, 0), (1, 0), (1, 0)])
-    bordered[:, 0, 1:] = sums.moments
-    explained, volumes = np.zeros((2, len(noises)))
-    for matrix in bordered:  # its tridiagonal form serves every noise, at a fifth of eigh's cost
-        diagonal, beside = dsytrd(matrix.T, lower=True)[1:3]
-        _add_evidence(diagonal, beside, noises, explained, volumes)
-    # One more pull of unit variance keeps the first fits from being sure of anything.
-    variances = (1 + y @ y - explained) / (len(y) + 1)
-    losses = len(y) * np.log(variances) + volumes
-    best = losses.round(6).argmin()
-    return round(losses[best], 6), float(noises[best]), math.sqrt(variances[best])
 
 
 class GPUCB(ScheduledAgent):
@@ -138,7 +68,7 @@ class GPUCB(ScheduledAgent):
     """
 
     kernels, growth, draws = (
-        Kernels(State, act, update, checked=False, spread=unit_spread),
+        Kernels(GPState, act, update, checked=False, spread=unit_spread),
         1.6,
         False,
     )
@@ -175,7 +105,7 @@ class GPUCB(ScheduledAgent):
             draws=self.draws,
         )
 
-    def refitted(self, s: State, past: Past, rng: np.random.Generator) -> State:
+    def refitted(self, s: GPState, past: Past, rng: np.random.Generator) -> GPState:
         rows = rng.permutation(len(past.x))[:JUDGED_ROWS]
         sample = Past(*(part[rows] for part in past))
         points = rng.permutation(np.unique(sample.x, axis=0))[: self.points].astype(float)

@@ -17,18 +17,18 @@ LEVELS = 24  # halvings of an axis that float32 can tell apart
 LEVEL_PRIOR = 12.0  # a level's variance follows the level above until it has this much evidence
 
 AXIS, CHILD, PARENT, LEVEL = range(4)  # a leaf has CHILD 0; the right child follows the left
-CUT, VARIANCE, DEFAULT_VARIANCE, PATIENCE, PULLS, LEADER_PULLS = range(6)
+CUT, VARIANCE, DEFAULT_VARIANCE, SPLIT_AT, PULLS, LEADER_PULLS = range(6)
 # From the parent's posterior mean m and variance V, the node's are KEEP·m + SHIFT and
 # KEEP·(KEEP·V + the step's variance).
 PRECISION, EVIDENCE, KEEP, SHIFT = range(4)
 MEAN, SQUARES, ROUNDS, NODES = range(4)
 
 
-class Forest(NamedTuple):
+class PartitionForest(NamedTuple):
     links: np.ndarray  # (nodes, 4) uint32; the first TREES nodes are the roots
     sizes: np.ndarray  # (nodes, 6)
     beliefs: np.ndarray  # (nodes, arms, 4)
-    trials: np.ndarray  # (nodes, candidates, 2): the axis and place of each cut that a leaf tries
+    cuts: np.ndarray  # (nodes, candidates, 2): the axis and place of each cut that a leaf tries
     below: np.ndarray  # (nodes, arms, candidates, 2): count and sum of the pulls below each cut
     axes: np.ndarray  # (4, dim): each axis's relevance, then scratch
     totals: np.ndarray  # (4 + LEVELS,): then each level's factor on its default variance
@@ -38,7 +38,7 @@ class Forest(NamedTuple):
 
 
 @kernel
-def find_paths(f: Forest, x: np.ndarray) -> int:
+def find_paths(f: PartitionForest, x: np.ndarray) -> int:
     """Fill `paths` with each tree's nodes down to x, then padding, then the leaves themselves."""
     a, b, c, d = np.uint32(0), np.uint32(1), np.uint32(2), np.uint32(3)
     for root in range(TREES):
@@ -53,7 +53,7 @@ def find_paths(f: Forest, x: np.ndarray) -> int:
 
 
 @kernel
-def _descend(f: Forest, node: Any, x: np.ndarray, level: int, root: int) -> Any:
+def _descend(f: PartitionForest, node: Any, x: np.ndarray, level: int, root: int) -> Any:
     left = f.links[node, CHILD]
     child = np.uint32(left + (x[f.links[node, AXIS]] > f.sizes[node, CUT]))
     f.paths[level, root] = child if left else np.uint32(PADDING)
@@ -61,7 +61,7 @@ def _descend(f: Forest, node: Any, x: np.ndarray, level: int, root: int) -> Any:
 
 
 @kernel
-def posterior(f: Forest, length: int, arm: int) -> tuple[float, float]:
+def posterior(f: PartitionForest, length: int, arm: int) -> tuple[float, float]:
     """The arm's mean and variance at the end of `paths`, averaged over the trees."""
     a = b = c = d = f.totals[MEAN], 0.0
     for level in range(length):
@@ -71,13 +71,15 @@ def posterior(f: Forest, length: int, arm: int) -> tuple[float, float]:
 
 
 @kernel
-def _refine(f: Forest, node: int, arm: int, parent: tuple[float, float]) -> tuple[float, float]:
+def _refine(
+    f: PartitionForest, node: int, arm: int, parent: tuple[float, float]
+) -> tuple[float, float]:
     keep, step = f.beliefs[node, arm, KEEP], f.sizes[node, VARIANCE]
     return keep * parent[0] + f.beliefs[node, arm, SHIFT], keep * (keep * parent[1] + step)
 
 
 @kernel
-def observe(f: Forest, length: int, arm: int, reward: float) -> None:
+def observe(f: PartitionForest, length: int, arm: int, reward: float) -> None:
     """Tell the leaves at the end of `paths` of one reward."""
     a = b = c = d = 1.0, reward
     for level in range(length - 1, -1, -1):
@@ -87,20 +89,22 @@ def observe(f: Forest, length: int, arm: int, reward: float) -> None:
 
 
 @kernel
-def inform(f: Forest, node: int, arm: int, count: float, total: float) -> None:
+def propagate(f: PartitionForest, node: int, arm: int, count: float, total: float) -> None:
     """Tell any node of some rewards."""
-    here, news = np.uint32(node), (count, total)
+    here, message = np.uint32(node), (count, total)
     while here >= TREES:
-        here, news = f.links[here, PARENT], _absorb(f, here, arm, news)
-    _absorb(f, here, arm, news)
+        here, message = f.links[here, PARENT], _absorb(f, here, arm, message)
+    _absorb(f, here, arm, message)
 
 
 @kernel
-def _absorb(f: Forest, node: Any, arm: int, news: tuple[float, float]) -> tuple[float, float]:
+def _absorb(
+    f: PartitionForest, node: Any, arm: int, message: tuple[float, float]
+) -> tuple[float, float]:
     """Add to a node's precision and evidence, and return the change in its message upwards."""
     belief, step = f.beliefs[node, arm], f.sizes[node, VARIANCE]
     sent = belief[KEEP] * belief[PRECISION], belief[KEEP] * belief[EVIDENCE]
-    precision, evidence = belief[PRECISION] + news[0], belief[EVIDENCE] + news[1]
+    precision, evidence = belief[PRECISION] + message[0], belief[EVIDENCE] + message[1]
     keep = 1 / (1 + step * precision)
     belief[PRECISION], belief[EVIDENCE] = precision, evidence
     belief[KEEP], belief[SHIFT] = keep, keep * step * evidence
@@ -108,7 +112,7 @@ def _absorb(f: Forest, node: Any, arm: int, news: tuple[float, float]) -> tuple[
 
 
 @compiled
-def learn_variances(f: Forest) -> None:
+def learn_variances(f: PartitionForest) -> None:
     """One empirical-Bayes update (MacKay's) of how large the steps are at each level."""
     nodes, n_arms, noise = (
         int(f.totals[NODES]),
@@ -138,4 +142,4 @@ def learn_variances(f: Forest) -> None:
     for node in range(PADDING + 1, nodes):
         f.sizes[node, VARIANCE] = f.sizes[node, DEFAULT_VARIANCE] * factors[f.links[node, LEVEL]]
         for arm in range(n_arms):
-            inform(f, node, arm, 0.0, 0.0)
+            propagate(f, node, arm, 0.0, 0.0)

@@ -20,34 +20,34 @@ from .beliefs import (
     NODES,
     PADDING,
     PARENT,
-    PATIENCE,
     PULLS,
     ROUNDS,
+    SPLIT_AT,
     SQUARES,
     TREES,
     VARIANCE,
-    Forest,
-    inform,
+    PartitionForest,
+    propagate,
 )
 
 CANDIDATES = 8  # axes that a leaf tries, so that its size does not grow with the dimension
-RELEVANCE, LOW, HIGH, APPEAL = range(4)  # rows of `Forest.axes`
+RELEVANCE, LOW, HIGH, PRIORITY = range(4)  # rows of `Forest.axes`
 
 # Tuned on generated problems.
 ROOT_VARIANCE, STEP_VARIANCE = 0.15, 0.16
-FIRST_PATIENCE, PATIENCE_GROWTH = 2.0, 1.5
+FIRST_SPLIT, SPLIT_GROWTH = 2.0, 1.5
 LEADER_DISCOUNT = 0.78  # pulls of a leaf's favourite arm count this much less towards a split
 CUT_SCATTER = 0.4  # cuts fall at random in this middle share of a side, so the trees differ
 RELEVANCE_PRIOR = 13.0
 
 
-def new_forest(dim: int, n_arms: int, rng: np.random.Generator, nodes: int = 32) -> Forest:
+def new_forest(dim: int, n_arms: int, rng: np.random.Generator, nodes: int = 32) -> PartitionForest:
     candidates = min(dim, CANDIDATES)
-    f = Forest(
+    f = PartitionForest(
         links=np.zeros((nodes, 4), np.uint32),
         sizes=np.zeros((nodes, 6)),
         beliefs=np.zeros((nodes, n_arms, 4)),
-        trials=np.zeros((nodes, candidates + 1, 2)),
+        cuts=np.zeros((nodes, candidates + 1, 2)),
         below=np.zeros((nodes, n_arms, candidates + 1, 2)),
         axes=np.zeros((4, dim)),
         totals=np.r_[0, 0, 0, PADDING + 1, np.ones(LEVELS)],
@@ -56,37 +56,37 @@ def new_forest(dim: int, n_arms: int, rng: np.random.Generator, nodes: int = 32)
         key=int(rng.integers(2**62)),
     )
     f.sizes[:TREES, VARIANCE] = ROOT_VARIANCE
-    f.sizes[:TREES, PATIENCE] = FIRST_PATIENCE * (n_arms / 2) ** 0.4
+    f.sizes[:TREES, SPLIT_AT] = FIRST_SPLIT * (n_arms / 2) ** 0.4
     f.beliefs[: PADDING + 1, :, KEEP] = 1
     staggered = (np.arange(TREES)[:, None] / TREES + rng.random(candidates)) % 1
-    f.trials[:TREES, :-1, 0] = [rng.permutation(dim)[:candidates] for _ in range(TREES)]
-    f.trials[:TREES, :-1, 1] = 0.5 + CUT_SCATTER * (staggered - 0.5)
-    f.trials[:TREES, -1, 1] = 1  # the last trial is no cut: every pull falls below it
+    f.cuts[:TREES, :-1, 0] = [rng.permutation(dim)[:candidates] for _ in range(TREES)]
+    f.cuts[:TREES, :-1, 1] = 0.5 + CUT_SCATTER * (staggered - 0.5)
+    f.cuts[:TREES, -1, 1] = 1  # the last trial is no cut: every pull falls below it
     return f
 
 
 @kernel
-def is_ripe(f: Forest, leaf: int, x: np.ndarray, arm: int, reward: float) -> bool:
+def should_split(f: PartitionForest, leaf: int, x: np.ndarray, arm: int, reward: float) -> bool:
     """Count a pull in the leaf's trials. A leaf ripens fastest while its arms are in doubt."""
     below, sizes = f.below[leaf, arm], f.sizes[leaf]
-    for trial in range(len(below)):
-        is_below = x[np.uint32(f.trials[leaf, trial, 0])] <= f.trials[leaf, trial, 1]
-        below[trial, 0] += is_below
-        below[trial, 1] += is_below * reward
+    for candidate in range(len(below)):
+        is_below = x[np.uint32(f.cuts[leaf, candidate, 0])] <= f.cuts[leaf, candidate, 1]
+        below[candidate, 0] += is_below
+        below[candidate, 1] += is_below * reward
     sizes[PULLS] += 1
     sizes[LEADER_PULLS] = max(sizes[LEADER_PULLS], below[-1, 0])
-    return sizes[PULLS] - LEADER_DISCOUNT * sizes[LEADER_PULLS] >= sizes[PATIENCE]
+    return sizes[PULLS] - LEADER_DISCOUNT * sizes[LEADER_PULLS] >= sizes[SPLIT_AT]
 
 
 @kernel
-def split(f: Forest, leaf: int) -> None:
+def split(f: PartitionForest, leaf: int) -> None:
     _find_box(f, leaf)
-    trial = _best_trial(f, leaf)
-    axis, cut = int(f.trials[leaf, trial, 0]), f.trials[leaf, trial, 1]
+    candidate = _best_candidate(f, leaf)
+    axis, cut = int(f.cuts[leaf, candidate, 0]), f.cuts[leaf, candidate, 1]
     low, high = f.axes[LOW, axis], f.axes[HIGH, axis]
     level = int(0.5 - math.log2(high - low))
     if level >= LEVELS:
-        f.sizes[leaf, PATIENCE] = math.inf
+        f.sizes[leaf, SPLIT_AT] = math.inf
         return
     all_relevance = 0.0
     for other in range(f.axes.shape[1]):
@@ -102,26 +102,26 @@ def split(f: Forest, leaf: int) -> None:
             step,
             step * f.totals[4 + level],
         )
-        f.sizes[child, PATIENCE] = PATIENCE_GROWTH * f.sizes[leaf, PATIENCE]
+        f.sizes[child, SPLIT_AT] = SPLIT_GROWTH * f.sizes[leaf, SPLIT_AT]
         f.axes[LOW, axis], f.axes[HIGH, axis] = (low, cut) if child == left else (cut, high)
-        _choose_trials(f, child)
+        _choose_candidates(f, child)
         for arm in range(f.below.shape[1]):  # the leaf's own pulls move down to their side
-            count, total = f.below[leaf, arm, trial, 0], f.below[leaf, arm, trial, 1]
+            count, total = f.below[leaf, arm, candidate, 0], f.below[leaf, arm, candidate, 1]
             if child > left:
                 count, total = f.below[leaf, arm, -1, 0] - count, f.below[leaf, arm, -1, 1] - total
             f.beliefs[child, arm, KEEP] = 1.0
             if count:
-                inform(f, leaf, arm, -count, -total)
-                inform(f, child, arm, count, total)
+                propagate(f, leaf, arm, -count, -total)
+                propagate(f, child, arm, count, total)
 
 
 @kernel
-def _relevance(f: Forest, axis: int) -> float:
+def _relevance(f: PartitionForest, axis: int) -> float:
     return RELEVANCE_PRIOR + max(f.axes[RELEVANCE, axis], 0.0)
 
 
 @kernel
-def _appeal(f: Forest, axis: int) -> float:
+def _priority(f: PartitionForest, axis: int) -> float:
     """Long sides, along axes that have mattered elsewhere, are cut first."""
     return 1.6 * math.log(_relevance(f, axis)) + 1.4 * math.log(
         f.axes[HIGH, axis] - f.axes[LOW, axis]
@@ -129,43 +129,43 @@ def _appeal(f: Forest, axis: int) -> float:
 
 
 @kernel
-def _best_trial(f: Forest, leaf: int) -> int:
+def _best_candidate(f: PartitionForest, leaf: int) -> int:
     noise, best, chosen = f.totals[SQUARES] / f.totals[ROUNDS], -math.inf, 0
-    for trial in range(f.trials.shape[1] - 1):
-        axis, excess = int(f.trials[leaf, trial, 0]), 0.0  # of the squared z-scores over chance
+    for candidate in range(f.cuts.shape[1] - 1):
+        axis, excess = int(f.cuts[leaf, candidate, 0]), 0.0  # of the squared z-scores over chance
         for arm in range(f.below.shape[1]):
             count, total = f.below[leaf, arm, -1, 0], f.below[leaf, arm, -1, 1]
-            lower, lower_total = f.below[leaf, arm, trial, 0], f.below[leaf, arm, trial, 1]
+            lower, lower_total = f.below[leaf, arm, candidate, 0], f.below[leaf, arm, candidate, 1]
             if 0 < lower < count and noise > 0:
                 weight = lower * (count - lower) / count
                 contrast = lower_total / lower - (total - lower_total) / (count - lower)
                 excess += (weight * contrast**2 / noise - 1) * weight / (weight + 5)
         f.axes[RELEVANCE, axis] += excess * (f.axes[HIGH, axis] - f.axes[LOW, axis])
-        score = excess / 3 + _appeal(f, axis) + 1e-6 * trial
+        score = excess / 3 + _priority(f, axis) + 1e-6 * candidate
         if score > best:
-            best, chosen = score, trial
+            best, chosen = score, candidate
     return chosen
 
 
 @kernel
-def _choose_trials(f: Forest, leaf: int) -> None:
+def _choose_candidates(f: PartitionForest, leaf: int) -> None:
     """Draw axes without replacement, in proportion to their appeal, and a cut on each."""
     dim, key = f.axes.shape[1], np.uint64(f.key + leaf)
     for axis in range(dim):
-        f.axes[APPEAL, axis] = _appeal(f, axis) - math.log(-math.log(uniform(key, axis)))
-    for trial in range(f.trials.shape[1] - 1):
+        f.axes[PRIORITY, axis] = _priority(f, axis) - math.log(-math.log(uniform(key, axis)))
+    for candidate in range(f.cuts.shape[1] - 1):
         best = 0
         for axis in range(dim):
-            best = axis if f.axes[APPEAL, axis] > f.axes[APPEAL, best] else best
-        f.axes[APPEAL, best] = -math.inf
-        share = 0.5 + CUT_SCATTER * (uniform(key, dim + trial) - 0.5)
+            best = axis if f.axes[PRIORITY, axis] > f.axes[PRIORITY, best] else best
+        f.axes[PRIORITY, best] = -math.inf
+        share = 0.5 + CUT_SCATTER * (uniform(key, dim + candidate) - 0.5)
         cut = f.axes[LOW, best] + share * (f.axes[HIGH, best] - f.axes[LOW, best])
-        f.trials[leaf, trial, 0], f.trials[leaf, trial, 1] = best, cut
-    f.trials[leaf, -1, 1] = 1
+        f.cuts[leaf, candidate, 0], f.cuts[leaf, candidate, 1] = best, cut
+    f.cuts[leaf, -1, 1] = 1
 
 
 @kernel
-def _find_box(f: Forest, node: int) -> None:
+def _find_box(f: PartitionForest, node: int) -> None:
     for axis in range(f.axes.shape[1]):
         f.axes[LOW, axis], f.axes[HIGH, axis] = 0.0, 1.0
     here = np.uint32(node)
@@ -179,7 +179,7 @@ def _find_box(f: Forest, node: int) -> None:
         here = parent
 
 
-def leaves_of(f: Forest, root: int) -> np.ndarray:
+def leaves_of(f: PartitionForest, root: int) -> np.ndarray:
     """One tree's cells, as (cells, 2, dim) lower and upper corners."""
     cells, pending = [], [(root, np.array([[0.0], [1.0]]).repeat(f.axes.shape[1], axis=1))]
     while pending:

@@ -17,7 +17,7 @@ from ...compiler.lanes import LANES, filled, load, store, where_less
 AXIS, CHILD = range(2)
 SAMPLE, MAX_DEPTH, DRAWS = 48, 64, 4096
 CUT, GAIN = range(2)  # rows of the lanes' scratch
-CUT_LUCK = 0.5  # how much chance weighs in the choice of a cut
+CUT_JITTER = 0.5  # how much chance weighs in the choice of a cut
 F = np.float32
 
 
@@ -73,10 +73,10 @@ def grow(
             node, start, end = pending[top, 0], pending[top, 1], pending[top, 2]
             weight, error = _estimate(r, rows[start:end], sums, shrinkage, estimates[top])
             has_room = top < MAX_DEPTH and leaves + top + 1 + len(spans) - tree <= len(values)
-            gain, place, cut = -1.0, 0, F(0)
+            gain, index, cut = -1.0, 0, F(0)
             if error > 1e-5 * weight and weight > least and has_room:
-                luck = scramble(np.uint64(key), node)
-                gain, place, cut = _best_cut(r, rows[start:end], sample, lanes, below, luck)
+                node_key = scramble(np.uint64(key), node)
+                gain, index, cut = _best_cut(r, rows[start:end], sample, lanes, below, node_key)
             if gain < 0:
                 links[node, AXIS], links[node, CHILD] = leaves, 0
                 for column in range(width):
@@ -84,9 +84,9 @@ def grow(
                 values[leaves, width] = weight + shrinkage
                 leaves, top = leaves + 1, top - 1
                 continue
-            explained[place] += gain * max((end - start) / SAMPLE, 1)
-            middle = start + _divide(r.table[:, place], cut, rows[start:end], spare)
-            links[node, AXIS], links[node, CHILD], cuts[node] = r.axes[place], nodes, cut
+            explained[index] += gain * max((end - start) / SAMPLE, 1)
+            middle = start + _divide(r.table[:, index], cut, rows[start:end], spare)
+            links[node, AXIS], links[node, CHILD], cuts[node] = r.axes[index], nodes, cut
             pending[top, 0], pending[top, 2] = nodes, middle
             pending[top + 1, 0], pending[top + 1, 1], pending[top + 1, 2] = nodes + 1, middle, end
             for column in range(width):
@@ -118,24 +118,29 @@ def _estimate(
 
 @kernel
 def _best_cut(
-    r: Rows, rows: np.ndarray, sample: np.ndarray, lanes: np.ndarray, below: np.ndarray, luck: Any
+    r: Rows,
+    rows: np.ndarray,
+    sample: np.ndarray,
+    lanes: np.ndarray,
+    below: np.ndarray,
+    node_key: Any,
 ) -> tuple[float, int, Any]:
     """The error that it removes from the sample (-1 if there is no cut), its place and value."""
     size, axes = min(len(rows), SAMPLE), len(r.axes) - LANES
     for i in range(size):
-        jitter = r.draws[(luck + np.uint64(i)) % np.uint64(DRAWS)] if size < len(rows) else 0.5
+        jitter = r.draws[(node_key + np.uint64(i)) % np.uint64(DRAWS)] if size < len(rows) else 0.5
         sample[i] = rows[min(int((i + jitter) * len(rows) / size), len(rows) - 1)]
-    first = np.int64((luck >> np.uint64(32)) % np.uint64(axes))
+    first = np.int64((node_key >> np.uint64(32)) % np.uint64(axes))
     best, chosen = -1.0, (-1.0, 0, F(0))
     for run in range(-(-axes // LANES)):
         if best >= 0 and run * LANES >= 2 * axes**0.5 + 8:
             break
         start = (first + run * LANES) % axes
-        draws = r.draws[np.int64(scramble(luck, run) % np.uint64(DRAWS)) :]
+        draws = r.draws[np.int64(scramble(node_key, run) % np.uint64(DRAWS)) :]
         _try_cuts(r, sample[:size], np.uint64(start), draws, lanes, below)
         for lane in range(min(LANES, axes - run * LANES)):
             gain = lanes[GAIN, lane]
-            score = gain * (1 - CUT_LUCK * draws[LANES + lane])
+            score = gain * (1 - CUT_JITTER * draws[LANES + lane])
             if gain >= 0 and score > best:
                 best, chosen = score, (float(gain), int(start + lane), lanes[CUT, lane])
     return chosen

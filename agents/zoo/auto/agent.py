@@ -7,15 +7,15 @@ import numpy as np
 from covbandit_gym import arguments
 
 from ...exploration.forced import PULLS
-from ...exploration.guard import Guard, GuardedAgent
+from ...exploration.reward_stats import GuardedAgent, RewardStats
 from ...kernels import Kernels
 from ...kernels.past import FIELDS, RefittingAgent, empty_past, one_blas_thread
-from .decision import State, act, needs_rebuilding, spread, update
+from ...models.spectral_process.prediction import SpectralPredictor
+from ...models.tabular import TabularModels
+from .decision import AutoState, act, needs_rebuilding, spread, update
 from .fitting import Fitter
-from .learners import Learners
 from .mixture import MODELS, Mixture
-from .waves.rule import Waves
-from .waves.scouts import Scouts
+from .uncertainty_sampling import UncertaintySampler
 
 MAX_DIM = 1024
 LOCAL = "forest", "neighbours", "network"
@@ -31,9 +31,9 @@ class Auto(GuardedAgent, RefittingAgent):
     memory when the means drift.
     """
 
-    kernels = Kernels(State, act, update, needs_rebuilding, checked=False, spread=spread)
+    kernels = Kernels(AutoState, act, update, needs_rebuilding, checked=False, spread=spread)
     revision = 4
-    past_fields = (*FIELDS, "past_surprises")
+    past_fields = (*FIELDS, "residuals")
     search_space: ClassVar = {}
 
     def __init__(self, env: Any, seed: int | None = None) -> None:
@@ -43,22 +43,24 @@ class Auto(GuardedAgent, RefittingAgent):
         arguments.table_fits(what, 64 * self.n_arms * self.dim, "Use fewer coordinates.")
         self._fitter = Fitter(self.dim, self.n_arms, self.horizon, int(self.rng.integers(2**61)))
         past = empty_past(self.dim)
-        self.state = State(
+        self.state = AutoState(
             **past,
-            past_surprises=np.zeros(0),
-            guard=Guard.empty(self.n_arms),
+            residuals=np.zeros(0),
+            reward_stats=RewardStats.empty(self.n_arms),
             ranks=self.ranks_for(past["past_x"]),
-            waves=Waves.empty(self.dim),
-            scouts=Scouts.empty(),
-            learners=Learners.empty(self.dim),
+            process=SpectralPredictor.empty(self.dim),
+            sampler=UncertaintySampler.empty(),
+            tabular=TabularModels.empty(self.dim),
             mixture=Mixture.starting(np.zeros(MODELS), self.n_arms),
-            doubts=np.zeros(self.n_arms),
-            estimated=np.zeros(self.dim + 1),
+            local_sds=np.zeros(self.n_arms),
+            cache_key=np.zeros(self.dim + 1),
             low=0.0,
             unit=1.0,
-            waves_bonus=0.0,
+            future=0.0,
+            remaining=0.0,
+            process_bonus=0.0,
             local_bonus=0.0,
-            lost_bonus=0.0,
+            miss_bonus=0.0,
             count_bonus=0.0,
             is_warming=True,
         )
@@ -66,7 +68,7 @@ class Auto(GuardedAgent, RefittingAgent):
 
     def upkeep(self) -> None:
         s, t = self.state, self.updates
-        self._fitter.memory.note_backlog(self.unanswered)
+        self._fitter.window.note_backlog(self.unanswered)
         if self._fitter.is_due(s, t):
             fitter = self._fitter.copy()  # an interrupt must not leave one half fitted
             with one_blas_thread():
@@ -76,7 +78,7 @@ class Auto(GuardedAgent, RefittingAgent):
 
     def in_reward_units(self, means: np.ndarray, sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         s = self.state
-        known = np.where(s.guard.tallies[:, PULLS] > 0, 1, np.nan)
+        known = np.where(s.reward_stats.tallies[:, PULLS] > 0, 1, np.nan)
         return known * (s.low + s.unit * means), known * s.unit * sds
 
     def importances(self, batch: Any = None) -> np.ndarray:
@@ -108,6 +110,3 @@ class Auto(GuardedAgent, RefittingAgent):
         x, arms, rewards = (snapshot["_state"][f][: snapshot["_clock"]["updates"]] for f in FIELDS)
         low, high = self.earlier_frame(snapshot)  # it kept points of the unit cube
         self.relearn((low + x * (high - low)).astype(np.float32), arms, rewards)
-
-
-SpectralUCB = Auto  # its name in 0.1.0

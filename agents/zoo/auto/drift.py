@@ -11,7 +11,9 @@ from .tuning import TUNED
 SPANS = np.geomspace(TUNED.shortest_span, 2**30, 128).astype(np.int64)
 
 
-def since_change(arms: np.ndarray, surprises: np.ndarray, tallies: np.ndarray, flush: int) -> int:
+def since_change(
+    arms: np.ndarray, residuals: np.ndarray, tallies: np.ndarray, largest_batch: int
+) -> int:
     """How many of the last pulls came after an abrupt change; 0 if none shows.
 
     Args:
@@ -24,29 +26,29 @@ def since_change(arms: np.ndarray, surprises: np.ndarray, tallies: np.ndarray, f
     spans = SPANS[: np.searchsorted(SPANS, len(arms) // 2, "right")]
     if not (variance and len(spans)):
         return 0
-    scatters = np.r_[squares / np.maximum(pulls, 1), squares.sum() / pulls.sum()] / variance / 2
+    variances = np.r_[squares / np.maximum(pulls, 1), squares.sum() / pulls.sum()] / variance / 2
     edges = np.minimum((1 + TUNED.look_back) * spans, len(arms))
-    known = np.r_[pulls, np.inf], scatters
+    known = np.r_[pulls, np.inf], variances
     # A longer memory is tested more often, and has more to lose. Learning itself looks like a rise.
     fall = math.sqrt(
-        TUNED.alarm**2 + TUNED.alarm_growth * math.log1p(pulls.sum() / TUNED.alarm_from)
+        TUNED.z_threshold**2 + TUNED.z_growth * math.log1p(pulls.sum() / TUNED.z_growth_from)
     )
-    alarms = fall, TUNED.rise * fall, TUNED.excuse * flush
-    return int(_strongest_shift(arms, surprises, *known, variance**0.5, spans, edges, *alarms))
+    thresholds = fall, TUNED.rise * fall, TUNED.batch_allowance * largest_batch
+    return int(_strongest_shift(arms, residuals, *known, variance**0.5, spans, edges, *thresholds))
 
 
 @compiled
 def _strongest_shift(
     arms: np.ndarray,
-    surprises: np.ndarray,
+    residuals: np.ndarray,
     pulls: np.ndarray,
-    scatters: np.ndarray,
-    spread: float,
+    variances: np.ndarray,
+    sd: float,
     spans: np.ndarray,
     edges: np.ndarray,
     fall: float,
     rise: float,
-    excused: float,
+    allowance: float,
 ) -> int:
     """Tests each arm, and all together. A bias that was there before is the model's own."""
     n_arms = len(pulls) - 1
@@ -56,15 +58,13 @@ def _strongest_shift(
     for test in range(len(spans)):
         for sums, start, end in ((late, in_late, spans[test]), (whole, in_whole, edges[test])):
             for age in range(start, end):
-                surprise = surprises[len(arms) - 1 - age] / spread
+                residual = residuals[len(arms) - 1 - age] / sd
                 for group in (np.int64(arms[len(arms) - 1 - age]), n_arms):
                     sums[group, 0] += 1
-                    sums[group, 1] += surprise
-                    sums[group, 2] += surprise * surprise
+                    sums[group, 1] += residual
+                    sums[group, 2] += residual * residual
         in_late, in_whole = spans[test], edges[test]
-        usual = max(
-            (whole[n_arms, 2] - late[n_arms, 2]) / (in_whole - in_late), TUNED.least_scatter**2
-        )
+        usual = max((whole[n_arms, 2] - late[n_arms, 2]) / (in_whole - in_late), TUNED.least_sd**2)
         for group in range(n_arms + 1):
             n, before = late[group, 0], whole[group, 0] - late[group, 0]
             if min(n, before) < TUNED.least_tested or pulls[group] < TUNED.least_known + n:
@@ -72,19 +72,21 @@ def _strongest_shift(
             shift, earlier = late[group, 1] / n, (whole[group, 1] - late[group, 1]) / before
             # The largest of four estimates, as rare rewards make each too small now and then.
             past = (whole[group, 2] - late[group, 2]) / before
-            scatter = max(late[group, 2] / n - shift**2 / 2, past, scatters[group], usual)
-            doubt = 1 / n + TUNED.unknowns / max(pulls[group] - n, 1)
+            variance = max(late[group, 2] / n - shift**2 / 2, past, variances[group], usual)
+            error_variance = 1 / n + TUNED.unknowns / max(pulls[group] - n, 1)
             jump = math.copysign(1, shift) * (shift - earlier)
-            strength = min(abs(shift) / doubt**0.5, TUNED.jump * jump / (1 / n + 1 / before) ** 0.5)
-            strength *= max(1 - excused * math.sqrt(scatter) / (n * abs(shift) + 1e-9), 0)
-            strength /= math.sqrt(scatter) * (rise if shift > 0 else fall)
+            strength = min(
+                abs(shift) / error_variance**0.5, TUNED.jump * jump / (1 / n + 1 / before) ** 0.5
+            )
+            strength *= max(1 - allowance * math.sqrt(variance) / (n * abs(shift) + 1e-9), 0)
+            strength /= math.sqrt(variance) * (rise if shift > 0 else fall)
             if strength > strongest and abs(shift) > TUNED.least_shift:
                 strongest, found = strength, spans[test]
     return found
 
 
 def trend_evidence(
-    features: np.ndarray, arms: np.ndarray, surprises: np.ndarray, priors: np.ndarray
+    features: np.ndarray, arms: np.ndarray, residuals: np.ndarray, priors: np.ndarray
 ) -> float:
     """The log Bayes factor for surprises that follow the features, as a lagging model's do.
 
@@ -95,7 +97,7 @@ def trend_evidence(
     factors = []
     for arm in np.flatnonzero(np.bincount(arms) >= TUNED.least_trend_pulls):
         rows = arms == arm
-        scaled, errors = features[rows] * np.sqrt(priors[arm]), surprises[rows]
+        scaled, errors = features[rows] * np.sqrt(priors[arm]), residuals[rows]
         # Each pull's own error gives its noise, which may differ from place to place.
         noises = (errors**2 + max(np.mean(errors**2), 1)) / 2
         sizes, directions = np.linalg.eigh((scaled.T * noises) @ scaled)

@@ -14,107 +14,71 @@ class Tuning(NamedTuple):
     wide_pace: int = 3  # with many axes,
     slower_from: int = 700  # and past so many pulls:
     helped_pace: int = 2  # while the learners fill in,
-    dear_pace: int = 1  # and this is added with more than the next number of terms
-    dear_terms: int = 160
+    large_basis_pace: int = 1  # and this is added with more than the next number of terms
+    large_basis: int = 160
     warm_up: float = 0.1  # times √(horizon · arms): the random pulls before the first fit
     pulls_an_axis: int = 2  # with many axes, the waves wait for these too
-
-    # The waves' spectrum: prior standard deviations of the corrections to its logarithm.
-    level: float = 1.05
-    slope: float = 0.65
-    bends: float = 0.5
-    interaction: float = 1.15
-    relevance: float = 1.0
-    roughness: float = 0.65
-    term: float = 0.75
-    own_level: float = 1.15
-    own_slope: float = 0.4
-    shared: float = -1.9  # the shared component's default, against an arm's
-    most_terms: int = 400
-    most_wide_terms: int = 256  # with more than `few_axes`
-    terms: float = 3.0  # times t^0.3 and up to √3 for the axes: the fewest terms
-    worth: float = 0.15  # the prior variance that earns a term its place, over the data's
-    sharing: float = 0.9  # the prior of the loadings' sum
-    loading_precision: float = 2.4
-
-    # The waves' noise.
-    pooled_pulls: float = 30.0  # an arm's noise is the pooled one until it has about this many
-    quiet_pulls: float = 200.0  # the same, for an arm that seems quieter
-    skew_allowance: float = 0.5  # extra copies of the greatest reward, in each arm's noise
-    long_tail: float = 4.0  # an arm's greatest reward over its mean
-    bad_luck: float = 3.0  # such an arm's noise grows like this power of the best mean over its own
-    enough_payouts: float = 40.0  # to halve that power
 
     # The waves' optimism; docs/auto.md has the formula.
     future: float = 1.24
     caution: float = 0.9  # times the insurance and the neglect, at first
-    calming: float = 4000.0  # past this many pulls, that falls like their square root
+    caution_decay: float = 4000.0  # past this many pulls, that falls like their square root
     optimism: float = 0.75
     insurance: float = 0.25
-    neglect: float = 0.36
-    leader: float = 1.12
-    neglect_power: float = 0.3
-    most_neglect: float = 3.5
+    ratio_weight: float = 0.36
+    greedy_factor: float = 1.12
+    ratio_power: float = 0.3
+    most_log_ratio: float = 3.5
     arms_power: float = 0.7
     ample_rounds: float = 1500.0  # for each arm; with fewer there is less insurance
 
     # The waves' scouts.
-    scouted_share: float = 0.028  # of the covariates
-    scouted_pulls: float = 18.0  # a place known as well as this many pulls would tell is left alone
-    scouting: float = 100.0  # over the round plus the next: the chance of scouting such a place
-    scouting_delay: float = 500.0
-    usual_luck: float = 0.7  # in standard deviations of the noise, like the next two
-    hopeful: float = 0.3
-    most_hope: float = 3.0
+    uncertain_share: float = 0.028  # of the covariates
+    known_pulls: float = 18.0  # a place known as well as this many pulls would tell is left alone
+    sampling_rate: float = (
+        100.0  # over the round plus the next: the chance of scouting such a place
+    )
+    sampling_delay: float = 500.0
+    cusum_slack: float = 0.7  # in standard deviations of the noise, like the next two
+    cusum_threshold: float = 0.3
+    most_cusum: float = 3.0
 
-    # The learners: forests, neighbours and the network.
-    squash: float = 3.0  # usual deviations, past which a feature grows like a square root
-    rival_trees: int = 14
-    own_trees: int = 16  # in all; each arm gets at least the next
-    least_own_trees: int = 6
-    miss_weight: float = 0.15
-    shrinkage: float = 1.0  # imagined rows in a tree's node, for each unit of noise over signal
-    smallest_split: float = 4.0  # rows, in the same units
-    nugget: float = 0.08
-    least_nugget: float = 0.03
+    # The tabular models: forests, neighbours and the network.
     noise_range: tuple[float, float] = 0.15, 100.0  # of noise over signal
-    hidden: int = 64
     steps: int = 8
     lazy_steps: int = 12
     catch_up_rows: int = 50  # a new network takes those steps again for each so many pulls
     most_catch_up: int = 10
-    batch: int = 64
-    rate: float = 0.01
-    decay: float = 0.5
-    averaging: float = 0.1
     local_bonus: float = 0.25
-    local_calming: float = 10_000.0  # past this many pulls, that falls like their square root
-    lost_bonus: float = 1.2  # added to that, times the chance that the best arm misses
+    local_decay: float = 10_000.0  # past this many pulls, that falls like their square root
+    miss_bonus: float = 1.2  # added to that, times the chance that the best arm misses
     count_bonus: float = 1.5
-    rivalry: float = 0.8  # the share of those bonuses dropped where one of two arms pays
+    multiclass_discount: float = (
+        0.8  # the share of those bonuses dropped where one of two arms pays
+    )
 
     # The mixture.
     few_axes: int = 12  # up to here the waves start in the lead
     leading: float = 0.9
     trailing: float = 0.2
-    sleeping: float = 0.02  # the prior weight of a side that wakes
-    fading: float = 0.94  # of the record, at each fit
-    firmness: float = 3.0  # of the prior weights, in rounds' worth of squared error
-    waves_firmness: float = 20.0
-    waves_sleep_below: float = 0.15
-    learners_sleep_below: float = 0.25
-    sleep: float = 4.0  # a sleeper wakes when the pulls have grown by this factor
+    resumed_weight: float = 0.02  # the prior weight of a side that wakes
+    discount: float = 0.94  # of the record, at each fit
+    prior_strength: float = 3.0  # of the prior weights, in rounds' worth of squared error
+    process_prior_strength: float = 20.0
+    pause_process_below: float = 0.15
+    pause_tabular_below: float = 0.25
+    pause: float = 4.0  # a sleeper wakes when the pulls have grown by this factor
     trusted: float = 0.3  # of the weight, above which the waves' own bonus begins to count
     trust_ramp: float = 0.25  # with this much more, it alone counts
     sharp: float = 0.33  # noise over signal, below which hits and misses are left to the learners
     exact: float = 0.0825  # and below which the learners never sleep
-    trial: int = 300  # pulls, or the next share of the memory, before a side is judged
-    trial_share: float = 0.1
+    review_after: int = 300  # pulls, or the next share of the memory, before a side is judged
+    review_share: float = 0.1
 
     # Abrupt changes.
-    alarm: float = 5.0  # standard errors, for a fall in the rewards
-    alarm_growth: float = 3.0  # in its square, for each e-fold of the memory past the next
-    alarm_from: float = 3000.0
+    z_threshold: float = 5.0  # standard errors, for a fall in the rewards
+    z_growth: float = 3.0  # in its square, for each e-fold of the memory past the next
+    z_growth_from: float = 3000.0
     rise: float = 1.5  # times that, for a rise
     jump: float = 1.2  # the same test, of the change from the earlier surprises, is this much laxer
     shortest_span: int = 24
@@ -123,8 +87,10 @@ class Tuning(NamedTuple):
     least_known: int = 100  # and in the memory before it
     unknowns: int = 4  # an estimate from n pulls errs like this many means of n rewards
     least_shift: float = 0.08  # of the rewards' spread, like the next
-    least_scatter: float = 0.2
-    excuse: float = 1.5  # surprises put down to the order of feedback, for each pull in a lump
+    least_sd: float = 0.2
+    batch_allowance: float = (
+        1.5  # surprises put down to the order of feedback, for each pull in a lump
+    )
     change_future: float = 4.0  # memories that are worth exploring for
     rewarming: float = 1.5  # random pulls after a change, over those at the start
 
@@ -140,10 +106,10 @@ class Tuning(NamedTuple):
     lag: float = 30.0  # the lag looked for: its variance over the noise's, times an arm's pulls
     trend_future: float = 0.1  # memories that are worth exploring for, under a trend
     kept: float = 0.6  # of the memory, after a trend is found
-    least_memory: int = 200
+    least_window: int = 200
     overrun: float = 1.15  # of the limit on the memory, before it is cut back
-    relief: float = 5.0  # memories, over which the limit on the memory grows e-fold
-    most_relief: float = 2.0  # e-folds, after which the limit is lifted
+    regrowth: float = 5.0  # memories, over which the limit on the memory grows e-fold
+    most_regrowth: float = 2.0  # e-folds, after which the limit is lifted
 
 
 TUNED = Tuning()

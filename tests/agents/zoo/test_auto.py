@@ -12,9 +12,12 @@ from scipy.spatial.distance import cdist
 from sklearn import datasets
 
 import agents
-from agents.zoo.auto import forest, learners, mixture, neighbours, network
+from agents.models import neighbours, tabular
+from agents.models import two_head_network as network
+from agents.models.spectral_process.noises import skew_factors
+from agents.models.trees import heads
+from agents.zoo.auto import mixture
 from agents.zoo.auto.tuning import TUNED
-from agents.zoo.auto.waves.noises import bad_luck_factors
 
 pytestmark = pytest.mark.xdist_group("auto")
 
@@ -40,18 +43,18 @@ def leaf_and_estimate(trees, root, z, point, weights, targets, estimate, shrinka
 
 def test_the_forests_equal_their_trees_shrunken_means():
     (z, arms, y), point, means = some_pulls(), np.float32([0.3, 0.1, -1, 0, 2]), np.zeros(3)
-    own, _ = forest.own_forest(z, arms, y, 3, 0.7, key=1)
-    forest.predict_own(own, point, means)
+    own, _ = heads.per_arm_forest(z, arms, y, 3, 0.7, key=1)
+    heads.predict_per_arm(own, point, means)
     for arm, roots in enumerate(own.trees[0].reshape(3, -1)):
-        rest = z, point, 1.0 * (arms == arm), y, y.mean(), 1.4 * TUNED.shrinkage
+        rest = z, point, 1.0 * (arms == arm), y, y.mean(), 1.4 * heads.SHRINKAGE
         found = [leaf_and_estimate(own, root, *rest)[1] for root in roots]
         assert means[arm] == pytest.approx(np.mean(found), abs=1e-5)
 
-    rival, explained = forest.rival_forest(z, arms, y, 3, 0.7, key=1)
-    forest.predict_rival(rival, point, means)
+    multiclass, explained = heads.multiclass_forest(z, arms, y, 3, 0.7, key=1)
+    heads.predict_multiclass(multiclass, point, means)
     shares = np.where(y[:, None] > 0, np.eye(3)[arms], (1 - np.eye(3)[arms]) / 2)
-    rest = z, point, np.where(y > 0, 1, 0.5), shares, 1 / 3, 0.7 * TUNED.shrinkage
-    found = [leaf_and_estimate(rival, root, *rest)[1] for root in rival.trees[0]]
+    rest = z, point, np.where(y > 0, 1, 0.5), shares, 1 / 3, 0.7 * heads.SHRINKAGE
+    found = [leaf_and_estimate(multiclass, root, *rest)[1] for root in multiclass.trees[0]]
     assert means == pytest.approx(np.mean(found, axis=0), abs=1e-5)
     assert explained[:3].min() > 2 * explained[3:].max()
 
@@ -62,11 +65,11 @@ def test_the_neighbours_equal_a_dense_gaussian_process(n_arms):
     near = neighbours.Neighbours.of(z[:-1], arms[:-1], y[:-1], np.ones(5))
     neighbours.find_nearest(near, z[-1])
     neighbours.learn(near, arms[-1], y[-1])
-    point, (own, doubts, rival) = z[-1] + np.float32(0.1), np.zeros((3, n_arms))
+    point, (own, local_sds, multiclass) = z[-1] + np.float32(0.1), np.zeros((3, n_arms))
     size = neighbours.find_nearest(near, point)
-    neighbours.relate(near, size)
-    neighbours.predict_own(near, size, 0.2, 0.1, own, doubts)
-    neighbours.predict_rival(near, size, 0.1, rival)
+    neighbours.find_covariances(near, size)
+    neighbours.predict_per_arm(near, size, 0.2, 0.1, own, local_sds)
+    neighbours.predict_multiclass(near, size, 0.1, multiclass)
 
     distances = cdist([point], z)[0]
     nearest = distances.argsort()[:32]
@@ -83,11 +86,11 @@ def test_the_neighbours_equal_a_dense_gaussian_process(n_arms):
     for arm in range(n_arms):
         weights, variance = weights_and_variance(rows := nearest[arms[nearest] == arm])
         expected = 0.2 + weights @ (y[rows] - 0.2), variance**0.5
-        assert (own[arm], doubts[arm]) == pytest.approx(expected, abs=1e-4)
+        assert (own[arm], local_sds[arm]) == pytest.approx(expected, abs=1e-4)
     rows = nearest if n_arms == 2 else nearest[y[nearest] > 0]
     classes = np.eye(n_arms)[z[rows, :n_arms].argmax(axis=1)]
     expected = 1 / n_arms + weights_and_variance(rows)[0] @ (classes - 1 / n_arms)
-    assert rival == pytest.approx(expected, abs=1e-4)
+    assert multiclass == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("rows", [1, 31, 33, 256, 257, 3000])
@@ -109,22 +112,22 @@ def compiled_search(near, x):
 
 
 def test_the_network_follows_torchs_gradient():
-    z, arms, y = some_pulls(TUNED.batch)
-    state = network.untrained(5, 3, 0.4, rng := np.random.default_rng(0))
+    z, arms, y = some_pulls(network.BATCH)
+    state = network.initial_state(5, 3, 0.4, rng := np.random.default_rng(0))
     state[network.WEIGHTS] = rng.normal(0, 0.3, state.shape[1])
-    net = network.Network.of(state[network.WEIGHTS], 5, 3)
+    net = network.TwoHeadNetwork.of(state[network.WEIGHTS], 5, 3)
     inner, outer = (torch.tensor(part, requires_grad=True) for part in net[:2])
     units = torch.tensor(z) @ inner[:-1] + inner[-1]
-    outputs = units[:, TUNED.hidden :] + units[:, : TUNED.hidden].relu() @ outer
-    chances = outputs[:, :3].sigmoid(), outputs[:, 3:].softmax(dim=1)
-    pulled = [part[range(len(y)), arms.tolist()] for part in chances]
+    outputs = units[:, network.HIDDEN :] + units[:, : network.HIDDEN].relu() @ outer
+    probabilities = outputs[:, :3].sigmoid(), outputs[:, 3:].softmax(dim=1)
+    pulled = [part[range(len(y)), arms.tolist()] for part in probabilities]
     sum(torch.nn.BCELoss()(part, torch.tensor(y).float()) for part in pulled).backward()
 
     after = network.trained(state, range(1), lambda size: (z, arms, y), 3, 0.0, True)
     expected = np.r_[inner.grad.ravel(), outer.grad.ravel()]
     assert 10 * after[network.MOMENTUM] == pytest.approx(expected, abs=1e-5)
     network.predict(net, z[0], *(ours := np.zeros((2, 3))))
-    assert ours == pytest.approx(np.array([part[0].tolist() for part in chances]), abs=1e-5)
+    assert ours == pytest.approx(np.array([part[0].tolist() for part in probabilities]), abs=1e-5)
 
 
 def test_the_weights_minimise_the_recorded_error_on_the_simplex():
@@ -135,15 +138,15 @@ def test_the_weights_minimise_the_recorded_error_on_the_simplex():
         mixed.means[:7, 0] = row
         mixture.blend(mixed)
         mixture.score(mixed, 0, 0.0)
-    awake, noise = np.arange(7) < 5, mixed.noise_and_contrast()[0]
-    firmness = noise * np.r_[TUNED.waves_firmness, np.full(4, TUNED.firmness)]
+    active, noise = np.arange(7) < 5, mixed.noise_and_contrast()[0]
+    prior_strength = noise * np.r_[TUNED.process_prior_strength, np.full(4, TUNED.prior_strength)]
     best = minimize(
-        lambda w: np.sum((errors[:, :5] @ w) ** 2) + firmness @ (w - 0.2) ** 2,
+        lambda w: np.sum((errors[:, :5] @ w) ** 2) + prior_strength @ (w - 0.2) ** 2,
         np.full(5, 0.2),
         bounds=[(0, 1)] * 5,
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
     )
-    assert mixed.reweighted(np.ones(7), awake, 1).weights == pytest.approx(
+    assert mixed.reweighted(np.ones(7), active, 1).weights == pytest.approx(
         [*best.x, 0, 0], abs=1e-3
     )
 
@@ -172,7 +175,7 @@ def test_it_does_not_unlearn_sharp_classes_or_waste_pulls_on_rare_ones():
 def test_rival_models_earn_no_weight_where_several_arms_pay():
     env = make("CustomBandit-v0", dim=20, means=lambda x: 0.05 + 0.9 * (x[:, :4] > 0.3))
     states = [agents.make("auto", env, seed).learn(1500).state for seed in range(8)]
-    assert np.mean([state.mixture.weights[mixture.RIVALS].sum() for state in states]) < 0.1
+    assert np.mean([state.mixture.weights[mixture.MULTICLASS].sum() for state in states]) < 0.1
 
 
 @pytest.mark.parametrize("rows", [4, 6, 10, 16, 30])
@@ -201,7 +204,7 @@ def test_it_follows_drift(phase):
 
 def test_it_forgets_up_to_a_change_and_otherwise_nothing():
     def start(phase, seed):
-        return agents.make("auto", moving(phase, 4000), seed).learn(4000)._fitter.memory.start
+        return agents.make("auto", moving(phase, 4000), seed).learn(4000)._fitter.window.start
 
     assert [start(lambda t: 0 * t, seed) for seed in range(4)] == [0] * 4
     starts = np.array([start(lambda t: np.pi * (t >= 3000), seed) for seed in range(10)])
@@ -219,7 +222,7 @@ def test_misses_that_are_reported_late_are_not_taken_for_drift(is_flushed):
             waiting.append((t // 200 * 200 + 199 if is_flushed else t + 200, x, arm))
         while waiting and waiting[0][0] <= t:
             agent.update(*waiting.pop(0)[1:], 0.0)
-    assert (agent._fitter.memory.start, Halves().accuracy(agent) > 0.9) == (0, True)
+    assert (agent._fitter.window.start, Halves().accuracy(agent) > 0.9) == (0, True)
 
 
 def test_late_feedback_under_drift_is_the_same_in_blocks_and_steps():
@@ -239,15 +242,15 @@ def test_it_relearns_classes_that_swap():
 
 def test_long_runs_and_many_arms_stay_within_their_tables(monkeypatch):
     monkeypatch.setattr(neighbours, "MOST_ROWS", 256)
-    monkeypatch.setattr(learners, "MOST_GROWN", 300)
+    monkeypatch.setattr(tabular, "MOST_GROWN", 300)
     monkeypatch.setattr("agents.models.trees.forest.MOST_VALUES", 2000)
     env = table(*datasets.load_digits(return_X_y=True))
     state = agents.make("auto", env, 0).learn(1500).state
-    assert (len(state.learners.near.pulls), state.past_rewards[1200:1500].mean() > 0.7) == (
+    assert (len(state.tabular.neighbours.pulls), state.past_rewards[1200:1500].mean() > 0.7) == (
         256,
         True,
     )
-    assert state.learners.rival.values.size <= 2000 + 11 * TUNED.rival_trees
+    assert state.tabular.multiclass.values.size <= 2000 + 11 * heads.MULTICLASS_TREES
 
 
 def test_it_finds_a_pocket_where_the_trend_says_that_an_arm_is_worst():
@@ -275,7 +278,7 @@ def test_an_unlucky_arm_with_a_long_tail_is_taken_to_be_noisier():
     # Means drawn by 30 pulls towards the overall 1; (Σy)² / Σy² payouts; power 3, halved at 40.
     ratio, payouts = (200 + 30) / (50 + 30), 50**2 / (20**2 + 30**2)
     expected = [1, ratio ** (3 * 40 / (40 + payouts)), 1]  # a fixed prize has no tail to miss
-    assert bad_luck_factors(arms, rewards, 3) == pytest.approx(expected)
+    assert skew_factors(arms, rewards, 3) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", ["auto-2", "auto-3", "adaptive-partition-2"])

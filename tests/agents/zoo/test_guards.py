@@ -9,7 +9,7 @@ from scipy import stats
 
 import agents
 from agents.exploration.forced import PULLS, QUOTA
-from agents.exploration.guard import Guard, admit
+from agents.exploration.reward_stats import RewardStats, add_reward
 from agents.models.ranks import Ranks
 
 both = each(["adaptive-partition", "auto"])
@@ -20,15 +20,15 @@ def test_crowded_data_are_placed_by_rank_and_spread_data_linearly():
     u = np.random.default_rng(0).random((2000, 1))
     x = np.float32(np.hstack([10 + 20 * u, 1e4**u, np.full_like(u, 7)]))
     ranks = Ranks.fitted(x, np.array([[10.0, 1, 0], [30, 1e4, 100]]))
-    places = ranks.places(x)
-    assert places[:, 0] == pytest.approx(u[:, 0], abs=1e-6)
-    assert places[:, 1] == pytest.approx(stats.rankdata(u) / 2000, abs=0.01)
-    assert ranks.places(np.float32([[-1e30, 1e30, 1e30]])).tolist() == [[0, 1, 1]]
+    transformed = ranks.transformed(x)
+    assert transformed[:, 0] == pytest.approx(u[:, 0], abs=1e-6)
+    assert transformed[:, 1] == pytest.approx(stats.rankdata(u) / 2000, abs=0.01)
+    assert ranks.transformed(np.float32([[-1e30, 1e30, 1e30]])).tolist() == [[0, 1, 1]]
 
 
 def admitted(pulls):
-    guard = Guard.empty(2)
-    return guard, [admit(guard, arm, float(reward)) for arm, reward in pulls]
+    reward_stats = RewardStats.empty(2)
+    return reward_stats, [add_reward(reward_stats, arm, float(reward)) for arm, reward in pulls]
 
 
 COINS = [(t % 2, t % 3 == 0) for t in range(60)]
@@ -37,16 +37,16 @@ COINS = [(t % 2, t % 3 == 0) for t in range(60)]
 @pytest.mark.parametrize("size", [1000, -1000])
 def test_a_lone_wild_reward_is_tamed_and_a_repeated_one_believed(size):
     edge = max(np.sign(size), 0)
-    guard, believed = admitted([*COINS, (0, size), (1, size), (0, 2.5), (1, size)])
-    assert believed[60:] == [edge, edge, 2.5, size]
+    reward_stats, clipped = admitted([*COINS, (0, size), (1, size), (0, 2.5), (1, size)])
+    assert clipped[60:] == [edge, edge, 2.5, size]
     arms, rewards = np.transpose([*COINS, (0, size)])
-    again = guard.recounted(np.int16(arms[::-1]), 1.0 * rewards[::-1])
-    assert again.taming.limits.tolist() == [0, 1]
+    again = reward_stats.recounted(np.int16(arms[::-1]), 1.0 * rewards[::-1])
+    assert again.winsoriser.limits.tolist() == [0, 1]
 
 
 def test_two_early_glitches_are_doubted_once_the_arm_has_many_pulls():
-    guard, _ = admitted([*COINS, (1, 1e6), (1, 1e6), *COINS * 20])
-    assert guard.taming.limits.tolist() == [0, 1]
+    reward_stats, _ = admitted([*COINS, (1, 1e6), (1, 1e6), *COINS * 20])
+    assert reward_stats.winsoriser.limits.tolist() == [0, 1]
 
 
 def test_the_first_click_is_believed():
@@ -143,4 +143,7 @@ def test_timestamps_keep_their_detail(name, first, tmp_path):
 
 def test_the_partition_drops_its_pulls_once_its_scale_is_sure():
     agent = agents.make("adaptive-partition", gym.make("NonparamBandit-v0"), 0).learn(12_000)
-    assert (len(agent.state.past_x), agent.state.guard.tallies[:, PULLS].sum()) == (0, 12_000)
+    assert (len(agent.state.past_x), agent.state.reward_stats.tallies[:, PULLS].sum()) == (
+        0,
+        12_000,
+    )

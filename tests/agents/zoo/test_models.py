@@ -14,10 +14,10 @@ import agents
 from agents.kernels.entry import Core
 from agents.kernels.past import empty_past
 from agents.models.partition import beliefs
+from agents.models.spectral_process import prediction
+from agents.models.spectral_process.basis import BEND, Basis
+from agents.models.spectral_process.posterior import SufficientStatistics, posterior
 from agents.studies.suites.v1 import REFERENCE_PROBLEMS
-from agents.zoo.auto.waves import rule
-from agents.zoo.auto.waves.basis import BEND, Basis
-from agents.zoo.auto.waves.posterior import Sums, posterior
 
 both = pytest.mark.parametrize("name", ["adaptive-partition", "auto"])
 
@@ -85,7 +85,9 @@ def test_the_spectral_posterior_equals_dense_algebra():
     features, arms, y = rng.normal(size=(30, 4)), rng.integers(3, size=30), rng.normal(size=30)
     variances, loadings = rng.uniform(0.1, 1, (4, 4)), np.array([1.0, -0.5, 0.2])
     parts = [(features[arms == a], y[arms == a]) for a in range(3)]
-    sums = Sums(*map(np.array, zip(*[(f.T @ f, r @ f, r @ r) for f, r in parts], strict=True)))
+    sums = SufficientStatistics(
+        *map(np.array, zip(*[(f.T @ f, r @ f, r @ r) for f, r in parts], strict=True))
+    )
     fit = posterior(sums, variances, loadings, np.full(3, 0.7))
 
     mixing = np.kron(np.column_stack([np.eye(3), loadings]), np.eye(4))
@@ -99,10 +101,10 @@ def test_the_spectral_posterior_equals_dense_algebra():
     covariance = np.linalg.inv(np.linalg.inv(prior) + rows.T @ rows / 0.7)
     assert fit.means.ravel() == pytest.approx(covariance @ rows.T @ y / 0.7)
     assert fit.residuals.sum() == pytest.approx(((y - rows @ fit.means.ravel()) ** 2).sum())
-    for place in np.ndindex(4, 4):
+    for index in np.ndindex(4, 4):
         nudged = variances.copy()
-        nudged[place] *= np.exp(1e-6)
-        assert fit.gradient[place] == pytest.approx(
+        nudged[index] *= np.exp(1e-6)
+        assert fit.gradient[index] == pytest.approx(
             (evidence(nudged) - evidence(variances)) / 1e-6, abs=1e-4
         )
     apart = posterior(sums, variances, np.zeros(3), np.full(3, 0.7))
@@ -113,14 +115,14 @@ def test_the_spectral_posterior_equals_dense_algebra():
 def test_autos_packed_variances_equal_the_plain_ones():
     agent = agents.make("auto", make(dim=2, n_arms=3), 0).learn(300)
     x = np.array([[0.3, 0.8]], np.float32)
-    s, model = agent.state, agent._fitter.model
+    s, model = agent.state, agent._fitter.process
     basis, fit = model.fit(s.past_x.__getitem__, s.past_arms[:300], s.past_rewards[:300], True)
-    waves, variances = rule.Waves.of(basis, fit, 0, 1, 0, 0), np.zeros(3)
-    rule.predict(waves, x[0], variances)
+    process, variances = prediction.SpectralPredictor.of(basis, fit, 0, 1), np.zeros(3)
+    prediction.predict(process, x[0], variances)
     assert variances == pytest.approx(fit.means @ basis.at(x)[0], rel=1e-4)
-    rule.find_variances(waves)
+    prediction.find_variances(process)
     plain = ((basis.at(x)[0] @ fit.roots) ** 2).sum(axis=1)
-    assert waves.variances == pytest.approx(plain, rel=1e-4)
+    assert process.variances == pytest.approx(plain, rel=1e-4)
 
 
 @both
@@ -164,7 +166,7 @@ def test_a_numerical_failure_does_not_end_the_run(monkeypatch):
             raise np.linalg.LinAlgError
         return posterior(*arguments)
 
-    monkeypatch.setattr("agents.zoo.auto.waves.model.posterior", failing)
+    monkeypatch.setattr("agents.models.spectral_process.fit.posterior", failing)
     results = compare(make(horizon=4000), ["auto", "uniform"], seeds=1)
     assert len(calls) > 50
     assert results.final_regret("auto") < 0.3 * results.final_regret("uniform")
@@ -174,6 +176,6 @@ def test_auto_finds_the_relevant_coordinates():
     terms = (
         agents.make("auto", REFERENCE_PROBLEMS["sparse8"].make(), 0)
         .learn(8000)
-        ._fitter.model.spectrum.terms
+        ._fitter.process.spectrum.terms
     )
     assert set(np.argsort(terms.sum(axis=0))[-2:]) == {2, 5}

@@ -8,74 +8,74 @@ from ..compiler import in_place, kernel
 from ..core.scaling import Scaling
 from ..kernels import CompiledAgent
 from ..models.ranks import Ranks
-from ..models.winsorising import HIGH, LOW, Taming, note, set_limits, tamed
-from .forced import BETWEEN, DOUBTS, PULLS, count, empty_tallies, grant_encore, set_quotas
+from ..models.winsorising import HIGH, LOW, Winsoriser, set_limits, track_extremes, winsorised
+from .forced import INTERIOR, OUTLIERS, PULLS, count, empty_tallies, extend_quota, set_quotas
 
 ROUNDS = 2  # in `settled`, after LOW and HIGH
 MOVED = 0.3  # of their width: limits that move this far make what was learnt worth learning again
 
 
-class Guard(NamedTuple):
-    taming: Taming
+class RewardStats(NamedTuple):
+    winsoriser: Winsoriser
     tallies: np.ndarray  # the floor's
-    settled: np.ndarray  # (3,): the limits when the agent last learnt its pulls; then the rounds
+    reference: np.ndarray  # (3,): the limits when the agent last learnt its pulls; then the rounds
 
     @classmethod
-    def empty(cls, n_arms: int) -> "Guard":
-        return cls(Taming.empty(n_arms), empty_tallies(n_arms), np.zeros(3))
+    def empty(cls, n_arms: int) -> "RewardStats":
+        return cls(Winsoriser.empty(n_arms), empty_tallies(n_arms), np.zeros(3))
 
-    def recounted(self, arms: np.ndarray, rewards: np.ndarray) -> "Guard":
+    def recounted(self, arms: np.ndarray, rewards: np.ndarray) -> "RewardStats":
         """For these pulls alone, all tamed by what is known at the last."""
-        fresh = Guard.empty(len(self.tallies))
-        if len(arms) == self.settled[ROUNDS]:  # no pull was dropped, so what is owed stands
-            fresh.tallies[:, DOUBTS:] = self.tallies[:, DOUBTS:]
+        fresh = RewardStats.empty(len(self.tallies))
+        if len(arms) == self.reference[ROUNDS]:  # no pull was dropped, so what is owed stands
+            fresh.tallies[:, OUTLIERS:] = self.tallies[:, OUTLIERS:]
         pulls = np.bincount(arms, minlength=len(self.tallies)).astype(float)
         _recount(fresh, arms.astype(np.int64), rewards, pulls[:, None])
         return fresh
 
     @property
-    def are_hits(self) -> bool:
+    def are_binary(self) -> bool:
         """Whether each reward was a hit or a miss: one of just two values."""
-        return not self.tallies[:, BETWEEN].any()
+        return not self.tallies[:, INTERIOR].any()
 
-    def tamed(self, rewards: np.ndarray) -> np.ndarray:
-        return np.asarray(rewards.clip(*self.taming.limits))
+    def winsorised(self, rewards: np.ndarray) -> np.ndarray:
+        return np.asarray(rewards.clip(*self.winsoriser.limits))
 
 
 @kernel
-def admit(g: Guard, arm: int, reward: float) -> float:
+def add_reward(g: RewardStats, arm: int, reward: float) -> float:
     """Count a reward, and return it tamed."""
-    g.settled[ROUNDS] = rounds = g.settled[ROUNDS] + 1
+    g.reference[ROUNDS] = rounds = g.reference[ROUNDS] + 1
     is_due = rounds < 64 or int(rounds) % 16 == 0
-    if note(g.taming, arm, reward) or int(rounds) % 256 == 0:
-        set_limits(g.taming, g.tallies[:, PULLS], rounds)
-    believed = tamed(g.taming, reward)
-    grant_encore(g.tallies, arm, believed)
-    count(g.tallies, g.taming, arm, believed)
-    if reward > believed or is_due:
-        set_quotas(g.tallies, g.taming, rounds)
-    return believed
+    if track_extremes(g.winsoriser, arm, reward) or int(rounds) % 256 == 0:
+        set_limits(g.winsoriser, g.tallies[:, PULLS], rounds)
+    clipped = winsorised(g.winsoriser, reward)
+    extend_quota(g.tallies, arm, clipped)
+    count(g.tallies, g.winsoriser, arm, clipped)
+    if reward > clipped or is_due:
+        set_quotas(g.tallies, g.winsoriser, rounds)
+    return clipped
 
 
 @kernel
-def has_moved(g: Guard) -> bool:
+def limits_moved(g: RewardStats) -> bool:
     """Whether the believed range is no longer the one that the agent learnt under."""
-    low, high = g.taming.limits[LOW], g.taming.limits[HIGH]
-    shift = abs(low - g.settled[LOW]) + abs(high - g.settled[HIGH])
+    low, high = g.winsoriser.limits[LOW], g.winsoriser.limits[HIGH]
+    shift = abs(low - g.reference[LOW]) + abs(high - g.reference[HIGH])
     return shift > MOVED * (high - low)
 
 
 @in_place
-def _recount(g: Guard, arms: np.ndarray, rewards: np.ndarray, pulls: np.ndarray) -> None:
+def _recount(g: RewardStats, arms: np.ndarray, rewards: np.ndarray, pulls: np.ndarray) -> None:
     rounds = float(len(arms))  # with the types that `admit` has, the kernels compile only once
     for row in range(len(arms)):
-        note(g.taming, arms[row], rewards[row])
-    set_limits(g.taming, pulls[:, 0], rounds)
+        track_extremes(g.winsoriser, arms[row], rewards[row])
+    set_limits(g.winsoriser, pulls[:, 0], rounds)
     for row in range(len(arms)):
-        count(g.tallies, g.taming, arms[row], tamed(g.taming, rewards[row]))
-    set_quotas(g.tallies, g.taming, rounds)
-    g.settled[LOW], g.settled[HIGH] = g.taming.limits[LOW], g.taming.limits[HIGH]
-    g.settled[ROUNDS] = rounds
+        count(g.tallies, g.winsoriser, arms[row], winsorised(g.winsoriser, rewards[row]))
+    set_quotas(g.tallies, g.winsoriser, rounds)
+    g.reference[LOW], g.reference[HIGH] = g.winsoriser.limits[LOW], g.winsoriser.limits[HIGH]
+    g.reference[ROUNDS] = rounds
 
 
 class GuardedAgent(CompiledAgent):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 
-class Sums(NamedTuple):
+class SufficientStatistics(NamedTuple):
     """Each arm's sufficient statistics."""
 
     gram: np.ndarray  # (arms, terms, terms)
@@ -23,14 +23,14 @@ class Posterior(NamedTuple):
     roots: np.ndarray  # (arms, terms, terms) float32, lower triangular: R·Rᵀ is the covariance
     gradient: np.ndarray  # (arms + 1, terms), of the log evidence in each log variance
     curvature: np.ndarray  # a diagonal bound on the Fisher information in them
-    loading_pull: np.ndarray  # (arms,): the log evidence is about pull·λ - weight·λ²/2
-    loading_weight: np.ndarray
+    loading_slope: np.ndarray  # (arms,): the log evidence is about pull·λ - weight·λ²/2
+    loading_curvature: np.ndarray
     residuals: np.ndarray  # (arms,): sums of squares
     fitted: np.ndarray  # (arms + 1,): degrees of freedom spent
 
 
 def posterior(
-    sums: Sums, variances: np.ndarray, loadings: np.ndarray, noises: np.ndarray
+    sums: SufficientStatistics, variances: np.ndarray, loadings: np.ndarray, noises: np.ndarray
 ) -> Posterior:
     noise = noises[:, None]
     own_sd, shared_sd = np.sqrt(variances[:-1]), np.sqrt(variances[-1])
@@ -58,10 +58,10 @@ def posterior(
     means = own_sd * own + loading * shared_sd * shared
     # How doubt about g carries into h.
     leak = _times_upper(coupling * loading[..., None], shared_root.T)
-    doubt = (loading * shared_sd)[..., None] * shared_root.T - own_sd[..., None] * leak
-    doubt -= doubt.mean(axis=0)  # what moves all arms alike cannot change the choice
-    doubt /= own_sd[..., None]
-    covariance = own_covariance + doubt @ _transposed(doubt)
+    shared_part = (loading * shared_sd)[..., None] * shared_root.T - own_sd[..., None] * leak
+    shared_part -= shared_part.mean(axis=0)  # what moves all arms alike cannot change the choice
+    shared_part /= own_sd[..., None]
+    covariance = own_covariance + shared_part @ _transposed(shared_part)
     roots = np.array([_root(matrix) for matrix in covariance]) * own_sd[..., None]
 
     shared_learnt = identity - shared_covariance
@@ -73,8 +73,8 @@ def posterior(
         roots=roots.astype(np.float32),
         gradient=(np.vstack([own, shared]) ** 2 - fitted) / 2,
         curvature=np.vstack([_row_squares(learnt), _row_squares(shared_learnt)]) / 2,
-        loading_pull=evidence @ shared,
-        loading_weight=np.tensordot(precisions, shared_covariance + np.outer(shared, shared), 2),
+        loading_slope=evidence @ shared,
+        loading_curvature=np.tensordot(precisions, shared_covariance + np.outer(shared, shared), 2),
         residuals=sums.squares + (means * (predicted - 2 * sums.moment)).sum(axis=1),
         fitted=fitted.sum(axis=1),
     )

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...compiler import in_place, kernel
-from .tuning import TUNED
+from ..compiler import in_place, kernel
 
 MEDIAN, WIDTH, CENTRE, SCALE = range(4)  # the rows of a squash, which has a column an axis
 SAMPLE, FARTHEST = 1024, 12.0
+KNEE = 3.0  # usual deviations, past which a feature grows like a square root
 
 
 def squash_for(x: np.ndarray) -> np.ndarray:
@@ -20,10 +20,10 @@ def squash_for(x: np.ndarray) -> np.ndarray:
     deviations = np.sort(abs(ordered - median), axis=0)
     width = deviations[-1 - (deviations > 0).sum(axis=0) // 4, axes]
     width = np.where(width > 0, width, np.ptp(x, axis=0).astype(float))
-    squash = np.array([median, 1 / (TUNED.squash * width + 1e-30), 0 * median, 1 + 0 * median])
+    squash = np.array([median, 1 / (KNEE * width + 1e-30), 0 * median, 1 + 0 * median])
     z = features_of(squash, sample)
     span, is_flag = np.ptp(z, axis=0), (np.diff(ordered, axis=0) > 0).sum(axis=0) <= 1
-    span = np.where(span > 0, span, np.where(width > 0, 1 / TUNED.squash, FARTHEST))
+    span = np.where(span > 0, span, np.where(width > 0, 1 / KNEE, FARTHEST))
     # Between standardising, which inflates what seldom varies, and scaling by the range.
     size = np.where(is_flag, span / 2, np.sqrt(0.3 * span * (z.std(axis=0) + 0.05 * span)))
     squash[CENTRE], squash[SCALE] = z.mean(axis=0), 1 / size

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..tuning import TUNED
 from .basis import likeliest_terms, term_keys
+from .settings import SETTINGS
 
 FLOOR = -7.5  # no variance falls further below its default
 
@@ -24,7 +24,7 @@ class Design(NamedTuple):
 
     default: np.ndarray
     common: np.ndarray  # (terms, corrections), scaled so that each correction is N(0, 1)
-    own: np.ndarray  # (terms, 3), for each component's level, slope and constant
+    per_arm: np.ndarray  # (terms, 3), for each component's level, slope and constant
 
     @classmethod
     def of(cls, terms: np.ndarray) -> "Design":
@@ -37,16 +37,18 @@ class Design(NamedTuple):
         level = -1.2 + crowding * (0.5 - 1.5 * log_frequency) - order * np.log(dim)
         default = level - (1.55 + 0.3 * interactions) * np.log1p(squared / 9)
         common = [
-            TUNED.level * varies,
+            SETTINGS.level * varies,
             ~varies,
-            TUNED.slope * log_frequency,
-            TUNED.bends * np.clip(log_frequency[:, None] / np.log(2**0.5) - KNOTS, 0, 1),
-            TUNED.interaction * interactions,
+            SETTINGS.slope * log_frequency,
+            SETTINGS.bends * np.clip(log_frequency[:, None] / np.log(2**0.5) - KNOTS, 0, 1),
+            SETTINGS.interaction * interactions,
         ]
         if dim > 1:
-            common += [TUNED.relevance * uses, TUNED.roughness * np.log(np.maximum(terms, 1))]
-        own = [TUNED.own_level * varies, TUNED.own_slope * log_frequency, ~varies]
-        return cls(np.where(varies, default, -2.7), np.column_stack(common), np.column_stack(own))
+            common += [SETTINGS.relevance * uses, SETTINGS.roughness * np.log(np.maximum(terms, 1))]
+        per_arm = [SETTINGS.own_level * varies, SETTINGS.own_slope * log_frequency, ~varies]
+        return cls(
+            np.where(varies, default, -2.7), np.column_stack(common), np.column_stack(per_arm)
+        )
 
 
 class Spectrum:
@@ -56,7 +58,7 @@ class Spectrum:
         self.terms = np.zeros((1, dim), np.int64)
         self.by_term = np.zeros(1)
         self.common = np.zeros(self.design.common.shape[1])
-        self.own = np.zeros((components, 3))
+        self.per_arm = np.zeros((components, 3))
 
     @cached_property
     def design(self) -> Design:
@@ -65,9 +67,9 @@ class Spectrum:
     def variances(self) -> tuple[np.ndarray, np.ndarray]:
         """(components, terms) variances, and the share of each that is learnt, not the floor."""
         design = self.design
-        logs = design.default + design.common @ self.common + TUNED.term * self.by_term
-        logs = logs + self.own @ design.own.T
-        logs[-1] += TUNED.shared
+        logs = design.default + design.common @ self.common + SETTINGS.term * self.by_term
+        logs = logs + self.per_arm @ design.per_arm.T
+        logs[-1] += SETTINGS.shared
         learnt = np.exp(logs.clip(-20, 3))
         total = learnt + np.exp(design.default + FLOOR)
         return total, learnt / total
@@ -86,25 +88,30 @@ class Spectrum:
         Args:
             gradient, curvature: of the log marginal likelihood in each log variance.
         """
-        _, common, own = self.design
-        pull, weight = gradient.sum(axis=0), curvature.sum(axis=0)
+        _, common, per_arm = self.design
+        total_gradient, weight = gradient.sum(axis=0), curvature.sum(axis=0)
         # The terms' own corrections have a diagonal Hessian, so they are eliminated first.
-        stiffness, term_pull = 1 + TUNED.term**2 * weight, TUNED.term * pull - self.by_term
+        stiffness, term_gradient = (
+            1 + SETTINGS.term**2 * weight,
+            SETTINGS.term * total_gradient - self.by_term,
+        )
         hessian = (common.T * (weight / stiffness)) @ common + np.eye(len(self.common))
-        slope = (pull - TUNED.term * weight * term_pull / stiffness) @ common - self.common
+        slope = (
+            total_gradient - SETTINGS.term * weight * term_gradient / stiffness
+        ) @ common - self.common
         common_step = np.linalg.solve(hessian, slope)
-        term_step = (term_pull - TUNED.term * weight * (common @ common_step)) / stiffness
-        moved = common @ common_step + TUNED.term * term_step
+        term_step = (term_gradient - SETTINGS.term * weight * (common @ common_step)) / stiffness
+        moved = common @ common_step + SETTINGS.term * term_step
 
         # With many arms each has few data, and one that has not paid yet must not be written off.
-        firmness = (len(self.own) - 1) / 2
-        hessians = (own.T * curvature[:, None]) @ own + firmness * np.eye(3)
-        slopes = (gradient - curvature * moved) @ own - firmness * self.own
-        own_step = np.linalg.solve(hessians, slopes[..., None])[..., 0]
-        rate = 1 / max(1, abs(moved + own_step @ own.T).max() / LONGEST_STEP)
+        prior_strength = (len(self.per_arm) - 1) / 2
+        hessians = (per_arm.T * curvature[:, None]) @ per_arm + prior_strength * np.eye(3)
+        slopes = (gradient - curvature * moved) @ per_arm - prior_strength * self.per_arm
+        per_arm_step = np.linalg.solve(hessians, slopes[..., None])[..., 0]
+        rate = 1 / max(1, abs(moved + per_arm_step @ per_arm.T).max() / LONGEST_STEP)
         self.common = self.common + rate * common_step
         self.by_term = self.by_term + rate * term_step
-        self.own = self.own + rate * own_step
+        self.per_arm = self.per_arm + rate * per_arm_step
 
     def _by_term(self, terms: np.ndarray) -> np.ndarray:
         keys, known = term_keys(terms), term_keys(self.terms)
@@ -114,5 +121,5 @@ class Spectrum:
 
     def _typical_log_variance(self, terms: np.ndarray) -> np.ndarray:
         design = Design.of(terms)
-        correction = design.common @ self.common + TUNED.term * self._by_term(terms)
+        correction = design.common @ self.common + SETTINGS.term * self._by_term(terms)
         return design.default + np.maximum(correction, FLOOR)

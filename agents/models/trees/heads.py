@@ -7,35 +7,39 @@ against every other arm, as it does where just one arm pays.
 import numpy as np
 
 from ...compiler import kernel
-from ...models.trees.forest import Forest, grown, grown_by_arm, leaf_of, learn_mean
-from ...models.trees.growth import Rows
-from .tuning import TUNED
+from .forest import Forest, grown, grown_by_arm, leaf_of, learn_mean
+from .growth import Rows
+
+MULTICLASS_TREES = 14
+PER_ARM_TREES, FEWEST_TREES = 16, 6  # for all arms together, and for each
+LEAST_MISS_WEIGHT = 0.15
+SHRINKAGE, SMALLEST_SPLIT = 1.0, 4.0  # in rows, for each unit of noise over signal
 
 
-def own_forest(
+def per_arm_forest(
     z: np.ndarray, arms: np.ndarray, y: np.ndarray, n_arms: int, noise: float, key: int
 ) -> tuple[Forest, np.ndarray]:
     """The forest, and how much each axis explained. `noise` is relative to the signal."""
-    each = max(TUNED.own_trees // n_arms, TUNED.least_own_trees if n_arms <= 64 else 2)
-    return grown_by_arm(z, arms, y, n_arms, each, key, *_restraints(2 * noise))
+    each = max(PER_ARM_TREES // n_arms, FEWEST_TREES if n_arms <= 64 else 2)
+    return grown_by_arm(z, arms, y, n_arms, each, key, *_regularisation(2 * noise))
 
 
-def rival_forest(
+def multiclass_forest(
     z: np.ndarray, arms: np.ndarray, y: np.ndarray, n_arms: int, noise: float, key: int
 ) -> tuple[Forest, np.ndarray]:
     weights = np.where(y > 0.5, 1, miss_weight(n_arms))
     rows = Rows.of(z, arms, np.where(y > 0.5, 1, -1 / (n_arms - 1)), weights, key)
-    spans = np.tile([0, len(y)], (TUNED.rival_trees, 1))
-    return grown(rows, spans, n_arms, 0.0, key, *_restraints(noise))
+    spans = np.tile([0, len(y)], (MULTICLASS_TREES, 1))
+    return grown(rows, spans, n_arms, 0.0, key, *_regularisation(noise))
 
 
-def _restraints(noise: float) -> tuple[float, float]:
-    return TUNED.shrinkage * noise, TUNED.smallest_split * noise
+def _regularisation(noise: float) -> tuple[float, float]:
+    return SHRINKAGE * noise, SMALLEST_SPLIT * noise
 
 
 @kernel
 def miss_weight(n_arms: int) -> float:
-    return max(1 / (n_arms - 1), TUNED.miss_weight)
+    return max(1 / (n_arms - 1), LEAST_MISS_WEIGHT)
 
 
 @kernel
@@ -45,7 +49,7 @@ def find_leaves(f: Forest, z: np.ndarray) -> None:
 
 
 @kernel
-def predict_own(f: Forest, z: np.ndarray, means: np.ndarray) -> None:
+def predict_per_arm(f: Forest, z: np.ndarray, means: np.ndarray) -> None:
     find_leaves(f, z)
     each = f.trees.shape[1] // len(means)
     for arm in range(len(means)):
@@ -56,7 +60,7 @@ def predict_own(f: Forest, z: np.ndarray, means: np.ndarray) -> None:
 
 
 @kernel
-def predict_rival(f: Forest, z: np.ndarray, means: np.ndarray) -> None:
+def predict_multiclass(f: Forest, z: np.ndarray, means: np.ndarray) -> None:
     find_leaves(f, z)
     for arm in range(len(means)):
         total = 0.0
@@ -66,7 +70,7 @@ def predict_rival(f: Forest, z: np.ndarray, means: np.ndarray) -> None:
 
 
 @kernel
-def learn_own(f: Forest, n_arms: int, arm: int, y: float) -> None:
+def learn_per_arm(f: Forest, n_arms: int, arm: int, y: float) -> None:
     """At the leaves last found, like the next."""
     each = f.trees.shape[1] // n_arms
     for tree in range(arm * each, (arm + 1) * each):
@@ -74,7 +78,7 @@ def learn_own(f: Forest, n_arms: int, arm: int, y: float) -> None:
 
 
 @kernel
-def learn_rival(f: Forest, n_arms: int, arm: int, y: float) -> None:
+def learn_multiclass(f: Forest, n_arms: int, arm: int, y: float) -> None:
     value, weight = (1.0, 1.0) if y > 0.5 else (-1 / (n_arms - 1), miss_weight(n_arms))
     for found in f.trees[1]:
         leaf = f.values[found]

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...compiler import kernel, long_kernel
-from ...compiler.lanes import LANES, filled, load, sqrt, store, where_less
+from ..compiler import kernel, long_kernel
+from ..compiler.lanes import LANES, filled, load, sqrt, store, where_less
 
 NEAR, DIRECTIONS, MOST_ROWS, CHUNK = 2 * LANES, 24, 2**14, 256
 USUAL, FARTHEST = 2**13, 2**15 - 1  # points are int16: reading them takes most of a search's time
-GROUP, CLOSENESS, WEIGHT, DISTANCE = range(4)  # rows of `work`
+GROUP, COVARIANCE, WEIGHT, DISTANCE = range(4)  # rows of `work`
 F = np.float32
-PLACES = np.arange(NEAR, dtype=F)
+INDICES = np.arange(NEAR, dtype=F)
 
 
 class Neighbours(NamedTuple):
@@ -38,8 +38,12 @@ class Neighbours(NamedTuple):
             np.zeros((chunks * CHUNK, directions), np.int16),
             np.zeros((chunks * CHUNK, 2), F),
         )
-        scale = F(USUAL / max(abs(places := z @ projection).max(initial=0), 1))
-        points[: len(y)], pulls[: len(y), 0], pulls[: len(y), 1] = np.rint(scale * places), arms, y
+        scale = F(USUAL / max(abs(projected := z @ projection).max(initial=0), 1))
+        points[: len(y)], pulls[: len(y), 0], pulls[: len(y), 1] = (
+            np.rint(scale * projected),
+            arms,
+            y,
+        )
         return cls(
             scale * projection,
             np.ascontiguousarray(points.reshape(chunks, CHUNK, -1).transpose(0, 2, 1)),
@@ -105,7 +109,7 @@ def _measure(n: Neighbours, here: np.ndarray, stored: int, least: np.ndarray) ->
             left += _squared(load(row, i) - value)
             right += _squared(load(row, i + LANES) - value)
         for at, found in ((0, left), (LANES, right)):
-            found = where_less(load(PLACES, at), stored - start, found, np.inf)
+            found = where_less(load(INDICES, at), stored - start, found, np.inf)
             store(n.distances[chunk], i + at, found)
             store(least, i + at, _lesser(found, load(least, i + at)))
 
@@ -145,7 +149,7 @@ def _bound(least: np.ndarray, spare: np.ndarray) -> float:
 
 
 @kernel
-def relate(n: Neighbours, size: int) -> None:
+def find_covariances(n: Neighbours, size: int) -> None:
     """The kernel between the neighbours, and between each and the covariate."""
     directions, distances = n.projection.shape[1], n.work[DISTANCE]
     reach = F(1 / max(distances[max(size - 1, 0)], 1))
@@ -159,12 +163,12 @@ def relate(n: Neighbours, size: int) -> None:
             for direction in range(directions):
                 values = n.work[4 + 2 * NEAR + direction]
                 squares += _squared(load(values, j) - values[i])
-            store(n.work[4 + i], j, _closeness(squares * reach))
-        store(n.work[CLOSENESS], j, _closeness(load(distances, j) * reach))
+            store(n.work[4 + i], j, _covariance(squares * reach))
+        store(n.work[COVARIANCE], j, _covariance(load(distances, j) * reach))
 
 
 @kernel
-def _closeness(squares: Any) -> Any:
+def _covariance(squares: Any) -> Any:
     """A generalised Cauchy kernel: peaked like the exponential one, and cheaper."""
     return _squared(_squared(1 / (1 + 0.25 * sqrt(squares))))
 
@@ -177,7 +181,7 @@ def _weigh(n: Neighbours, size: int, nugget: float) -> None:
         row, own = n.work[4 + NEAR + i], group[i] if group[i] >= 0 else F(-2)
         for j in range(0, NEAR, LANES):
             store(row, j, where_less(_squared(load(group, j) - own), 1, load(n.work[4 + i], j), 0))
-        row[i], weight[i] = 1 + nugget, n.work[CLOSENESS, i] * (own >= 0)
+        row[i], weight[i] = 1 + nugget, n.work[COVARIANCE, i] * (own >= 0)
     for i in range(size):  # the matrix is positive definite, so elimination needs no pivoting
         pivot = n.work[4 + NEAR + i]
         inverse, known = F(1) / pivot[i], weight[i]
@@ -194,25 +198,25 @@ def _weigh(n: Neighbours, size: int, nugget: float) -> None:
 
 
 @kernel
-def predict_own(
-    n: Neighbours, size: int, prior: float, nugget: float, means: np.ndarray, doubts: np.ndarray
+def predict_per_arm(
+    n: Neighbours, size: int, prior: float, nugget: float, means: np.ndarray, local_sds: np.ndarray
 ) -> None:
     """Each arm from its own pulls. A doubt is the share of the prior's spread that is left."""
     for i in range(NEAR):
         n.work[GROUP, i] = n.pulls[n.nearest[i], 0] if i < size else -1
     _weigh(n, size, nugget)
     for arm in range(len(means)):
-        means[arm], doubts[arm] = prior, 1
+        means[arm], local_sds[arm] = prior, 1
     for i in range(size):
         arm = int(n.work[GROUP, i])
         means[arm] += n.work[WEIGHT, i] * (n.pulls[n.nearest[i], 1] - prior)
-        doubts[arm] -= n.work[WEIGHT, i] * n.work[CLOSENESS, i]
+        local_sds[arm] -= n.work[WEIGHT, i] * n.work[COVARIANCE, i]
     for arm in range(len(means)):
-        doubts[arm] = math.sqrt(max(doubts[arm], 0))
+        local_sds[arm] = math.sqrt(max(local_sds[arm], 0))
 
 
 @kernel
-def predict_rival(n: Neighbours, size: int, nugget: float, means: np.ndarray) -> None:
+def predict_multiclass(n: Neighbours, size: int, nugget: float, means: np.ndarray) -> None:
     """As if one arm paid. Then a hit names it, and so does a miss where there are two arms."""
     for i in range(NEAR):
         n.work[GROUP, i] = (

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..tuning import TUNED
 from .posterior import Posterior
+from .settings import SETTINGS
 
 
 def fitted_noises(fit: Posterior, pulls: np.ndarray, highest: float) -> tuple[float, np.ndarray]:
@@ -12,14 +12,14 @@ def fitted_noises(fit: Posterior, pulls: np.ndarray, highest: float) -> tuple[fl
     # Four imagined residuals of unit size keep an early, exact fit from being believed.
     pooled = max(float(fit.residuals.sum() + 4) / (free.sum() + 4), 1e-4)
     # An arm that pays rarely and much has mostly been seen too seldom to show it.
-    squares = fit.residuals + TUNED.skew_allowance * max(highest - 3, 0) ** 2
-    own = (squares + TUNED.pooled_pulls * pooled) / (free + TUNED.pooled_pulls)
+    squares = fit.residuals + SETTINGS.skew_allowance * max(highest - 3, 0) ** 2
+    own = (squares + SETTINGS.pooled_pulls * pooled) / (free + SETTINGS.pooled_pulls)
     # A quiet arm may just not have paid yet, so it takes many more pulls to be taken for one.
-    least = pooled * np.maximum(TUNED.quiet_pulls / (free + TUNED.quiet_pulls), 0.1)
+    least = pooled * np.maximum(SETTINGS.quiet_pulls / (free + SETTINGS.quiet_pulls), 0.1)
     return pooled, np.maximum(own, least)
 
 
-def bad_luck_factors(arms: np.ndarray, rewards: np.ndarray, n_arms: int) -> np.ndarray:
+def skew_factors(arms: np.ndarray, rewards: np.ndarray, n_arms: int) -> np.ndarray:
     """How much noisier each arm would be if it were as good as the best.
 
     With a long upper tail, bad luck lowers an arm's mean and its variance together, so the arm
@@ -29,11 +29,11 @@ def bad_luck_factors(arms: np.ndarray, rewards: np.ndarray, n_arms: int) -> np.n
     pulls, totals = np.bincount(arms, minlength=n_arms), np.bincount(arms, sizes, n_arms)
     highest = np.zeros(n_arms)
     np.maximum.at(highest, arms, sizes)
-    means = (totals + TUNED.pooled_pulls * sizes.mean()) / (pulls + TUNED.pooled_pulls)
-    is_skewed = highest > TUNED.long_tail * means
+    means = (totals + SETTINGS.pooled_pulls * sizes.mean()) / (pulls + SETTINGS.pooled_pulls)
+    is_skewed = highest > SETTINGS.long_tail * means
     if not is_skewed.any():
         return np.ones(n_arms)
     has_sizes = np.bincount(arms, (sizes > 0) & (sizes < highest[arms]), n_arms) > 0
     payouts = totals**2 / (np.bincount(arms, sizes**2, n_arms) + 1e-300)
-    doubt = is_skewed * has_sizes * TUNED.enough_payouts / (TUNED.enough_payouts + payouts)
-    return np.asarray((means.max() / means) ** (TUNED.bad_luck * doubt))
+    strength = is_skewed * has_sizes * SETTINGS.enough_payouts / (SETTINGS.enough_payouts + payouts)
+    return np.asarray((means.max() / means) ** (SETTINGS.skew_power * strength))

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..tuning import TUNED
 from .basis import Basis
-from .noises import bad_luck_factors, fitted_noises
-from .posterior import Posterior, Sums, posterior
+from .noises import fitted_noises, skew_factors
+from .posterior import Posterior, SufficientStatistics, posterior
+from .settings import SETTINGS
 from .spectrum import Spectrum
 
 MOST_ENTRIES = 2**21  # arms × terms²
@@ -19,26 +19,29 @@ Points = Callable[[Any], np.ndarray]  # from an index into the pulls to their pl
 
 def is_affordable(dim: int, n_arms: int) -> bool:
     """Whether there is room for a linear term on every axis."""
-    return dim < min(TUNED.most_terms / 2, (4 * MOST_ENTRIES / n_arms) ** 0.5)
+    return dim < min(SETTINGS.most_terms / 2, (4 * MOST_ENTRIES / n_arms) ** 0.5)
 
 
-class Model:
+class SpectralProcess:
     """Works on rewards standardised by their mean and spread, so their units never matter."""
 
     def __init__(self, dim: int, n_arms: int) -> None:
         self.spectrum = Spectrum(dim, n_arms + 1)
         self.basis = Basis.of(self.spectrum.terms)
-        self.loadings = np.full(n_arms, TUNED.sharing / n_arms)
+        self.loadings = np.full(n_arms, SETTINGS.sharing / n_arms)
         self.noise, self.noises = 0.9, np.full(n_arms, 0.9)  # pooled, and each arm's
         self.pulls, self.highest = np.zeros(n_arms), 0.0  # the greatest standardised reward
-        self.centre = self.spread = 0.0
+        self.reward_mean = self.reward_sd = 0.0
         self.counted = 0
-        self.sums = Sums(np.zeros(0), np.zeros(0), np.zeros(0))
+        self.sums = SufficientStatistics(np.zeros(0), np.zeros(0), np.zeros(0))
 
-    def copy(self) -> "Model":
+    def copy(self) -> "SpectralProcess":
         """One that `fit` can change. It writes in place only to the sums."""
         twin = copy.copy(self)
-        twin.spectrum, twin.sums = copy.copy(self.spectrum), Sums(*map(np.array, self.sums))
+        twin.spectrum, twin.sums = (
+            copy.copy(self.spectrum),
+            SufficientStatistics(*map(np.array, self.sums)),
+        )
         return twin
 
     def fit(
@@ -53,10 +56,12 @@ class Model:
         fit = posterior(self.sums, variances, self.loadings, self.noises)
         gradient = fit.gradient * learnt_share
         self.spectrum.improve(gradient, fit.curvature + abs(gradient) / 2)
-        usual, precision = TUNED.sharing / len(self.loadings), TUNED.loading_precision
-        self.loadings = (fit.loading_pull + precision * usual) / (fit.loading_weight + precision)
+        usual, precision = SETTINGS.sharing / len(self.loadings), SETTINGS.loading_precision
+        self.loadings = (fit.loading_slope + precision * usual) / (
+            fit.loading_curvature + precision
+        )
         self.noise, noises = fitted_noises(fit, self.pulls, self.highest)
-        self.noises = noises * bad_luck_factors(arms, rewards, len(noises))
+        self.noises = noises * skew_factors(arms, rewards, len(noises))
         return self.basis, fit
 
     def coarse(self, size: int) -> tuple[Basis, np.ndarray, np.ndarray]:
@@ -66,25 +71,30 @@ class Model:
 
     def _choose_terms(self, points: Points, arms: np.ndarray, rewards: np.ndarray) -> None:
         t, dim, n_arms = len(rewards), self.spectrum.terms.shape[1], len(self.loadings)
-        usual = TUNED.terms * min(dim, 3) ** 0.5 * t**0.3 + 2 * dim + 4
-        limit = TUNED.most_terms if dim <= TUNED.few_axes else TUNED.most_wide_terms
+        usual = SETTINGS.terms * min(dim, 3) ** 0.5 * t**0.3 + 2 * dim + 4
+        limit = SETTINGS.most_terms if dim <= SETTINGS.few_axes else SETTINGS.most_wide_terms
         affordable = min(limit, (MOST_ENTRIES / n_arms) ** 0.5)
         most = int(max(min(3 * usual, affordable), dim + 1))
         # A term is worth having once an arm's data could begin to move it.
-        self.spectrum.choose_terms(int(usual), most, TUNED.worth * self.noise * n_arms / t)
+        self.spectrum.choose_terms(int(usual), most, SETTINGS.worth * self.noise * n_arms / t)
         self.basis = Basis.of(self.spectrum.terms).standardised(points(slice(0, t, 1 + t // CHUNK)))
-        self.centre, pulls = float(rewards.mean()), np.bincount(arms, minlength=n_arms)
+        self.reward_mean, pulls = float(rewards.mean()), np.bincount(arms, minlength=n_arms)
         # Each arm counts alike, or one that is seldom pulled would be taken for a quiet one.
-        squares = np.bincount(arms, (rewards - self.centre) ** 2, n_arms) + 5 * rewards.var()
-        self.spread, self.highest = float(np.mean(squares / (pulls + 5)) ** 0.5), 0.0
+        squares = np.bincount(arms, (rewards - self.reward_mean) ** 2, n_arms) + 5 * rewards.var()
+        self.reward_sd, self.highest = float(np.mean(squares / (pulls + 5)) ** 0.5), 0.0
         size = len(self.spectrum.terms)
-        self.sums = Sums(np.zeros((n_arms, size, size)), np.zeros((n_arms, size)), np.zeros(n_arms))
+        self.sums = SufficientStatistics(
+            np.zeros((n_arms, size, size)), np.zeros((n_arms, size)), np.zeros(n_arms)
+        )
         self.counted, self.pulls = 0, np.zeros(n_arms)
 
     def _count(self, points: Points, arms: np.ndarray, rewards: np.ndarray) -> None:
         for start in range(self.counted, len(arms), CHUNK):
             rows = start + np.argsort(arms[start : start + CHUNK], kind="stable")
-            features, y = self.basis.at(points(rows)), (rewards[rows] - self.centre) / self.spread
+            features, y = (
+                self.basis.at(points(rows)),
+                (rewards[rows] - self.reward_mean) / self.reward_sd,
+            )
             edges = np.searchsorted(arms[rows], np.arange(len(self.loadings) + 1))
             for arm in np.flatnonzero(np.diff(edges)):
                 mine = slice(edges[arm], edges[arm + 1])
@@ -106,4 +116,4 @@ class Model:
         vars(self.spectrum).clear()
         vars(self.spectrum).update(snapshot["spectrum"])
         vars(self).update(snapshot, spectrum=self.spectrum)
-        self.sums, self.basis = Sums(**snapshot["sums"]), Basis(**snapshot["basis"])
+        self.sums, self.basis = SufficientStatistics(**snapshot["sums"]), Basis(**snapshot["basis"])

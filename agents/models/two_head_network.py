@@ -6,31 +6,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...compiler import in_place, kernel
-from .tuning import TUNED
+from ..compiler import in_place, kernel
 
 F = np.float32
 WEIGHTS, MOMENTUM, POWER, AVERAGE = range(4)  # the rows of a training state
+HIDDEN, BATCH = 64, 64  # units, and rows in a step
+RATE, AVERAGING = 0.01, 0.1  # of Adam, and of the moving average of the weights
 
 
-class Network(NamedTuple):
+class TwoHeadNetwork(NamedTuple):
     inner: np.ndarray  # (dim + 1, hidden + 2·arms) float32: to the hidden units and the outputs
     outer: np.ndarray  # (hidden, 2·arms)
     units: np.ndarray  # (hidden + 2·arms,) scratch
 
     @classmethod
-    def of(cls, weights: np.ndarray, dim: int, n_arms: int) -> "Network":
-        width = TUNED.hidden + 2 * n_arms
+    def of(cls, weights: np.ndarray, dim: int, n_arms: int) -> "TwoHeadNetwork":
+        width = HIDDEN + 2 * n_arms
         inner, outer = np.split(weights, [(dim + 1) * width])
-        return cls(inner.reshape(dim + 1, -1), outer.reshape(TUNED.hidden, -1), np.zeros(width, F))
+        return cls(inner.reshape(dim + 1, -1), outer.reshape(HIDDEN, -1), np.zeros(width, F))
 
 
-def untrained(dim: int, n_arms: int, mean: float, rng: np.random.Generator) -> np.ndarray:
-    state = np.zeros((4, (dim + 1) * (TUNED.hidden + 2 * n_arms) + TUNED.hidden * 2 * n_arms), F)
-    inner = Network.of(state[WEIGHTS], dim, n_arms).inner
-    inner[:, : TUNED.hidden] = rng.normal(0, (dim + 1) ** -0.5, (dim + 1, TUNED.hidden))
-    chance = min(max(mean, 0.01), 0.99)
-    inner[-1, TUNED.hidden : -n_arms] = math.log(chance / (1 - chance))
+def initial_state(dim: int, n_arms: int, mean: float, rng: np.random.Generator) -> np.ndarray:
+    state = np.zeros((4, (dim + 1) * (HIDDEN + 2 * n_arms) + HIDDEN * 2 * n_arms), F)
+    inner = TwoHeadNetwork.of(state[WEIGHTS], dim, n_arms).inner
+    inner[:, :HIDDEN] = rng.normal(0, (dim + 1) ** -0.5, (dim + 1, HIDDEN))
+    probability = min(max(mean, 0.01), 0.99)
+    inner[-1, HIDDEN:-n_arms] = math.log(probability / (1 - probability))
     state[AVERAGE] = state[WEIGHTS]
     return state
 
@@ -41,29 +42,31 @@ def trained(
     batch: Callable[[int], tuple[np.ndarray, np.ndarray, np.ndarray]],
     n_arms: int,
     decay: float,
-    has_rivals: bool,
+    is_multiclass: bool,
 ) -> np.ndarray:
     """After these steps of Adam on the log loss. `batch(n)` samples features, arms and rewards."""
-    state, gradient, hidden = state.copy(), np.empty_like(state[0]), TUNED.hidden
-    z, arms, y = batch(len(steps) * TUNED.batch)
-    net, slopes = (Network.of(flat, z.shape[1], n_arms) for flat in (state[WEIGHTS], gradient))
+    state, gradient = state.copy(), np.empty_like(state[0])
+    z, arms, y = batch(len(steps) * BATCH)
+    net, slopes = (
+        TwoHeadNetwork.of(flat, z.shape[1], n_arms) for flat in (state[WEIGHTS], gradient)
+    )
     z = np.hstack([z, np.ones((len(z), 1), F)])
-    for start, step in zip(range(0, len(z), TUNED.batch), steps, strict=True):
-        rows = slice(start, start + TUNED.batch)
+    for start, step in zip(range(0, len(z), BATCH), steps, strict=True):
+        rows = slice(start, start + BATCH)
         units = z[rows] @ net.inner
-        active = np.maximum(units[:, :hidden], 0)
-        errors = units[:, hidden:] + active @ net.outer
-        _to_errors(errors, arms[rows], y[rows], has_rivals)
-        units[:, :hidden], units[:, hidden:] = (errors @ net.outer.T) * (active > 0), errors
+        active = np.maximum(units[:, :HIDDEN], 0)
+        errors = units[:, HIDDEN:] + active @ net.outer
+        _to_errors(errors, arms[rows], y[rows], is_multiclass)
+        units[:, :HIDDEN], units[:, HIDDEN:] = (errors @ net.outer.T) * (active > 0), errors
         np.matmul(active.T, errors, out=slopes.outer)
         np.matmul(z[rows].T, units, out=slopes.inner)
-        rate = TUNED.rate * math.sqrt(1 - 0.99 ** (step + 1)) / (1 - 0.9 ** (step + 1))
-        _step(state, gradient, F(rate), F(decay), F(TUNED.averaging))
+        rate = RATE * math.sqrt(1 - 0.99 ** (step + 1)) / (1 - 0.9 ** (step + 1))
+        _step(state, gradient, F(rate), F(decay), F(AVERAGING))
     return state
 
 
 @kernel
-def _to_chances(outputs: np.ndarray, n_arms: int) -> None:
+def _softmax(outputs: np.ndarray, n_arms: int) -> None:
     highest, total = -np.inf, 0.0
     for arm in range(n_arms):
         highest = max(highest, outputs[n_arms + arm])
@@ -75,19 +78,19 @@ def _to_chances(outputs: np.ndarray, n_arms: int) -> None:
 
 
 @in_place
-def _to_errors(outputs: np.ndarray, arms: np.ndarray, y: np.ndarray, has_rivals: bool) -> None:
+def _to_errors(outputs: np.ndarray, arms: np.ndarray, y: np.ndarray, is_multiclass: bool) -> None:
     """From outputs to the mean loss's slope in each."""
     n_arms = outputs.shape[1] // 2
     for row in range(len(outputs)):
         out, pulled, others = outputs[row], arms[row], 0.0
         own = 1 / (1 + math.exp(-out[pulled])) - y[row]
-        _to_chances(out, n_arms)
+        _softmax(out, n_arms)
         for arm in range(n_arms):
             others += out[n_arms + arm] * (arm != pulled)
         for arm in range(n_arms):  # after a miss, the other arms share the hit by their chances
             due = y[row] if arm == pulled else (1 - y[row]) * out[n_arms + arm] / others
             out[arm] = own * (arm == pulled) / len(outputs)
-            out[n_arms + arm] = (out[n_arms + arm] - due) / len(outputs) if has_rivals else 0
+            out[n_arms + arm] = (out[n_arms + arm] - due) / len(outputs) if is_multiclass else 0
 
 
 @in_place
@@ -105,7 +108,7 @@ def _step(state: np.ndarray, gradient: np.ndarray, rate: Any, decay: Any, averag
 
 
 @kernel
-def predict(net: Network, z: np.ndarray, own: np.ndarray, rival: np.ndarray) -> None:
+def predict(net: TwoHeadNetwork, z: np.ndarray, own: np.ndarray, multiclass: np.ndarray) -> None:
     units, hidden = net.units, len(net.outer)
     for unit in range(len(units)):
         units[unit] = net.inner[len(z), unit]
@@ -118,6 +121,6 @@ def predict(net: Network, z: np.ndarray, own: np.ndarray, rival: np.ndarray) -> 
         row, value = net.outer[unit], max(units[unit], F(0))
         for output in range(len(outputs)):
             outputs[output] += value * row[output]
-    _to_chances(outputs, len(own))
+    _softmax(outputs, len(own))
     for arm in range(len(own)):
-        own[arm], rival[arm] = 1 / (1 + math.exp(-outputs[arm])), outputs[len(own) + arm]
+        own[arm], multiclass[arm] = 1 / (1 + math.exp(-outputs[arm])), outputs[len(own) + arm]

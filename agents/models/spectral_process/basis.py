@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....compiler import in_place, kernel
+from ...compiler import in_place, kernel
 
 # The waves are Chebyshev polynomials in a bent coordinate. At 1 they would be cosines, which fit
 # slopes at the edges badly; near 0, plain polynomials, which waste resolution on the edges.
@@ -23,9 +23,9 @@ class Basis(NamedTuple):
     @classmethod
     def of(cls, terms: np.ndarray) -> "Basis":
         degrees = terms.max(axis=0)
-        places = np.where(terms > 0, terms + np.cumsum(degrees) - degrees, 0)
+        indices = np.where(terms > 0, terms + np.cumsum(degrees) - degrees, 0)
         order = max((terms > 0).sum(axis=1).max(), 1)
-        factors = np.ascontiguousarray(np.sort(places)[:, -order:])
+        factors = np.ascontiguousarray(np.sort(indices)[:, -order:])
         return cls(degrees, factors, np.zeros(len(terms)), np.ones(len(terms)))
 
     def standardised(self, x: np.ndarray) -> "Basis":
@@ -47,29 +47,29 @@ class Basis(NamedTuple):
 
 
 @kernel
-def evaluate(basis: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+def evaluate(basis: Any, table: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     """`basis` is anything with the fields of a `Basis`."""
-    place = 1
+    index = 1
     for axis in range(len(x)):
         if basis.degrees[axis]:
             u = math.sin(BEND * math.pi * (x[axis] - 0.5)) / math.sin(BEND * math.pi / 2)
-            previous, wave = math.sqrt(2), math.sqrt(2) * u
+            previous, polynomial = math.sqrt(2), math.sqrt(2) * u
             for _ in range(basis.degrees[axis]):
-                waves[place] = wave
-                previous, wave = wave, 2 * u * wave - previous
-                place += 1
+                table[index] = polynomial
+                previous, polynomial = polynomial, 2 * u * polynomial - previous
+                index += 1
     for term in range(len(basis.factors)):
         product = 1.0
         for factor in range(basis.factors.shape[1]):
-            product *= waves[np.uint64(basis.factors[term, factor])]
+            product *= table[np.uint64(basis.factors[term, factor])]
         out[term] = (product - basis.centres[term]) * basis.scales[term]
 
 
 @in_place
-def _evaluate_rows(fields: Any, waves: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+def _evaluate_rows(fields: Any, table: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     basis = Basis(*fields)
     for row in range(len(x)):
-        evaluate(basis, waves, x[row], out[row])
+        evaluate(basis, table, x[row], out[row])
 
 
 def term_keys(terms: np.ndarray) -> np.ndarray:

@@ -1,19 +1,17 @@
 """The fitted waves as the kernels use them: each arm's mean, and how optimistic to be about it."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ....compiler import kernel
-from ..tuning import TUNED
+from ...compiler import kernel
 from .basis import Basis, evaluate
 from .posterior import Posterior
 
 ROWS = 4  # of the roots, taken at once
 
 
-class Waves(NamedTuple):
+class SpectralPredictor(NamedTuple):
     basis: Basis
     means: np.ndarray  # (terms, arms)
     roots: np.ndarray  # float32: the arms' triangular roots, interleaved and packed by `_packed`
@@ -23,11 +21,9 @@ class Waves(NamedTuple):
     variances: np.ndarray
     offset: float  # from standardised rewards to the mixture's units, with the next
     gain: float
-    future: float  # how much exploring can still pay: grows with rounds to come over rounds played
-    remaining: float  # the share of the horizon, scaled down where an arm gets few rounds
 
     @classmethod
-    def of(cls, basis: Basis, fit: Posterior, *numbers: float) -> "Waves":
+    def of(cls, basis: Basis, fit: Posterior, offset: float, gain: float) -> "SpectralPredictor":
         padded = -(-len(basis.factors) // ROWS) * ROWS
         scratch = np.zeros(padded, np.float32), np.zeros(padded * len(fit.means), np.float32)
         means, roots = np.array(fit.means.T, order="C"), _packed(fit.roots, padded)
@@ -38,19 +34,20 @@ class Waves(NamedTuple):
             basis.scratch(),
             *scratch,
             np.zeros(len(fit.means)),
-            *map(float, numbers),
+            float(offset),
+            float(gain),
         )
 
     @classmethod
-    def empty(cls, dim: int) -> "Waves":
+    def empty(cls, dim: int) -> "SpectralPredictor":
         basis, nothing = Basis.of(np.zeros((1, dim), np.int64)), np.zeros(0, np.float32)
         roots = np.zeros((ROWS, 0), np.float32)
         scratch = np.ones(1), nothing, nothing, np.zeros(1)
-        return cls(basis, np.zeros((0, 1)), roots, *scratch, 0.0, 0.0, 0.0, 0.0)
+        return cls(basis, np.zeros((0, 1)), roots, *scratch, 0.0, 0.0)
 
 
 @kernel
-def predict(w: Waves, point: np.ndarray, means: np.ndarray) -> None:
+def predict(w: SpectralPredictor, point: np.ndarray, means: np.ndarray) -> None:
     evaluate(w.basis, w.table, point, w.features)
     for arm in range(len(means)):
         mean = 0.0
@@ -60,7 +57,7 @@ def predict(w: Waves, point: np.ndarray, means: np.ndarray) -> None:
 
 
 @kernel
-def find_variances(w: Waves) -> None:
+def find_variances(w: SpectralPredictor) -> None:
     """‖Rᵀφ‖² for all arms at once, in long runs that the processor vectorises."""
     n_arms, out, start = len(w.variances), w.projections, 0
     for j in range(len(out)):
@@ -78,24 +75,6 @@ def find_variances(w: Waves) -> None:
         for j in range(len(w.features)):
             variance += out[j * n_arms + arm] ** 2
         w.variances[arm] = variance
-
-
-@kernel
-def find_bonuses(w: Waves, means: np.ndarray, bonuses: np.ndarray) -> None:
-    """z standard deviations for each arm, at the point last predicted."""
-    find_variances(w)
-    least, leader = math.inf, 0
-    for arm, variance in enumerate(w.variances):
-        least, leader = min(least, variance), arm if means[arm] > means[leader] else leader
-    for arm, variance in enumerate(w.variances):
-        neglect = math.log(variance / least)
-        z_squared = TUNED.optimism * math.log1p(w.future * math.exp(TUNED.neglect_power * neglect))
-        # More than the posterior asks for, so that a few unlucky pulls cannot bury an arm.
-        neglect = min(neglect, TUNED.most_neglect)
-        z_squared += w.remaining * (TUNED.insurance + TUNED.neglect * neglect**2)
-        # A pull of the leader teaches something too, and costs nothing.
-        favour = TUNED.leader if arm == leader else 1.0
-        bonuses[arm] = w.gain * math.sqrt(z_squared * variance) * favour
 
 
 def _packed(roots: np.ndarray, size: int) -> np.ndarray:

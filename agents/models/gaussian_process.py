@@ -1,0 +1,85 @@
+"""A Matérn Gaussian process for each arm, as a ridge regression on inducing points' features."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.linalg.lapack import dsytrd, dtrtri
+from scipy.spatial.distance import cdist
+
+from ..compiler import compiled, kernel
+from .ridge import Sums
+
+
+@kernel
+def matern(r: Any) -> Any:
+    """With ν = 3/2, at a distance of r length scales."""
+    return (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r)
+
+
+@kernel
+def find_features(s: Any, x: np.ndarray) -> None:
+    is_ready = True  # as it is for an update that follows its own decision
+    for axis in range(len(x)):
+        is_ready &= s.seen[axis] == x[axis]
+        s.seen[axis] = x[axis]
+    if is_ready:
+        return
+    for j in range(len(s.features)):
+        s.features[j] = 0
+    for i, point in enumerate(s.points):
+        square = 0.0
+        for axis in range(len(x)):
+            square += (point[axis] - x[axis]) ** 2
+        covariance = matern(math.sqrt(square) / s.length_scale)
+        row, features = s.whitener[i, i:], s.features[i:]
+        for j in range(len(row)):
+            features[j] += covariance * row[j]
+
+
+def whitener_of(points: np.ndarray, length_scale: float) -> np.ndarray:
+    covariance = matern(cdist(points, points) / length_scale) + 1e-8 * np.eye(len(points))
+    return np.ascontiguousarray(dtrtri(np.linalg.cholesky(covariance).T)[0])
+
+
+def sums_of(
+    rows: tuple[np.ndarray, np.ndarray, np.ndarray],
+    n_arms: int,
+    points: np.ndarray,
+    length_scale: float,
+) -> Sums:
+    whitener = whitener_of(points, length_scale)
+    return Sums.of(lambda x: matern(cdist(x, points) / length_scale) @ whitener, *rows, n_arms)
+
+
+@compiled
+def _add_evidence(
+    diagonal: np.ndarray,
+    off_diagonal: np.ndarray,
+    noises: np.ndarray,
+    explained: np.ndarray,
+    log_determinants: np.ndarray,
+) -> None:
+    """Add mᵀ(G + λ)⁻¹m and ln |1 + G/λ|, from the tridiagonal form of [[0, mᵀ], [m, G]]."""
+    for index, noise in enumerate(noises):
+        carried = 0.0
+        for i in range(len(off_diagonal), 0, -1):
+            pivot = noise + max(diagonal[i] - carried, 0.0)
+            log_determinants[index] += math.log(pivot / noise)
+            carried = off_diagonal[i - 1] ** 2 / pivot
+        explained[index] += carried
+
+
+def likeliest_noise(sums: Sums, y: np.ndarray, noises: np.ndarray) -> tuple[float, float, float]:
+    """-2 ln(marginal likelihood) up to a constant, the relative noise, and its deviation."""
+    bordered = np.pad(sums.grams, [(0, 0), (1, 0), (1, 0)])
+    bordered[:, 0, 1:] = sums.moments
+    explained, log_determinants = np.zeros((2, len(noises)))
+    for matrix in bordered:  # its tridiagonal form serves every noise, at a fifth of eigh's cost
+        diagonal, off_diagonal = dsytrd(matrix.T, lower=True)[1:3]
+        _add_evidence(diagonal, off_diagonal, noises, explained, log_determinants)
+    # One more pull of unit variance keeps the first fits from being sure of anything.
+    variances = (1 + y @ y - explained) / (len(y) + 1)
+    losses = len(y) * np.log(variances) + log_determinants
+    best = losses.round(6).argmin()
+    return round(losses[best], 6), float(noises[best]), math.sqrt(variances[best])

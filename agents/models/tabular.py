@@ -1,0 +1,114 @@
+"""The forests, the neighbours and the network together: the models that suit real tables."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler import kernel, long_kernel
+from . import neighbours, two_head_network
+from .neighbours import Neighbours
+from .squashing import features_of, find_features, squash_for
+from .trees import heads
+from .trees.forest import Forest
+from .two_head_network import TwoHeadNetwork
+
+# The rows of the estimates: each model's per-arm head, then each one's multiclass head.
+FOREST, NEIGHBOURS, NETWORK, MULTICLASS_FOREST, MULTICLASS_NEIGHBOURS, MULTICLASS_NETWORK = range(6)
+NUGGET, LEAST_NUGGET = 0.08, 0.03  # the neighbours' noise; the first is times noise over signal
+WEIGHT_DECAY = 0.5
+MOST_GROWN = 2**16  # the latest pulls that trees are grown on
+
+
+class TrainingSet(NamedTuple):
+    """Those in memory. `y` is the tamed reward, from 0 at the believed range's low end to 1."""
+
+    x: np.ndarray
+    arms: np.ndarray
+    y: np.ndarray
+
+
+class TabularModels(NamedTuple):
+    squash: np.ndarray
+    z: np.ndarray  # (dim,) float32 scratch
+    per_arm: Forest
+    multiclass: Forest  # with no trees unless each reward is a hit or a miss
+    neighbours: Neighbours
+    network: TwoHeadNetwork
+    prior: float  # of an arm that was never pulled nearby
+    nugget: float
+
+    @classmethod
+    def empty(cls, dim: int) -> "TabularModels":
+        nothing, z = np.zeros(0), np.zeros((0, 1), np.float32)
+        near = Neighbours.of(z, nothing, nothing, np.ones(1))
+        network = TwoHeadNetwork(z, z, z[:, 0].copy())
+        squash, features = z.astype(float), np.zeros(dim, np.float32)
+        return cls(squash, features, Forest.empty(), Forest.empty(), near, network, 0.0, 0.0)
+
+    def regrown(
+        self, pulls: TrainingSet, n_arms: int, noise: float, is_multiclass: bool, key: int
+    ) -> "TabularModels":
+        """A new scale, trees and metric. `noise` is relative to the signal."""
+        x, arms, y = (part[-MOST_GROWN:] for part in pulls)
+        z, multiclass = features_of(squash := squash_for(x), x), Forest.empty()
+        per_arm, explained = heads.per_arm_forest(z, arms, y, n_arms, noise, key)
+        prior = y.mean() - y.std() / 2
+        if is_multiclass:
+            multiclass, explained = heads.multiclass_forest(z, arms, y, n_arms, noise, key + 1)
+            prior = min(y.mean(), 1 / n_arms)
+        near = Neighbours.of(z, arms, y, np.r_[explained, np.zeros(z.shape[1] - len(explained))])
+        nugget = float(max(NUGGET * noise, LEAST_NUGGET))
+        return self._replace(
+            squash=squash,
+            per_arm=per_arm,
+            multiclass=multiclass,
+            neighbours=near,
+            prior=float(prior),
+            nugget=nugget,
+        )
+
+    def trained(
+        self,
+        training: np.ndarray,
+        steps: range,
+        pulls: TrainingSet,
+        n_arms: int,
+        noise: float,
+        key: int,
+    ) -> tuple["TabularModels", np.ndarray]:
+        def batch(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            rows = np.random.default_rng(key).integers(len(pulls.y), size=size)
+            return features_of(self.squash, pulls.x[rows]), pulls.arms[rows], pulls.y[rows]
+
+        decay = WEIGHT_DECAY * math.sqrt(max(noise, 1)) / len(pulls.y)
+        training = two_head_network.trained(
+            training, steps, batch, n_arms, decay, len(self.multiclass.cuts) > 0
+        )
+        network = TwoHeadNetwork.of(training[two_head_network.AVERAGE].copy(), len(self.z), n_arms)
+        return self._replace(network=network), training
+
+
+@long_kernel
+def predict(s: TabularModels, x: np.ndarray, means: np.ndarray, local_sds: np.ndarray) -> None:
+    find_features(s.squash, x, s.z)
+    heads.predict_per_arm(s.per_arm, s.z, means[FOREST])
+    two_head_network.predict(s.network, s.z, means[NETWORK], means[MULTICLASS_NETWORK])
+    size = neighbours.find_nearest(s.neighbours, s.z)
+    neighbours.find_covariances(s.neighbours, size)
+    neighbours.predict_per_arm(s.neighbours, size, s.prior, s.nugget, means[NEIGHBOURS], local_sds)
+    if len(s.multiclass.cuts):
+        heads.predict_multiclass(s.multiclass, s.z, means[MULTICLASS_FOREST])
+        neighbours.predict_multiclass(s.neighbours, size, s.nugget, means[MULTICLASS_NEIGHBOURS])
+    for model in range(len(means)):
+        for arm in range(len(local_sds)):
+            means[model, arm] = min(max(means[model, arm], 0.0), 1.0)
+
+
+@kernel
+def learn(s: TabularModels, n_arms: int, arm: int, y: float) -> None:
+    """At the covariate last predicted."""
+    heads.learn_per_arm(s.per_arm, n_arms, arm, y)
+    neighbours.learn(s.neighbours, arm, y)
+    if len(s.multiclass.cuts):
+        heads.learn_multiclass(s.multiclass, n_arms, arm, y)
