@@ -40,13 +40,20 @@ class Preprocessing:
         """Keep the history from now on, even if the scaling is final."""
         self.keeps_all, self.history = True, History.empty(self.task.dim)
 
-    def keep(self, obs: ArrayLike, arm: int, reward: float, order: int) -> np.ndarray | None:
+    def keep(
+        self,
+        obs: ArrayLike,
+        arm: int,
+        reward: float,
+        order: int = NO_DECISION,
+        probability: float = math.nan,
+    ) -> np.ndarray | None:
         """Add a pull to the history. Return a new range for the scaling, if the data need one."""
         scaling, history = self.scaling, self.history
         if history is None or _is_full(history) or (scaling.is_fixed and not self.keeps_all):
             self.history = None
             return None
-        history = self.history = history.added(np.ravel(obs), arm, reward, order, math.nan)
+        history = self.history = history.added(np.ravel(obs), arm, reward, order, probability)
         if isinstance(scaling, Unscaled):
             return self._new_origin(history)
         if scaling.is_fixed or history.size < self._next_review:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler import kernel
-from ..kernels.turn import Turn, plays_by_chance
+from ..kernels.turn import Turn, plays_with_probability
 from ..models.winsorising import HIGH, LOW, Winsoriser
 
 # The columns of the tallies, which have a row an arm.
@@ -87,6 +87,6 @@ def forced_arm(tallies: np.ndarray, turn: Turn) -> Any:
     """An arm to pull for the floor's sake, or -1. By chance, as feedback may be on its way."""
     for arm, row in enumerate(tallies):
         owed = row[QUOTA] - row[PULLS]
-        if owed >= 1 and plays_by_chance(turn, min(owed / math.sqrt(turn.t), MAX_PROBABILITY), arm):
+        if owed >= 1 and plays_with_probability(turn, min(owed / math.sqrt(turn.t), MAX_PROBABILITY), arm):
             return arm
     return -1

@@ -14,10 +14,10 @@ NODES, WEIGHTS = np.polynomial.legendre.leggauss(5)
 
 @kernel
 def explored_arm(turn: Turn, spreads: np.ndarray, draws: bool) -> int:
-    """`turn.scores` holds the estimates. Each gains its spread, or a normal draw times that."""
-    if turn.explore and draws and len(turn.ledger):
+    """Return the best arm once each score has gained its spread, or a normal draw times that."""
+    if turn.explore and draws and len(turn.probabilities):
         bar_arms(turn)
-        _chances_of_leading(turn.scores, spreads, turn.ledger)
+        _probabilities_of_leading(turn.scores, spreads, turn.probabilities)
     elif turn.explore:
         for arm in range(len(spreads)):
             turn.scores[arm] += spreads[arm] * (random_normal(turn) if draws else 1.0)
@@ -26,12 +26,12 @@ def explored_arm(turn: Turn, spreads: np.ndarray, draws: bool) -> int:
 
 @kernel
 def unit_spread(s: Any, x: np.ndarray, arm: int) -> float:
-    """For a state whose `spreads` are its `width` times a deviation."""
+    """Return an arm's standard deviation, for a state whose `spreads` are `width` times that."""
     return s.spreads[arm] / s.width
 
 
 @long_kernel
-def _chances_of_leading(means: np.ndarray, spreads: np.ndarray, chances: np.ndarray) -> None:
+def _probabilities_of_leading(means: np.ndarray, spreads: np.ndarray, out: np.ndarray) -> None:
     """Integrate each arm's density times the others' distribution functions."""
     top, widest = -math.inf, 0.0
     for arm in range(len(means)):
@@ -57,15 +57,15 @@ def _chances_of_leading(means: np.ndarray, spreads: np.ndarray, chances: np.ndar
             for arm in range(len(means)):
                 z = (at - (means[arm] - top) / widest) / spreads[arm]
                 share = mass * math.exp(-z * z / 2) / spreads[arm] / math.erfc(-z / 2**0.5)
-                chances[arm], total = chances[arm] + share, total + share
+                out[arm], total = out[arm] + share, total + share
         u += step
     for arm in range(len(means)):
-        chances[arm] /= total
+        out[arm] /= total
 
 
 @kernel
 def random_gamma(turn: Turn, shape: float) -> float:
-    """By Marsaglia and Tsang's method, for a shape of at least 1."""
+    """Return a gamma draw with a shape of at least 1, by Marsaglia and Tsang's method."""
     d = shape - 1 / 3
     while True:
         z = random_normal(turn)

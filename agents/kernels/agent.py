@@ -11,41 +11,43 @@ from covbandit_gym.stream import Block
 
 from ..core.agent import Agent
 from ..core.arrays import named, replaced, writeable
-from ..core.decision import moved
-from ..core.forms import is_many, takes_many
-from ..core.loops.blocks import Pulls
+from ..core.forms import is_many, update_many
+from ..core.history import History
+from ..core.loops.blocks import Progress
 from ..core.parameters import constructed
-from ..core.preprocessing import Intake
+from ..core.preprocessing import Preprocessing
+from ..core.probabilities import redistributed
+from ..core.scaling import Scaling, Unscaled
+from ..core.task import Allowed, Environment
 from .definition import Kernels, layout
 from .entry import (
-    BAD_ARM,
-    BAD_OBS,
-    BAD_REWARD,
     CLOCK,
     DEADLINE,
-    DONE,
-    LOGGED,
+    DEFERRED,
     OWED,
-    REWARDS,
-    SQUARED_JUMPS,
+    SCRATCH,
     UNANSWERED,
     UNCOUNTED,
     UPDATES,
     Core,
+    Refused,
 )
 
 FLOAT32 = np.dtype(np.float32)
-NO_ARMS = np.zeros(0)
 ROUNDING = 1e-12
 UPKEEP_LOCK = threading.RLock()  # two threads in one agent's upkeep would corrupt its arrays
 
 
 class CompiledAgent(Agent):
-    """Subclasses set `kernels` on the class and `self.state` in the constructor.
+    """A compiled agent is a state of arrays and the kernels that work on it.
 
-    Kernels see observations as float32 points of the unit cube, and arms counted from 0. The
-    cube is the env's `Box`. If that is unbounded, it is the data's range: when that moves, the
-    agent calls `restart` and learns its pulls again.
+    A subclass sets `kernels` on the class and `self.state` in the constructor. Kernels see
+    observations as float32 points of the unit cube, and arms counted from 0. The cube is the env's
+    `Box`. If that is unbounded, it is the data's range: when that moves, the agent calls `restart`
+    and learns its history again.
+
+    Args:
+        reward_range: the rewards that the method can take. Any other is refused.
 
     Attributes:
         scales_to_data: set it to do the same where finite bounds prove looser than the data.
@@ -77,43 +79,37 @@ class CompiledAgent(Agent):
     scales_itself: ClassVar[bool] = False
     shuffles_logs: ClassVar[bool] = False
     shows_scores: ClassVar[bool] = False
-    unsaved = Agent.unsaved | {"_fields", "_core", "_intake"}
+    unsaved = Agent.unsaved | {"_fields", "_core", "preprocessing"}
     # All that the entry points need, in slots, which are the quickest attributes to read. They
     # are None whenever Python has work to do first.
-    __slots__ = ("_for_act", "_for_chances", "_for_entries", "_for_update")
+    __slots__ = ("_for_act", "_for_probabilities", "_for_update", "_history_in_state")
     _for_act: tuple[Any, ...] | None
     _for_update: tuple[Any, ...] | None
-    _for_chances: Any
-    _for_entries: tuple[Any, tuple[Any, ...]] | None
+    _for_probabilities: Any
+    _history_in_state: History | None
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         reward_range: tuple[float, float] = (-arguments.MAX_REWARD, arguments.MAX_REWARD),
     ) -> None:
         super().__init__(env, seed)
-        clock, rng = (
-            np.zeros(len(CLOCK), np.int64),
-            self.rng.integers(2**64, size=1, dtype=np.uint64),
-        )
-        clock[DEADLINE], clock[UNANSWERED] = -1, 0 if self.shuffles_logs else UNCOUNTED
+        clock = np.array([0, -1, 0, 0 if self.shuffles_logs else UNCOUNTED], np.int64)
+        rng = self.rng.integers(2**64, size=1, dtype=np.uint64)
         is_raw = self.scales_itself and not self.task.levels
         reach = np.inf if is_raw and not self.task.is_unit_cube else 0.0  # Python checks those
-        lowest, highest = map(float, reward_range)
-        self._core: tuple[Any, ...] = tuple(
-            Core(clock, rng, np.zeros(self.n_arms), self.dim, lowest, highest, reach)
-        )
-        self._fields: tuple[Any, ...] = ()
-        self._intake, self._must_restart = Intake(self.task, is_raw), False
+        scratch = np.zeros(self.n_arms), np.zeros(SCRATCH + self.n_arms)
+        self._core = Core(clock, rng, *scratch, self.dim, *map(float, reward_range), reach)
+        self.preprocessing = Preprocessing((Unscaled if is_raw else Scaling)(self.task))
         if self.task.is_bounded and not (self.scales_to_data or is_raw):
-            self._intake.scaling.is_fixed = True
-        self._unbind()
+            self.preprocessing.scaling.is_fixed = True
+        self.state, self._must_restart = (), False
 
     @property
     def state(self) -> Any:
-        """The kernels' `State`. Assign a whole new one to replace it."""
-        return self.kernels.State(*self._fields)
+        """The kernels' state. Assign a whole new one to replace it."""
+        return self.kernels.State._make(self._fields)
 
     @state.setter
     def state(self, state: Any) -> None:
@@ -122,34 +118,36 @@ class CompiledAgent(Agent):
 
     @property
     def updates(self) -> int:
-        """How many pulls the kernels have learnt."""
-        return int(self._clock[UPDATES])
-
-    @property
-    def is_untaught(self) -> bool:
-        return not (self.updates or self._clock[REWARDS] or self._intake.log.count)
+        """The number of pulls that the kernels have learnt."""
+        return int(self._core.clock[UPDATES])
 
     @property
     def deadline(self) -> int:
-        return int(self._clock[DEADLINE])
+        """The number of updates at which `upkeep` is next called, or -1 for none."""
+        return int(self._core.clock[DEADLINE])
 
     @property
     def unanswered(self) -> int:
-        """Decisions that await their update. Counted only with `shuffles_logs`."""
-        return int(self._clock[UNANSWERED])
+        """The number of decisions that await their update, counted only with `shuffles_logs`."""
+        return int(self._core.clock[UNANSWERED])
 
     @property
-    def plays_blocks(self) -> bool:
-        """Whether `play_block` equals `act` and `update`: not if a subclass changes those."""
-        is_plain = type(self).act is CompiledAgent.act and type(self).update is CompiledAgent.update
-        return is_plain and self._intake.scaling.is_fixed
+    def is_unfitted(self) -> bool:
+        """Whether the agent has been given no pull."""
+        return not (self.updates or self.preprocessing.log.size)
 
     def set_clock(self, updates: int, deadline: int) -> None:
         """Have `upkeep` called when the count of updates reaches `deadline`."""
-        self._clock[UPDATES : DEADLINE + 1] = updates, deadline
+        self._core.clock[UPDATES : DEADLINE + 1] = updates, deadline
+
+    def refit_at(self, deadline: int) -> None:
+        """Have `upkeep` called at this many updates, with room in `state.history` until then."""
+        if deadline > len((state := self.state).history.arms):
+            self.state = state._replace(history=state.history.with_room(deadline))
+        self._core.clock[DEADLINE] = deadline
 
     def upkeep(self) -> None:
-        """Work that needs Python, such as growing arrays; it may replace `self.state`.
+        """Do the work that needs Python, such as growing arrays. It may replace `self.state`.
 
         If it is interrupted, it is called again before any kernel runs.
         """
@@ -161,140 +159,140 @@ class CompiledAgent(Agent):
         self.set_clock(0, fresh.deadline)
 
     def has_outgrown_plan(self, pulls: int) -> bool:
-        """Whether to restart and learn the kept pulls again. Asked only while they are kept."""
+        """Return whether to restart and learn the history again, although the scale stays."""
         return False
 
-    def act(self, obs: Any, allowed: Any = None) -> int:
+    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
         if allowed is not None:
-            return self.act_among(obs, allowed)
-        entry, fields, core, strides, first = self._for_act or self._bind_act()
+            return self._act_by_formula(obs, allowed)
+        entry, fields, core, strides, first, pending = self._for_act or self._bind_act()
         ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
-        arm: int = entry(fields, core, obs if ready else self._intake.scaling.point(obs))
-        if arm < 0:
-            self._settle_or_refuse(arm, obs)
+        try:
+            arm: int = entry(fields, core, obs if ready else self.preprocessing.scaling.point(obs))
+        except Refused:
+            self._recover(obs)
             return CompiledAgent.act(self, obs)
+        if pending:
+            pending.add(obs if ready else self._key(obs), arm)
         return arm + first
 
-    @takes_many
     def update(self, obs: Any, action: int, reward: float) -> None:
-        entry, fields, core, strides, first, n_arms, keeps = self._for_update or self._bind_update()
+        entry, fields, core, strides, first, pending = self._for_update or self._bind_update()
         ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
-        if not (
-            type(action) is int and type(reward) is float and 0 <= (arm := action - first) < n_arms
-        ):
+        is_plain = type(action) is int and type(reward) is float
+        if not (is_plain and 0 <= (arm := action - first) < self.n_arms):
             if not isinstance(action, int | np.integer) and is_many(self, obs, action):
-                return self.update_many(obs, action, reward)
-            arm, reward = self.checked_feedback(action, reward)
-        x = obs if ready else self._intake.scaling.point(obs)
-        if (status := entry(fields, core, x, arm, reward)) or keeps:
-            self._finish_update(status, obs, arm, reward)
+                return update_many(self, obs, action, reward)
+            arm, reward = self.task.feedback(action, reward)
+        x = obs if ready else self.preprocessing.scaling.point(obs)
+        try:
+            status = entry(fields, core, x, arm, reward)
+        except Refused:
+            self._recover(obs, reward)
+            return CompiledAgent.update(self, obs, action, reward)
+        if status == DEFERRED:
+            self._for_act = None
+            return self.catch_up() if self.preprocessing.defer(obs, arm, reward) else None
+        if pending:
+            self._keep(obs, arm, reward, *pending.take(obs if ready else self._key(obs), arm))
+        if status:
+            self._settle()
+
+    update.takes_many = True  # type: ignore[attr-defined]
 
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
-        self.catch_up()
-        arms, spare = np.zeros(len(batch), np.int64), self._spare_core()
-        x = self._intake.scaling.unit_cube(batch)
-        if status := self.kernels.entries["predict"](
-            self._handed, spare, x, not deterministic, arms
-        ):
-            self._settle_or_refuse(status)
-        return arms + self.task.first_arm
+        arms = np.zeros(len(batch), np.int64)
+        self.kernels.entries["predict"](*self._question(batch), not deterministic, arms)
+        return np.asarray(self.task.action_of(arms))
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
-        return self.chances_among(batch, samples, NO_ARMS)
-
-    def chances_among(self, batch: np.ndarray, samples: int, barred: np.ndarray) -> np.ndarray:
-        self.catch_up()
-        if type(self).act is not CompiledAgent.act and not self.reference:
-            found = super().chances(batch, samples)
-        else:
-            found, x = np.zeros((len(batch), self.n_arms)), self._intake.scaling.unit_cube(batch)
-            given = (
-                self._handed,
-                self._spare_core(),
-                np.require(x, requirements=["C", "W"]),
-                samples,
-                barred,
-                found,
-            )
-            self._for_chances = self._for_chances or self.kernels.unchecked("chances", *given)
-            if status := self._for_chances(*given):
-                self._settle_or_refuse(status)
-            found[found < ROUNDING] = 0  # what the ledger leaves over must not look like a chance
-        if len(barred) and (found @ barred).any():  # a random arm is then any allowed one
-            return moved(found, barred, (1 - barred) / (1 - barred).sum())
-        return found
-
-    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
-        self._clock[UNANSWERED] += 1
-        self._core[1][0] = self.rng.bit_generator.random_raw()  # `chances` left it as it was
+        return self._kernel_probabilities(batch, samples, np.zeros(0))[0]
 
     def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not self.kernels.has_model:
             return super().estimates(batch)
-        self.catch_up()
-        found, x = np.zeros((2, len(batch), self.n_arms)), self._intake.scaling.unit_cube(batch)
-        self.kernels.entries["estimate"](self._handed, self._spare_core(), x, found)
+        found = np.zeros((2, len(batch), self.n_arms))
+        self.kernels.entries["estimate"](*self._question(batch), found)
         found[:, found[0] < -1e200] = np.nan  # the score of an arm that is untried, or dropped
-        return self.in_reward_units(found[0], found[1])
-
-    def in_reward_units(self, means: np.ndarray, sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From the scores and the spreads."""
-        jumps, count = self._clock.view(np.float64)[SQUARED_JUMPS], self._clock[REWARDS] - 1
-        return means, sds * (np.sqrt(jumps / (2 * count)) if jumps else np.nan)
+        if self.kernels.measures_noise:
+            squares, weight = self._core.noise[:SCRATCH]
+            found[1] *= np.sqrt(squares / weight) if squares else np.nan
+        return found[0], found[1]
 
     def diagnostics(self) -> dict[str, float]:
-        scores = Core(*self._core).scores.tolist() if self.shows_scores else []
-        return {f"score_{arm}": score for arm, score in enumerate(scores, self.task.first_arm)}
-
-    def generators(self) -> list[Any]:
-        return [Core(*self._core).rng]
-
-    def play_block(self, block: Block, pulls: Pulls) -> None:
-        self.catch_up()
-        self._intake.history = None  # a run ends at its horizon, so it never outgrows its plan
-        x, play = self._intake.scaling.unit_cube(block.obs), self.kernels.entries["play"]
-        arrays = x, block.rewards, pulls.arms, pulls.arrived, pulls.cursor
-        usual = self.kernels.usual(self.dim, self.n_arms, self._fields)
-        status, acted, fed = None, pulls.acted, 0
-        while status != DONE:
-            status, acted, fed = play(self._handed, self._core, *arrays, usual, acted, fed)
-            self._settle_or_refuse(status)
-
-    def catch_up(self) -> None:
-        """Finish what an interrupt cut short, and learn the pulls that are waiting."""
-        self._settle()
-        if not self._intake.log.count:
-            return
-        for obs, arm, reward in self._intake.drained_log(self.rng):
-            self._clock[UNANSWERED] += 1
-            CompiledAgent.update(self, obs, arm + self.task.first_arm, reward)
-
-    def relearn(self, x: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> None:
-        """Update with pulls that were checked before; `x` is float32, in the unit cube."""
-        clock, entry = self._clock, self._entry("update_once", 0, 0.0)
-        for pull in zip(x, arms.astype(int).tolist(), rewards.tolist(), strict=True):
-            clock[UNANSWERED] += 1
-            if entry(self._handed, self._core, *pull):
-                self._keep_up()
-                entry = self._entry("update_once", 0, 0.0)
+        scores = self._core.scores.tolist() if self.shows_scores else []
+        return {f"score_{self.task.action_of(arm)}": score for arm, score in enumerate(scores)}
 
     def snapshot(self) -> dict[str, Any]:
+        core = self._core
         return super().snapshot() | {
             "_state": named(self.state),
-            "_clock": self._named_clock(),
-            "_intake": self._intake.snapshot(),
+            "_clock": dict(zip(CLOCK, core.clock.tolist(), strict=True), rng=int(core.rng[0])),
+            "_noise": core.noise[:SCRATCH].tolist(),
+            "preprocessing": self.preprocessing.snapshot(),
         }
 
     def restore(self, snapshot: dict[str, Any]) -> None:
-        """A field that the file lacks keeps the constructor's value."""
-        state = replaced(self.state, snapshot.pop("_state"))
+        """Take back a snapshot. A field that it lacks keeps the constructor's value."""
+        state, core = replaced(self.state, snapshot.pop("_state")), self._core
         if _types(state) != _types(self._fields):
             raise ValueError(f"the saved arrays do not fit {type(self).__name__}")
-        clock = self._named_clock() | snapshot.pop("_clock")
-        self._intake.restore(snapshot.pop("_intake"))
+        clock = dict(zip(CLOCK, core.clock, strict=True)) | snapshot.pop("_clock")
+        core.clock[:], core.rng[0] = [clock[name] for name in CLOCK], clock["rng"]
+        core.noise[:SCRATCH] = snapshot.pop("_noise")
+        self.preprocessing.restore(snapshot.pop("preprocessing"))
         super().restore(snapshot)
-        self.state, Core(*self._core).rng[0] = state, clock["rng"]
-        self._clock[:] = [clock[name] for name in CLOCK]
+        self.state = state
+
+    # The rest serves the loops, `decide` and loading. An agent's author needs none of it.
+
+    @property
+    def plays_blocks(self) -> bool:
+        """Whether `play_block` equals `act` and `update`: not if a subclass changes those."""
+        is_plain = type(self).act is CompiledAgent.act and type(self).update is CompiledAgent.update
+        return is_plain and self.preprocessing.scaling.is_fixed
+
+    def play_block(self, block: Block, progress: Progress) -> None:
+        """Play a block of rounds in machine code."""
+        self.catch_up()
+        self.preprocessing.history = None  # a run ends at its horizon, so its plan stays
+        x, play = self.preprocessing.scaling.unit_cube(block.obs), self.kernels.entries["play"]
+        arms, acted, arrived, cursor = progress
+        usual, fed = self.kernels.usual(self.dim, self.n_arms, self._fields), 0
+        while acted < len(x) or fed < arrived[acted]:
+            arrays = x, block.rewards, arms, arrived, cursor
+            acted, fed = play(self._fields, tuple(self._core), *arrays, usual, acted, fed)
+            if not self._core.clock[OWED] and fed < arrived[acted]:
+                self._recover(block.obs[fed], block.rewards.item(fed, arms[fed]))
+            self._settle()
+
+    def note_decision(self, obs: Any, arm: int, probability: float) -> None:
+        if pending := (self._for_update or self._bind_update())[-1]:
+            pending.add(self._key(obs), arm, probability)
+        self._core.clock[UNANSWERED] += 1
+        self._core.rng[0] = self.rng.bit_generator.random_raw()  # the formula left it as it was
+
+    def generators(self) -> list[object]:
+        return [self._core.rng]
+
+    def catch_up(self) -> None:
+        """Finish what an interrupt cut short, and learn the log's pulls that are waiting."""
+        self._settle()
+        for obs, arm, reward in self.preprocessing.shuffled_log(self.rng):
+            self._core.clock[UNANSWERED] += 1
+            CompiledAgent.update(self, obs, self.task.action_of(arm), reward)
+
+    def relearn(self, history: History) -> None:
+        """Update with pulls that were checked before, whose covariates are as kernels get them."""
+        self._core.noise[:], entry, core = 0, self._entry("update_once", 0, 0.0), tuple(self._core)
+        for x, arm, reward, _, _ in history.pulls():
+            self._core.clock[UNANSWERED] += 1
+            if entry(self._fields, core, x, arm, reward):
+                self._keep_up()
+                entry = self._entry("update_once", 0, 0.0)
+        if own := self._own_history():
+            own.order[: own.size] = history.order[: own.size]
+            own.probabilities[: own.size] = history.probabilities[: own.size]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
@@ -303,82 +301,92 @@ class CompiledAgent(Agent):
         vars(self).update(attributes)
         # Arrays that were mapped from a file, as joblib's are, may be read-only.
         self._core, self.state = writeable(self._core), writeable(self._fields)
-        self._intake.restore(self._intake.snapshot())
+        kept = self.preprocessing
+        kept.history, kept.log = writeable(kept.history), writeable(kept.log)
 
-    @property
-    def _clock(self) -> np.ndarray:
-        clock: np.ndarray = self._core[0]
-        return clock
+    def _formula(
+        self, batch: np.ndarray, samples: int, barred: np.ndarray
+    ) -> tuple[np.ndarray, bool]:
+        if type(self).chances is not CompiledAgent.chances:
+            return super()._formula(batch, samples, barred)
+        if not barred.any():
+            return self._kernel_probabilities(batch, samples, barred[:0])
+        found, is_sampled = self._kernel_probabilities(batch, samples, barred)
+        # A kernel's random arm may be a barred one. It then stands for any allowed arm.
+        return redistributed(found, barred, (1 - barred) / (1 - barred).sum()), is_sampled
 
-    @property
-    def _handed(self) -> tuple[Any, ...]:
-        fields, kept = self._fields, self._for_entries
-        if kept is None or kept[0] is not fields:  # another thread may have replaced them
-            kept = self._for_entries = fields, self.kernels.handed(fields)
-        return kept[1]
+    def _kernel_probabilities(
+        self, batch: np.ndarray, samples: int, barred: np.ndarray
+    ) -> tuple[np.ndarray, bool]:
+        found, (fields, core, x) = np.zeros((len(batch), self.n_arms)), self._question(batch)
+        given = fields, core, np.require(x, requirements=["C", "W"]), samples, barred, found
+        entry = self._for_probabilities or self.kernels.unchecked("probabilities", *given)
+        self._for_probabilities, is_sampled = entry, entry(*given)
+        found[found < ROUNDING] = 0  # what rounding leaves over must not look like a probability
+        return found, is_sampled
 
-    def _spare_core(self) -> tuple[Any, ...]:
-        """One whose draws do not move the agent's generator."""
+    def _question(self, batch: np.ndarray) -> tuple[Any, Any, np.ndarray]:
+        """Return the first arguments of an entry point that must leave the generator as it is."""
+        self.catch_up()
         clock, rng, *rest = self._core
-        return clock, rng.copy(), *rest
+        return self._fields, (clock, rng.copy(), *rest), self.preprocessing.scaling.unit_cube(batch)
 
-    def _named_clock(self) -> dict[str, int]:
-        rng = int(Core(*self._core).rng[0])
-        return dict(zip(CLOCK, self._clock.tolist(), strict=True), rng=rng)
+    def _own_history(self) -> History | None:
+        """Return the history in the state, if there is one with room."""
+        history = getattr(self.state, "history", None)
+        return history if isinstance(history, History) and len(history.arms) else None
 
-    def _finish_update(self, status: int, obs: Any, arm: int, reward: float) -> None:
-        intake = self._intake
-        if status < 0:
-            self._settle_or_refuse(status, obs, reward)
-            return CompiledAgent.update(self, obs, arm + self.task.first_arm, reward)
-        if status == LOGGED:
-            self._for_act = None
-            intake.log.add(obs, arm, reward)
-            return self.catch_up() if intake.log.is_full else None
-        frame = intake.remember(obs, arm, reward)
-        if intake.history is None:
-            self._for_update = None  # so that it is bound again, as not keeping pulls
-        elif frame is not None or self.has_outgrown_plan(intake.history.count):
+    def _key(self, obs: Any) -> np.ndarray:
+        """Return the observation as `Pending` knows it, in whatever form it was given."""
+        return np.array(obs, FLOAT32 if self.task.is_unit_cube else float, order="C")
+
+    def _keep(self, obs: Any, arm: int, reward: float, order: int, probability: float) -> None:
+        """Finish the history's row for a pull, and restart if its scale or its plan must change."""
+        if own := self._history_in_state:
+            row = own.used.item() - 1
+            own.order[row], own.probabilities[row] = order, probability
+        if (kept := self.preprocessing).history is None:
+            return
+        frame = kept.keep(obs, arm, reward, order, probability)
+        if kept.history is None:
+            self._unbind()  # so that it is bound again, as keeping less
+        elif frame is not None or self.has_outgrown_plan(kept.history.size):
             self._unbind()
             self._must_restart = True
             if frame is not None:
-                intake.scaling.frame = frame
-        if status or self._must_restart:
+                kept.scaling.frame = frame
             self._settle()
 
     def _settle(self) -> None:
-        """Each step is marked done only after it is, so an interrupted one is done again."""
-        if self._must_restart and self._intake.history:
-            rows = self._intake.history.rows
+        """Do what is owed. A step is marked done only after it is, so an interrupt repeats it."""
+        if self._must_restart and self.preprocessing.history:
+            history, scaling = self.preprocessing.history.select(), self.preprocessing.scaling
             self.restart()
-            self._clock[OWED] = 0
-            self.relearn(self._intake.scaling.scaled(rows[:, :-2]), rows[:, -2], rows[:, -1])
+            self._core.clock[OWED] = 0
+            self.relearn(history._replace(x=scaling.scaled(history.x)))
             self._must_restart = False
-        if self._clock[OWED]:
+        if self._core.clock[OWED]:
             self._keep_up()
 
     def _keep_up(self) -> None:
         with UPKEEP_LOCK:
-            if self._clock[OWED]:  # another thread may have done it meanwhile
+            if self._core.clock[OWED]:  # another thread may have done it meanwhile
                 self.upkeep()
-                self._clock[OWED] = 0
+                self._core.clock[OWED] = 0
 
-    def _settle_or_refuse(self, status: int, obs: Any = None, reward: float = 0.0) -> None:
-        core = Core(*self._core)
-        if status == BAD_OBS:
+    def _recover(self, obs: Any, reward: float | None = None) -> None:
+        """After an entry point refused, name the invalid input, or do the upkeep that is owed."""
+        try:
             self.task.row(obs)
-        elif status == BAD_REWARD:
-            arguments.number("reward", reward, core.lowest_reward, core.highest_reward)
-        elif status == BAD_ARM:
-            scores, core.scores[:] = core.scores.copy(), 0
-            fault = f"returned {scores[0]:g}; its action must be from 0 to {self.n_arms - 1}"
-            if np.isnan(scores).any():
-                fault = f"gave arm {np.isnan(scores).argmax()} the score NaN"
-            raise ValueError(f"the act kernel {self.kernels.name} of {type(self).__name__} {fault}")
+            if reward is not None:
+                limits = self._core.lowest_reward, self._core.highest_reward
+                arguments.number("reward", reward, *limits)
+        except ValueError as error:
+            raise error from None
         self._settle()
 
     def _unbind(self) -> None:
-        self._for_act = self._for_update = self._for_chances = self._for_entries = None
+        self._for_act = self._for_update = self._for_probabilities = None
 
     def _bind_act(self) -> tuple[Any, ...]:
         self.catch_up()
@@ -387,19 +395,19 @@ class CompiledAgent(Agent):
 
     def _bind_update(self) -> tuple[Any, ...]:
         self._settle()
-        keeps = self._intake.history is not None
-        self._for_update = *self._bound("update_once", 0, 0.0), self.n_arms, keeps
+        self._for_update = self._bound("update_once", 0, 0.0)
         return self._for_update
 
     def _bound(self, name: str, *examples: Any) -> tuple[Any, ...]:
-        # The strides of an observation that is ready to use.
-        strides = (4,) if self._intake.scaling.is_identity else None
-        return self._entry(name, *examples), self._handed, self._core, strides, self.task.first_arm
+        kept, self._history_in_state = self.preprocessing, self._own_history()
+        strides = (4,) if kept.scaling.is_identity else None  # of an observation that is ready
+        pending = kept.pending if kept.history or self._history_in_state else None
+        entry, core = self._entry(name, *examples), tuple(self._core)
+        return entry, self._fields, core, strides, self.task.action_of(0), pending
 
     def _entry(self, name: str, *examples: Any) -> Any:
-        return self.kernels.unchecked(
-            name, self._handed, self._core, np.zeros(1, FLOAT32), *examples
-        )
+        x = np.zeros(1, FLOAT32)
+        return self.kernels.unchecked(name, self._fields, tuple(self._core), x, *examples)
 
 
 def _types(fields: tuple[Any, ...]) -> list[Any]:

@@ -10,12 +10,14 @@ from numba.core.typing.templates import builtin_registry
 
 from covbandit_gym.jit.caching import python_of
 
+from covbandit_gym.env import InvalidAction
+
 from .turn import Turn
 
 KEPT_OPTIONS = ("fastmath", "error_model")
 
 
-def bounds_checked(function: Any, twins: dict[int, Any]) -> Any:
+def bounds_checked(function: Any, twins: dict[int, Any], error_model: str = "numpy") -> Any:
     """A compiled copy of the function that calls copies of its helpers, all bounds-checked.
 
     numba takes the option from each function's own decorator, so the helpers must be redone.
@@ -25,7 +27,7 @@ def bounds_checked(function: Any, twins: dict[int, Any]) -> Any:
     source = python_of(function) or function
     scope, cells = dict(source.__globals__), tuple(CellType() for _ in source.__closure__ or ())
     copy = FunctionType(source.__code__, scope, source.__name__, source.__defaults__, cells)
-    own = getattr(function, "targetoptions", {"error_model": "numpy"} if twins else {})
+    own = getattr(function, "targetoptions", {"error_model": error_model})
     options = {name: own[name] for name in KEPT_OPTIONS if name in own}
     twin = twins[id(function)] = numba.njit(copy, boundscheck=True, **options)
 
@@ -40,18 +42,34 @@ def bounds_checked(function: Any, twins: dict[int, Any]) -> Any:
     return twin
 
 
-def vetted(act: Callable[..., Any]) -> Any:
-    """An act kernel that gives -1 for a NaN score or for what is no arm, left in `scores[0]`."""
+class InvalidArm(InvalidAction):
+    """An act kernel returned what is no arm."""
+
+    def __str__(self) -> str:
+        name, arm, n_arms = self.args
+        return f"the act kernel {name} returned {arm:g}; its action must be from 0 to {n_arms - 1}"
+
+
+class InvalidScore(InvalidAction):
+    """An act kernel left a score that is not a number."""
+
+    def __str__(self) -> str:
+        return "the act kernel {} gave arm {} the score NaN".format(*self.args)
+
+
+def vetted(act: Callable[..., Any], name: str) -> Any:
+    """Return an act kernel that raises if this one leaves a NaN score, or returns no arm."""
 
     def vetted_act(state: Any, x: np.ndarray, turn: Turn) -> int:
         arm = act(state, x, turn)
-        for score in turn.scores:
+        for other, score in enumerate(turn.scores):
             if score != score:
-                return -1
-        if 0 <= arm < len(turn.scores) and arm == int(arm):
-            return int(arm)
-        turn.scores[0] = arm
-        return -1
+                for each in range(len(turn.scores)):  # or a later call would be blamed for it
+                    turn.scores[each] = 0
+                raise InvalidScore(name, other)
+        if not (0 <= arm < len(turn.scores) and arm == int(arm)):
+            raise InvalidArm(name, float(arm), len(turn.scores))
+        return int(arm)
 
     return numba.njit(vetted_act)
 

@@ -1,4 +1,4 @@
-"""What defines a compiled agent, and finds the machine code for its state."""
+"""The kernels that define a compiled agent, and the machine code for each layout of its state."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 from ..compiler import kernel
+from .checked import bounds_checked, vetted
 from .entry import entry_points
 
 
@@ -16,8 +17,13 @@ def never_full(state: Any) -> bool:
     return False
 
 
+@kernel
+def no_spread(state: Any, x: np.ndarray, arm: int) -> float:
+    return np.nan
+
+
 class Kernels:
-    """An agent's logic, as plain functions in numba's subset of Python.
+    """The kernels are an agent's logic, as plain functions in numba's subset of Python.
 
     Args:
         State: a `NamedTuple` of arrays and numbers.
@@ -27,8 +33,11 @@ class Kernels:
         every_arm: in a block, update with every arm's reward. For references only.
         checked: False drops the bounds checks and caches the machine code on disk.
         spread: `(state, x, arm) -> float`, the standard deviation of the arm's estimate, as a
-            multiple of the rewards'. It is called after an `act` that does not explore, whose
-            scores are taken as the estimates.
+            multiple of the noise's, such as 1/√N for a mean of N rewards. It is called after an
+            `act` that does not explore, whose scores are taken as the estimates. The noise is
+            measured by how far each reward lay from its estimate.
+        deviation: in place of `spread`, for a model that fits the noise itself. It returns the
+            standard deviation in the units of the scores.
 
     Examples:
         >>> from collections import namedtuple
@@ -48,17 +57,19 @@ class Kernels:
 
     def __init__(
         self,
-        State: Any,
+        State: type[tuple[Any, ...]],
         act: Callable[..., int],
         update: Callable[..., None],
         is_full: Callable[..., bool] = never_full,
         every_arm: bool = False,
         checked: bool = True,
         spread: Callable[..., float] | None = None,
+        deviation: Callable[..., float] | None = None,
     ) -> None:
-        self.State, self.name, self.is_full = State, act.__name__, is_full
-        self._parts = act, update, is_full, every_arm, checked, spread
-        self.has_model = spread is not None
+        self.State: Any = State
+        self.is_full, self.has_model = is_full, bool(spread or deviation)
+        self.measures_noise = spread is not None
+        self._parts = act, update, is_full, every_arm, checked, spread, deviation
         self._machine_code: dict[Any, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -67,20 +78,24 @@ class Kernels:
     @cached_property
     def entries(self) -> dict[str, Any]:
         """The entry points by name. numba checks the types of their arguments."""
-        return entry_points(self.State, *self._parts)
-
-    def handed(self, fields: tuple[Any, ...]) -> tuple[Any, ...]:
-        """A state as the entry points take it."""
-        return fields
+        act, update, is_full, every_arm, checked, spread, deviation = self._parts
+        functions = [act, update, is_full, act, spread or deviation or no_spread]
+        if checked:
+            # An estimate may divide by a count of 0, and NaN then stands for unknown.
+            functions[3:] = [bounds_checked(f, {}, "numpy") for f in functions[3:]]
+            functions[:3] = [bounds_checked(f, {}, "python") for f in functions[:3]]
+            functions[0] = vetted(functions[0], act.__name__)
+        kernels = self.State, *functions, self.measures_noise
+        return entry_points(kernels, act.__module__, checked, every_arm)
 
     def usual(self, dim: int, n_arms: int, state: tuple[Any, ...]) -> tuple[int, ...]:
-        """Not empty for the commonest sizes, which get an unrolled `play` where that pays."""
+        """Return a tuple that is not empty where `play` is worth unrolling: small and common."""
         return (
             (1,) if (dim, n_arms) == (1, 2) and not any(isinstance(f, tuple) for f in state) else ()
         )
 
     def unchecked(self, name: str, state: tuple[Any, ...], *examples: Any) -> Any:
-        """An entry point's machine code for these argument types.
+        """Return an entry point's machine code for these argument types.
 
         Calling it skips numba's type checks, which would take longer than most kernels do. So
         callers must pass exactly the types of the examples.
@@ -95,7 +110,7 @@ class Kernels:
 
 
 def layout(state: tuple[Any, ...]) -> tuple[Any, ...]:
-    """All that the machine code assumes about a state."""
+    """Return all that the machine code assumes about a state."""
     return tuple(
         (v.dtype, v.ndim, v.flags.c_contiguous, v.flags.f_contiguous, v.flags.behaved)
         if isinstance(v, np.ndarray)

@@ -12,7 +12,7 @@ ANY = -1
 
 
 class Turn(NamedTuple):
-    """What an `act` kernel gets as `turn`. The other fields serve `best_arm` and `random`.
+    """A turn tells an `act` kernel about the round. Its other fields serve `best_arm`.
 
     Attributes:
         t: one more than the updates so far.
@@ -24,27 +24,27 @@ class Turn(NamedTuple):
     explore: bool
     scores: np.ndarray  # (arms,) scratch for `best_arm`
     rng: np.ndarray  # (1,) uint64
-    # Empty, unless the arms' probabilities are wanted. Then the kernels below draw nothing: they
-    # book here the chance of each way out, and go on as if it had not been taken.
-    ledger: np.ndarray
+    # Empty, unless the arms' probabilities are wanted. The kernels below then draw nothing: each
+    # records here the probability of its outcomes, and goes on as if none had happened.
+    probabilities: np.ndarray
     barred: np.ndarray  # empty, or 1 for each arm that is not allowed
 
 
 @kernel
 def random(turn: Turn) -> float:
-    """A draw from (0, 1).
+    """Return a uniform draw from (0, 1), which follows the agent's seed.
 
     Examples:
         >>> from collections import namedtuple
         >>> from agents.kernels import CompiledAgent, Kernels, random
-        >>> State = namedtuple("State", "chance")
+        >>> State = namedtuple("State", "p")
         >>> def act(state, x, turn):
-        ...     return int(random(turn) < state.chance)
+        ...     return int(random(turn) < state.p)
         >>> class Coin(CompiledAgent):
         ...     kernels = Kernels(State, act, lambda *pull: None)
         ...     def __init__(self, env, seed=None):
         ...         super().__init__(env, seed)
-        ...         self.state = State(chance=0.2)
+        ...         self.state = State(p=0.2)
         >>> Coin(gym.make("NonparamBandit-v0"), seed=0).probabilities([0.5]).round(1).tolist()
         [0.8, 0.2]
     """
@@ -59,31 +59,31 @@ def random_normal(turn: Turn) -> float:
 
 
 @kernel
-def unbooked(turn: Turn) -> float:
-    """The chance that the decision is still open."""
+def remaining_probability(turn: Turn) -> float:
+    """Return the probability that no random draw so far has settled the decision."""
     left = 1.0
-    for chance in turn.ledger:
-        left -= chance
+    for probability in turn.probabilities:
+        left -= probability
     return max(left, 0.0)
 
 
 @kernel
-def plays_by_chance(turn: Turn, chance: float, arm: int) -> bool:
-    """Whether to play this arm, or a random one if that is `ANY`. The caller must then do so."""
+def plays_with_probability(turn: Turn, probability: float, arm: int) -> bool:
+    """Return whether to play this arm, or a random one for `ANY`. The caller must then do so."""
     if len(turn.barred) and arm != ANY and turn.barred[arm]:
         return False
-    if not len(turn.ledger):
-        return random(turn) < chance
-    share = unbooked(turn) * min(chance, 1.0)
-    for other in range(len(turn.ledger)):
-        turn.ledger[other] += share / len(turn.ledger) if arm == ANY else share * (other == arm)
+    if not len(turn.probabilities):
+        return random(turn) < probability
+    share = remaining_probability(turn) * min(probability, 1.0)
+    for other in range(len(turn.probabilities)):
+        turn.probabilities[other] += share / len(turn.probabilities) if arm == ANY else share * (other == arm)
     return False
 
 
 @kernel
 def random_arm(turn: Turn) -> int:
-    if len(turn.ledger):
-        return int(plays_by_chance(turn, 1.0, ANY))
+    if len(turn.probabilities):
+        return int(plays_with_probability(turn, 1.0, ANY))
     return int(random(turn) * len(turn.scores))
 
 
@@ -95,7 +95,7 @@ def bar_arms(turn: Turn) -> None:
 
 @kernel
 def best_arm(turn: Turn) -> int:
-    """The arm with the highest of `turn.scores`; ties break at random.
+    """Return the arm with the highest of `turn.scores`. Ties break at random.
 
     Examples:
         >>> from collections import namedtuple
@@ -121,13 +121,13 @@ def best_arm(turn: Turn) -> int:
         tied = (scores[arm] == highest) | (tied & (not ahead))
         leader = arm if ahead else leader
         highest = scores[arm] if ahead else highest
-    if tied and len(turn.ledger):
+    if tied and len(turn.probabilities):
         seen = 0
         for arm in range(leader, len(scores)):
             seen += scores[arm] == highest
-        share = unbooked(turn) / seen
+        share = remaining_probability(turn) / seen
         for arm in range(leader, len(scores)):
-            turn.ledger[arm] += share * (scores[arm] == highest)
+            turn.probabilities[arm] += share * (scores[arm] == highest)
     elif tied:
         seen = 1
         for arm in range(leader + 1, len(scores)):

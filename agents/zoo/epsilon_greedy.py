@@ -11,7 +11,7 @@ from covbandit_gym.binning import cell_of
 from ..exploration.bounds import mean_or_untried
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.binned import BinnedAgent, per_log
-from ..kernels.turn import ANY, plays_by_chance, random_arm
+from ..kernels.turn import ANY, plays_with_probability, random_arm
 
 
 class State(NamedTuple):
@@ -24,7 +24,7 @@ class State(NamedTuple):
 
 @kernel
 def act(s: State, x: np.ndarray, turn: Turn) -> int:
-    if turn.explore and s.epsilon > 0 and plays_by_chance(turn, s.epsilon * turn.t**-s.decay, ANY):
+    if turn.explore and s.epsilon > 0 and plays_with_probability(turn, s.epsilon * turn.t**-s.decay, ANY):
         return random_arm(turn)
     cell = cell_of(x, s.bins)
     for arm in range(len(turn.scores)):

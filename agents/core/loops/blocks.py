@@ -15,8 +15,8 @@ from .schedule import Schedule
 from .tally import Tally
 
 
-class Pulls(NamedTuple):
-    """What playing a block needs and fills in. Rows before `acted` only await their feedback."""
+class Progress(NamedTuple):
+    """The progress through a block. Rows before `acted` only await their feedback."""
 
     arms: np.ndarray
     acted: int
@@ -32,7 +32,7 @@ def suits_blocks(agent: Any, task: Task) -> bool:
 
 
 class Blocks:
-    """An agent whose `plays_blocks` is true gets whole blocks, in `play_block(block, pulls)`."""
+    """The block loop. If an agent's `plays_blocks` is true, its `play_block` gets whole blocks."""
 
     def __init__(self, problem: Problem, seed: int, schedule: Schedule) -> None:
         self.problem, self.episode, self.schedule = problem, seed_key(seed), schedule
@@ -40,7 +40,7 @@ class Blocks:
 
     @property
     def round(self) -> int:
-        """The one being played, counted from 0."""
+        """The round that is being played, counted from 0."""
         return self._first + int(self._cursor[0])
 
     def play(self, agent: Any, rounds: int, tally: Tally) -> None:
@@ -57,31 +57,32 @@ class Blocks:
             arrived = _arrivals(self.schedule, self.schedule.phase(self._first), length)
             arms = np.empty(length, np.int64)
             arms[:acted] = waiting
-            play_block(block, Pulls(arms, acted, arrived, self._cursor))
+            play_block(block, Progress(arms, acted, arrived, self._cursor))
             tally.add(block.obs[acted:], block.means[acted:], block.best_arm[acted:], arms[acted:])
             start, waiting = self._first + length, arms[max(arrived[-1], 0) :]
 
 
-def act_and_update(agent: Any, block: Block, pulls: Pulls) -> None:
+def act_and_update(agent: Any, block: Block, progress: Progress) -> None:
+    """Play a block through the agent's `act` and `update`."""
     # Lists and memoryviews hand out Python numbers, in a third of the time of an array.
-    rows, arrived = list(block.obs.copy()), pulls.arrived.tolist()
+    rows, arrived = list(block.obs.copy()), progress.arrived.tolist()
     rewards, arms, cursor = (
         block.rewards.data,
-        pulls.arms[: pulls.acted].tolist(),
-        pulls.cursor.data,
+        progress.arms[: progress.acted].tolist(),
+        progress.cursor.data,
     )
     act, update, n_arms, fed = as_written(agent.act), as_written(agent.update), block.rewards.shape[1], 0
-    for row in range(pulls.acted, len(rows)):
+    for row in range(progress.acted, len(rows)):
         cursor[0] = row
         arm = act(rows[row])
         arms.append(arm if type(arm) is int and 0 <= arm < n_arms else checked_action(arm, n_arms))
         while fed < arrived[row + 1]:
             update(rows[fed], arms[fed], rewards[fed, arms[fed]])
             fed += 1
-    pulls.arms[:] = arms
+    progress.arms[:] = arms
 
 
 @lru_cache(maxsize=4)
 def _arrivals(schedule: Schedule, phase: int, length: int) -> np.ndarray:
-    """`Schedule.arrived` within a block that starts at round `phase`."""
+    """Return `Schedule.arrived` within a block that starts at round `phase`."""
     return np.asarray(schedule.arrived(np.arange(phase, phase + length + 1)) - phase)

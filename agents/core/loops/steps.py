@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from covbandit_gym.env import checked_action
-
 from ..forms import as_written
 from ..task import Task
 from .schedule import AT_ONCE, Schedule
@@ -17,14 +15,14 @@ Watcher = Callable[[Any, dict[str, Any]], bool | None]
 
 
 class Steps:
-    """Plays across the ends of episodes.
+    """The step loop plays any env, across the ends of its episodes.
 
     An agent with a method `observe_transition(following, terminated, truncated)` is also told,
     after each `update`, what came of that pull.
 
     Attributes:
         obs: what the agent acts on next; None if the env must be reset first.
-        round: the one being played, counted from 0.
+        round: the round that is being played, counted from 0.
     """
 
     def __init__(self, env: Any, task: Task, obs: Any, schedule: Schedule = AT_ONCE) -> None:
@@ -32,7 +30,7 @@ class Steps:
         self.round = 0
 
     def play(self, agent: Any, rounds: int, watch: Watcher | None = None) -> None:
-        env, arms = self.env, range(self.task.first_arm, self.task.first_arm + self.task.n_arms)
+        env, arms = self.env, range(self.task.action_of(0), self.task.action_of(self.task.n_arms))
         observe_transition, arrived = (
             getattr(agent, "observe_transition", None),
             self.schedule.arrived,
@@ -45,7 +43,7 @@ class Steps:
             self.round = t
             action = act(obs := _own(self.obs))
             if type(action) is not int or action not in arms:
-                action = checked_action(action, len(arms), arms.start)
+                action = arms[self.task.arm_of(action)]
             self.obs = None  # if the step is interrupted, what the env shows is unknown
             following, reward, terminated, truncated, info = env.step(action)
             self.obs = None if terminated or truncated else following

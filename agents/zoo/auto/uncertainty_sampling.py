@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiler import kernel
-from ...kernels.turn import Turn, plays_by_chance
+from ...kernels.turn import Turn, plays_with_probability
 from .tuning import TUNED
 
 SAMPLE = 256  # covariates, on which the least known places are found
@@ -42,7 +42,7 @@ def uncertain_arm(s: UncertaintySampler, variances: np.ndarray, turn: Turn) -> A
     for arm, variance in enumerate(variances):
         if variance > s.threshold[arm]:
             probability = TUNED.sampling_rate / (turn.t + TUNED.sampling_delay)
-            if s.cusum[arm] > TUNED.cusum_threshold or plays_by_chance(turn, probability, arm):
+            if s.cusum[arm] > TUNED.cusum_threshold or plays_with_probability(turn, probability, arm):
                 return arm
     return -1
 
