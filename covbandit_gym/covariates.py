@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import one_of, refusal, result_of, takes
-from .jit import compiled, in_place, sized
+from .jit import compiled, sized
 from .stream.chunks import CHUNK, chunks_of, generator_of
 from .stream.draws import CHOICE_SLOT, Rounds, coordinate_slot, locate, uniform
 
@@ -140,7 +140,7 @@ def pick(keys: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     return chosen
 
 
-@in_place
+@compiled
 def _scatter(axes: Sized, keys: np.ndarray, points: np.ndarray) -> None:
     dim = len(axes)
     for row in range(len(keys)):

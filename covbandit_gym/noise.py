@@ -7,7 +7,7 @@ import numpy as np
 
 from . import arguments
 from .arguments import MAX_REWARD, number
-from .jit import compiled, in_place, sized
+from .jit import compiled, sized
 from .stream.blocks import all_within
 from .stream.draws import FIRST_REWARD_SLOT, normal, scramble, student, uniform
 
@@ -129,7 +129,7 @@ class Noise:
 NoiseChoice = str | NoiseFunction | Noise
 
 
-@in_place
+@compiled
 def _bernoulli(arms: Sized, keys: np.ndarray, means: np.ndarray, rewards: np.ndarray) -> bool:
     """Fill `rewards`, and say whether the means are chances."""
     n_arms = len(arms)

@@ -1,5 +1,52 @@
-"""How agents use numba."""
+"""Agents compile through a faster pipeline on tested releases of numba, and plainly on others.
 
-from covbandit_gym.jit import compiled, in_place, kernel, long_kernel
+The pipeline uses private parts of numba. Both ways give the same decisions.
+"""
 
-__all__ = ["compiled", "in_place", "kernel", "long_kernel"]
+import numba
+
+from covbandit_gym import jit
+from covbandit_gym.jit import F
+
+TESTED_RELEASES = ("0.62.1", "0.68.1")  # add one only together with a run of the tests on it
+IS_TESTED = numba.__version__ in TESTED_RELEASES
+
+if IS_TESTED:
+    from .pipeline import ENTRY_OPTIONS, IN_PLACE_OPTIONS, KERNEL_OPTIONS
+else:
+    ENTRY_OPTIONS = IN_PLACE_OPTIONS = KERNEL_OPTIONS = {}
+
+
+def kernel(function: F) -> F:
+    """Let compiled code call `function`, inlined and without reference counting.
+
+    A kernel cannot allocate or return arrays: its scratch space comes in as an argument.
+
+    Examples:
+        >>> import numba
+        >>> from agents.kernels import kernel
+        >>> @kernel
+        ... def cell(x, bins):
+        ...     return min(int(x[0] * bins), bins - 1)
+        >>> numba.njit(lambda x: cell(x, 10))(np.array([0.25]))
+        2
+    """
+    return jit.kernel(function, **KERNEL_OPTIONS)
+
+
+def long_kernel(function: F) -> F:
+    """Like `kernel`, but not inlined, where a copy in each caller would take long to compile."""
+    return jit.kernel(function, forceinline=False, **KERNEL_OPTIONS)
+
+
+def compiled(function: F, *, cache: bool = True) -> F:
+    """Compile `function` at its first call. With `cache`, keep the code between processes.
+
+    It must not return arrays in a tuple: numba would turn a Ctrl-C into a SystemError.
+    """
+    return jit.compiled(function, cache=cache, **ENTRY_OPTIONS)
+
+
+def in_place(function: F) -> F:
+    """Like `compiled`, for a function that allocates nothing and so needs no reference counts."""
+    return jit.compiled(function, **IN_PLACE_OPTIONS)

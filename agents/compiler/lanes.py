@@ -1,6 +1,6 @@
-"""Sixteen float32 numbers that the processor works on at once.
+"""Lanes are sixteen float32 numbers that the processor works on at once (a SIMD vector).
 
-For rows so short that numba's own vectorised loops spend more on their checks than on the work.
+They suit rows so short that numba's vectorised loops spend more on checks than on the work.
 They take + - * / with each other and with numbers. Outside compiled code they are arrays.
 """
 
@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
@@ -24,13 +23,13 @@ class LanesType(types.Type):
 
 
 @register_model(LanesType)
-class _Model(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: LanesType) -> None:
         super().__init__(manager, kind, VECTOR)
 
 
 def load(row: np.ndarray, start: Any) -> Any:
-    """From a contiguous row of float32 or int16."""
+    """Load the lanes at `start` from a contiguous row of float32 or int16."""
     return row[start:][:LANES].astype(np.float32)
 
 
@@ -117,7 +116,8 @@ def _emit_where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) ->
 
 def _emit_sqrt(builder: Any, lanes: Any) -> Any:
     kind, name = ir.FunctionType(VECTOR, [VECTOR]), f"llvm.sqrt.v{LANES}f32"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [lanes])
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, [lanes])
 
 
 _lane_by_lane(filled, lambda number: LanesType(), lambda builder, lanes: lanes, [types.Number])

@@ -1,40 +1,44 @@
 """Compile other people's kernels so that a mistake in them raises, and never corrupts memory."""
 
 from collections.abc import Callable
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.typing.templates import builtin_registry
+from numba.extending import is_jitted
 
-from covbandit_gym.jit.caching import python_of
+from covbandit_gym.jit.caching import names_in
 
+from ..compiler import IS_TESTED
 from .turn import Turn
+
+if IS_TESTED:
+    from ..compiler.pipeline import is_jitable
 
 KEPT_OPTIONS = ("fastmath", "error_model")
 
 
 def bounds_checked(function: Any, twins: dict[int, Any]) -> Any:
-    """A compiled copy of the function that calls copies of its helpers, all bounds-checked.
+    """Compile a copy of the function that calls copies of its helpers, all bounds-checked.
 
     numba takes the option from each function's own decorator, so the helpers must be redone.
     """
     if id(function) in twins:
         return twins[id(function)]
-    source = python_of(function) or function
+    source = function.py_func if is_jitted(function) else function
     scope, cells = dict(source.__globals__), tuple(CellType() for _ in source.__closure__ or ())
     copy = FunctionType(source.__code__, scope, source.__name__, source.__defaults__, cells)
     own = getattr(function, "targetoptions", {"error_model": "numpy"} if twins else {})
     options = {name: own[name] for name in KEPT_OPTIONS if name in own}
     twin = twins[id(function)] = numba.njit(copy, boundscheck=True, **options)
 
-    names = _names_in(source.__code__)
+    names = names_in(source.__code__)
     scope |= {name: _redone(scope[name], names, twins) for name in names if name in scope}
     for cell, original in zip(cells, source.__closure__ or (), strict=True):
         cell.cell_contents = _redone(original.cell_contents, names, twins)
-    if not getattr(function, "_can_compile", True):  # its declared signatures convert arguments
-        for signature in function.nopython_signatures:
+    if signatures := _declared_signatures(function):
+        for signature in signatures:
             twin.compile(signature)
         twin.disable_compile()
     return twin
@@ -57,7 +61,7 @@ def vetted(act: Callable[..., Any]) -> Any:
 
 
 def _redone(value: Any, names: set[str], twins: dict[int, Any], depth: int = 0) -> Any:
-    if python_of(value) or _is_jitable(value):
+    if _is_helper(value):
         return bounds_checked(value, twins)
     if isinstance(value, ModuleType) and depth < 4:  # as in helpers.lookup(...)
         used = {name: member for name, member in vars(value).items() if name in names}
@@ -69,16 +73,19 @@ def _redone(value: Any, names: set[str], twins: dict[int, Any], depth: int = 0) 
     return value
 
 
-def _is_jitable(value: Any) -> bool:
-    """Whether it was marked with numba's `register_jitable`, which leaves no trace on it."""
-    return type(value) is FunctionType and any(
-        "register_jitable" in getattr(template, "_overload_func", value).__qualname__
-        for function, kind in builtin_registry.globals
-        if function is value and not value.__module__.startswith("numba")
-        for template in kind.templates
-    )
+def _is_helper(value: Any) -> bool:
+    """Whether numba compiles this value from its own Python code."""
+    if is_jitted(value) or (type(value) is FunctionType and hasattr(value, "kernel_options")):
+        return True
+    return IS_TESTED and is_jitable(value)
 
 
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
+def _declared_signatures(function: Any) -> list[Any]:
+    """The signatures given in a function's decorator, to which its arguments are converted."""
+    signatures = getattr(function, "nopython_signatures", [])
+    try:
+        for signature in signatures:
+            function.compile(signature.args)
+    except RuntimeError:  # only a function with declared signatures refuses to compile
+        return signatures
+    return []

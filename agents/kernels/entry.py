@@ -7,7 +7,7 @@ import numpy as np
 
 from covbandit_gym.stream.draws import scramble
 
-from ..compiler import compiled, kernel
+from ..compiler import compiled, in_place, kernel
 from .checked import bounds_checked, vetted
 from .turn import Turn, unbooked
 
@@ -190,5 +190,4 @@ def entry_points(
     functions: list[Any] = [act_once, update_once, predict, chances, estimate, play]
     for function in functions:
         function.__qualname__ = f"{home}.{function.__name__}"
-    options = {"cache": False} if checked else {"_nrt": False}
-    return {function.__name__: compiled(function, **options) for function in functions}
+    return {f.__name__: compiled(f, cache=False) if checked else in_place(f) for f in functions}

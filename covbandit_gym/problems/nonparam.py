@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import arguments
 from ..covariates import Sampler
-from ..jit import in_place, sized
+from ..jit import compiled, sized
 from ..layout import covariates_for, layout_for
 from ..noise import Noise, NoiseChoice
 from ..problem import Problem, instance_rng
@@ -164,7 +164,7 @@ class Nonparam(Problem):
         return float((modulus[1:] / h[:-1] ** self.beta).max())
 
 
-@in_place
+@compiled
 def _means(
     axes: Sized,
     arms: Sized,

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..arguments import MAX_REWARD, numbers
-from ..jit import in_place, kernel, sized
+from ..jit import compiled, kernel, sized
 from .draws import Rounds, locate
 
 BLOCK_ENTRIES = 2**15  # numbers in a block: few enough to stay in the processor's cache
@@ -77,7 +77,7 @@ def all_within(values: np.ndarray, low: float, high: float) -> bool:
     return outside == 0
 
 
-@in_place
+@compiled
 def _best_arms(arms: Sized, means: np.ndarray, rewards: np.ndarray, best: np.ndarray) -> bool:
     """`argmax(axis=1)` at several times NumPy's speed on short rows; and whether all is finite."""
     n_arms = len(arms)

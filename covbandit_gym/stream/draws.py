@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arguments import integer
-from ..jit import in_place, kernel, sized
+from ..jit import compiled, kernel, sized
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -99,7 +99,7 @@ def locate(episodes: np.ndarray, starts: np.ndarray, length: int, horizon: int) 
     return rounds
 
 
-@in_place
+@compiled
 def _locate(
     copies: Sized,
     episodes: np.ndarray,

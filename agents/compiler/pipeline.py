@@ -1,34 +1,24 @@
-"""numba's compiler, without the work that this project's code has no use for.
+"""This pipeline is numba's compiler without the work that agents have no use for.
 
 numba optimises each function and turns it into machine code, then does both again in each of its
 callers. A kernel only ever runs inside a caller, so here that is done once, at the entry point.
+Every use of numba's private parts is in this module, which only tested releases import.
 """
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+from types import FunctionType
 from typing import Any, ClassVar
 
 import llvmlite.binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typing.templates import builtin_registry
 
-
-@contextmanager
-def no_collections() -> Iterator[None]:
-    """The garbage collector would spend a fifth of the time looking through numba's objects."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+from covbandit_gym.jit.caching import no_collections
 
 
 class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        """Only so far as to make it small. Combining instructions now would spoil vectorising."""
+        """Only shrink the module, since combining instructions now would spoil vectorising."""
         module.data_layout = self._codegen._data_layout
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
@@ -37,7 +27,7 @@ class _Library(JITCodeLibrary):
 
 
 class _Fragment(_Library):
-    """Code to be linked into other code."""
+    """A fragment is code that is only ever linked into other code."""
 
     def _optimize_final_module(self) -> None:
         self._shared_module = _with_linkage(self._final_module.clone(), "linkonce_odr")
@@ -62,7 +52,7 @@ class EntryCompiler(Compiler):
 
 
 class KernelCompiler(EntryCompiler):
-    """Once for given argument types, where numba would repeat it for each caller's options."""
+    """Compile a kernel once for its argument types, not again for each caller's options."""
 
     library_class: ClassVar = _Fragment
     _done: ClassVar[dict[Any, Any]] = {}
@@ -71,3 +61,18 @@ class KernelCompiler(EntryCompiler):
         if (key := (func, self.state.args)) not in self._done:
             self._done[key] = super().compile_extra(func)
         return self._done[key]._replace(metadata=None)  # numba lets only one user write to that
+
+
+ENTRY_OPTIONS: dict[str, Any] = {"pipeline_class": EntryCompiler, "no_cfunc_wrapper": True}
+IN_PLACE_OPTIONS = ENTRY_OPTIONS | {"_nrt": False}
+KERNEL_OPTIONS = IN_PLACE_OPTIONS | {"pipeline_class": KernelCompiler}
+
+
+def is_jitable(value: object) -> bool:
+    """Whether a value was marked with numba's `register_jitable`, which leaves no trace on it."""
+    return type(value) is FunctionType and any(
+        "register_jitable" in getattr(template, "_overload_func", value).__qualname__
+        for function, kind in builtin_registry.globals
+        if function is value and not value.__module__.startswith("numba")
+        for template in kind.templates
+    )
