@@ -7,9 +7,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from covbandit_gym.env import checked_action
+from covbandit_gym.env import InvalidAction
 
-from .core.agent import Agent, CannotCopy
+from .core.agent import Agent
+from .core.sampling import CannotCopy
 from .core.loops.steps import Steps
 from .core.task import Task
 from .running.specs import AgentSpec
@@ -68,7 +69,7 @@ class _Findings:
 
 
 class _Trial:
-    """One run. It stands in for the agent, noting faults and playing on past them."""
+    """A trial is one run. It stands in for the agent, noting faults and playing on past them."""
 
     def __init__(
         self,
@@ -93,12 +94,12 @@ class _Trial:
             self._probe(self.agent, obs)
         action = self._call(self.agent.act, obs)
         try:
-            action = checked_action(action, task.n_arms, task.first_arm)
-        except ValueError as error:
+            arm = task.arm_of(action)
+        except InvalidAction as error:
             self._faults.setdefault("action", f"gave an invalid action in round {t}: {error}")
-            action = task.first_arm
-        self.actions.append(action)
-        return int(action)
+            arm = 0
+        self.actions.append(arm)
+        return int(task.action_of(arm))
 
     def update(self, obs: Any, action: int, reward: float) -> None:
         self._waiting.append((obs, action, reward))
@@ -129,12 +130,10 @@ def _predict_changes_nothing(findings: _Findings, env: Any) -> None:
         for deterministic in (True, False):
             try:
                 actions, _ = agent.predict(np.stack([obs] * 3), deterministic=deterministic)
-            except ValueError as error:
-                if not str(error).startswith("action must be"):
-                    raise
-                actions = str(error)  # the default predict met the fault that act has
+            except InvalidAction as error:  # the default predict met the fault that act has
+                actions = error
             if np.shape(actions) != (3,) or not all(a in env.action_space for a in actions):
-                fault = f"gave invalid actions from predict on 3 rows: {actions!r}"
+                fault = f"gave invalid actions from predict on 3 rows: {actions}"
                 findings.faults.setdefault("action", fault)
 
     plain = _Trial(findings, env)
@@ -158,7 +157,7 @@ def _predict_changes_nothing(findings: _Findings, env: Any) -> None:
 
 
 def _explores_regardless(agent: Any, seen: list[Any]) -> bool:
-    """For the default `predict`: `deterministic` changes nothing, yet one point gets two arms."""
+    """Return whether the default `predict` draws at random in spite of `deterministic`."""
     if type(agent).predict is not Agent.predict or type(agent).choose is not Agent.choose:
         return False
     batch = np.repeat(seen[:30], 10, axis=0)

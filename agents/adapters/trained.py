@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import gymnasium as gym
 import numpy as np
@@ -11,13 +11,25 @@ from covbandit_gym import arguments
 from covbandit_gym.wrappers import LastPull
 
 from ..core.agent import Agent
+from ..core.task import Environment
 
 Wrap = Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]
 Decide = Callable[[Any, Any, np.random.Generator], Any]
 
 
-def trained(policy: Any, wrap: Wrap | None = None, deterministic: bool = True) -> Any:
-    """An agent class for `compare`, which plays a fixed policy. Each run starts with no state.
+class Predictor(Protocol):
+    """A predictor is a model with Stable-Baselines3's `predict`."""
+
+    @property
+    def predict(self) -> Callable[..., tuple[Any, Any]]: ...
+
+
+def trained(
+    policy: Predictor | Callable[..., tuple[Any, Any]],
+    wrap: Wrap | None = None,
+    deterministic: bool = True,
+) -> type[Agent]:
+    """Return an agent class for `compare`, which plays a fixed policy. Each run starts with no state.
 
     Args:
         policy: a model with Stable-Baselines3's `predict`, recurrent or not. Or a function
@@ -55,17 +67,20 @@ def trained(policy: Any, wrap: Wrap | None = None, deterministic: bool = True) -
 
 
 def is_model(policy: Any) -> bool:
-    """Whether it has Stable-Baselines3's `predict`, which scikit-learn's is not."""
+    """Return whether this has Stable-Baselines3's `predict`, which scikit-learn's is not."""
     predict = None if isinstance(policy, type) else getattr(policy, "predict", None)
     return callable(predict) and "episode_start" in arguments.keywords(predict)
 
 
 class Trained(Agent):
-    """Its wrappers see a stand-in env that repeats what the agent is told, and has no `info`."""
+    """A trained agent plays a fixed policy.
+
+    Its wrappers see a stand-in env, which repeats what the agent is told and has no `info`.
+    """
 
     recipe: ClassVar[tuple[Decide, Wrap | None, Any, Any]]
 
-    def __init__(self, env: Any, seed: int | None = None) -> None:
+    def __init__(self, env: Environment, seed: int | None = None) -> None:
         super().__init__(env, seed)
         _, wrap, space, arms = self.recipe
         self._echo = _Echo(self.observation_space, self.action_space)
@@ -96,7 +111,7 @@ class Trained(Agent):
         return action  # type: ignore[no-any-return]
 
     def update(self, obs: Any, action: int, reward: float) -> None:
-        self._pull = action, self.checked_feedback(action, reward)[1]
+        self._pull = action, self.task.feedback(action, reward)[1]
 
     def _shown(self, obs: Any) -> Any:
         if self._wrapped is None:
@@ -129,7 +144,7 @@ class _Echo(gym.Env[Any, Any]):
 
 
 def _frozen(model: Any, deterministic: bool) -> Decide:
-    """The model as it is now, whatever training follows."""
+    """Return the model's policy as it is now, whatever training follows."""
     if hasattr(model, "get_vec_normalize_env"):
         from .sb3.frozen import Frozen
 

@@ -29,6 +29,18 @@ def bandit_in(env: Any) -> BanditEnv | None:
     return inner if isinstance(inner, BanditEnv) else None
 
 
+def bandit_for_reference(env: Any, agent: str) -> BanditEnv:
+    """Return the env whose true means a reference agent reads, or refuse one that has none."""
+    if (inner := bandit_in(env)) is None:
+        raise ValueError(
+            f"{agent} reads the true means or rewards, so it needs one of this package's envs "
+            "(when loading it, pass env=...)"
+        )
+    if any(isinstance(wrapper, gym.ActionWrapper) for wrapper in wrappers_of(env)):
+        raise ValueError(f"{agent} needs the env's own arms, and a wrapper changes the actions")
+    return inner
+
+
 def problem_of(env: Any) -> Problem | None:
     bandit = bandit_in(env)
     return bandit.problem if bandit else None

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +65,11 @@ class History(NamedTuple):
         """Return the same pulls, in arrays that can hold this many."""
         return self._make([*(with_rows(column, rows) for column in self[:-1]), self.used.copy()])
 
+    def followed_by(self, other: "History") -> "History":
+        """Return a history of these pulls and then the other's."""
+        pairs = zip(self.select()[:-1], other.select()[:-1], strict=True)
+        return self._make([*map(np.concatenate, pairs), self.used + other.used])
+
     def added(
         self, x: ArrayLike, arm: int, reward: float, order: int, probability: float
     ) -> "History":
@@ -124,6 +130,10 @@ class Pending:
             oldest = order - self.longest_wait
             recent = {k: [d for d in ds if d[0] >= oldest] for k, ds in self.waiting.items()}
             self.waiting = {key: decisions for key, decisions in recent.items() if decisions}
+
+    def in_order(self) -> list[tuple[int, float, Any]]:
+        """Return the decisions from the earliest to the latest."""
+        return sorted(chain.from_iterable(self.waiting.values()), key=lambda decision: decision[0])
 
     def take(self, x: Any, arm: int) -> tuple[int, float]:
         """Remove the decision that this pull answers, and return its order and probability."""

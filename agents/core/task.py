@@ -87,6 +87,14 @@ class Task:
         """The factor on confidence widths that were made for rewards in [0, 1]."""
         return max(1.0, 2 * (self.sigma or 0.0))
 
+    def confidence_width(self, width: float) -> float:
+        """Return an agent's `width` argument, checked and scaled to the rewards."""
+        return arguments.positive("width", width) * self.reward_scale
+
+    def smoothness(self, beta: float | None) -> float:
+        """Return the β given, else the one declared, else 1. Constant fits gain nothing above 1."""
+        return min(self.beta or 1.0, 1.0) if beta is None else arguments.positive("beta", beta, 1)
+
     @cached_property
     def is_unit_cube(self) -> bool:
         return len(self.shape) == 1 and set(self.low) == {0} and set(self.high) == {1}

@@ -19,7 +19,9 @@ class Unanswerable(ValueError):
     """The log cannot tell what this policy would earn."""
 
 
-class Pulls(NamedTuple):
+class LoggedPulls(NamedTuple):
+    """Logged pulls come with the target's probabilities and the reward model's means."""
+
     arms: np.ndarray
     rewards: np.ndarray
     logged: np.ndarray  # the probabilities of those arms
@@ -32,7 +34,7 @@ class Pulls(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A mean reward a decision. Intervals are 95%.
+    """An evaluation is a target's estimated mean reward per decision, with 95% intervals.
 
     Attributes:
         value, low, high: the estimate and its interval.
@@ -64,8 +66,8 @@ class Evaluation:
         )
 
 
-def estimated(pulls: Pulls, method: str, levels: bool) -> Evaluation:
-    """With `levels` the model is shifted and shrunk to suit these weights."""
+def estimated(pulls: LoggedPulls, method: str, levels: bool) -> Evaluation:
+    """Return the target's value. With `levels`, the model is shifted and shrunk to the weights."""
     w, rewards = pulls.at_arms(pulls.target) / pulls.logged, pulls.rewards
     effective, unseen = _overlap(w, np.mean((pulls.logged > 1 - 1e-9) * (1 - w)))
     fitted, direct = pulls.at_arms(pulls.fitted), (pulls.target * pulls.fitted).sum(axis=1)
@@ -90,15 +92,15 @@ def estimated(pulls: Pulls, method: str, levels: bool) -> Evaluation:
 def _levelled(
     w: np.ndarray, rewards: np.ndarray, fitted: np.ndarray, direct: np.ndarray
 ) -> np.ndarray:
-    """The model, shrunk to the least variance, and shifted so that its weighted errors sum to 0."""
-    noise, cure = (w * (part - np.mean(w * part)) for part in (rewards, fitted))
-    cure = cure - (direct - direct.mean())
-    trust = np.clip(cure @ noise / max(cure @ cure, 1e-300), 0, 1)
-    return np.asarray(trust * np.array([fitted, direct]) + np.mean(w * (rewards - trust * fitted)))
+    """Return the model shrunk to the least variance, and shifted so that its errors sum to 0."""
+    noise, control = (w * (part - np.mean(w * part)) for part in (rewards, fitted))
+    control = control - (direct - direct.mean())
+    shrinkage = np.clip(control @ noise / max(control @ control, 1e-300), 0, 1)
+    return np.asarray(shrinkage * np.array([fitted, direct]) + np.mean(w * (rewards - shrinkage * fitted)))
 
 
 def _overlap(w: np.ndarray, impossible: float) -> tuple[float, float]:
-    """The effective rows, and the share of the target's decisions that the log surely lacks.
+    """Return the effective rows, and the share of the target's decisions that the log surely lacks.
 
     Where the logging policy could have made each of them, the weights average 1. The share
     `impossible` is known outright: it departs from pulls that had probability 1.
@@ -113,7 +115,7 @@ def _overlap(w: np.ndarray, impossible: float) -> tuple[float, float]:
     if mean - SURE * error > 1 + MOST_UNSEEN:
         raise Unanswerable(
             f"the probabilities do not fit the log: the weights average {mean:.3g}, and should "
-            "average 1. Each must be the chance that the pulled arm had, and no row may be left out"
+            "average 1. Each must be that of the pulled arm, and no row may be left out"
         )
     if (effective := w.sum() ** 2 / max((w**2).sum(), 1e-300)) < LEAST_ROWS:
         raise Unanswerable(

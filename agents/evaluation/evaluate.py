@@ -1,12 +1,13 @@
 """Score policies on a log of past decisions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
 from covbandit_gym.tables.cells import Cells
@@ -16,39 +17,46 @@ from ..core.parameters import named
 from ..policies.columns import Columns
 from ..policies.layout import Layout
 from ..policies.logs import Log, check_size
-from ..policies.policy import Policy, Workings
-from .estimators import METHODS, Pulls, Unanswerable, estimated
+from ..policies.policy import ColumnNames, Policy, Table, EncodedPolicy
+from ..core.agent import Agent
+from ..running.specs import AgentLike
+from .estimators import Evaluation, METHODS, LoggedPulls, Unanswerable, estimated
 from .evaluations import Evaluations
 from .reward_model import fitted_means, has_trend
 from .targets import decisions_of
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+Target: TypeAlias = Policy | Agent | AgentLike | Callable[[pd.DataFrame], ArrayLike]
+
 
 def evaluate(
-    target: Any,
-    log: Any,
+    target: Target | Sequence[Target] | Mapping[str, Target],
+    log: Table,
     arm: str = "arm",
     reward: str = "reward",
     probability: str = "probability",
     *,
     method: str = "doubly-robust",
-    model: Any = None,
+    model: "BaseEstimator | ArrayLike | None" = None,
     learn: bool | None = None,
     adaptive: bool | None = None,
-    drop: Any = (),
-    categorical: Any = (),
-    numeric: Any = (),
+    drop: ColumnNames = (),
+    categorical: ColumnNames = (),
+    numeric: ColumnNames = (),
     decimal: str | None = None,
     encoding: str | None = None,
     seed: int = 0,
-) -> Any:
-    """The mean reward that the target would have had, as an `Evaluation`. It is left unchanged.
+) -> Evaluation | Evaluations:
+    """Estimate the mean reward that a target would have had on a log. The target is not changed.
 
     Args:
         target: a `Policy`; an agent, its class or its name; or a function from the features'
             DataFrame to (rows, arms) probabilities, with the log's arms in sorted order. A list or
             a dict of targets gives `Evaluations`.
         log: a DataFrame or a path. Columns that are not named here are features.
-        probability: the column with the chance that the pulled arm had.
+        probability: the column with the probability that the pulled arm had.
         method: "doubly-robust", "inverse-propensity", "self-normalised" or "direct".
         model: a scikit-learn regressor for the rewards, or its predictions as (rows, arms),
             which are used as they are.
@@ -82,7 +90,7 @@ def evaluate(
     is_one = not isinstance(target, Mapping | list | tuple)
     targets = _labelled([target] if is_one else target)
     codes = listed("categorical", categorical)
-    policies = [Workings(one) for one in targets.values() if isinstance(one, Policy)]
+    policies = [EncodedPolicy(one) for one in targets.values() if isinstance(one, Policy)]
     text = [name for policy in policies for name in policy.columns.text]
     read = Log.read(log, arm, reward, probability, drop, codes + text, decimal, encoding)
     assert read.probabilities is not None
@@ -90,8 +98,8 @@ def evaluate(
         find_columns(read.features, name, given)
     rows, logged_arms = len(read.rewards), read.arms()
     check_size(rows, read.features.shape[1] + len(logged_arms))
-    places = cache(lambda *arms: read.places(arms))
-    pulled = places(*logged_arms)
+    indices = cache(lambda *arms: read.places(arms))
+    pulled = indices(*logged_arms)
     _refuse_giveaways(read.features, pulled, read.probabilities)
     if adaptive is None:
         is_sorted = any(_is_sorted(column) for column in (pulled, read.rewards))
@@ -112,7 +120,7 @@ def evaluate(
         if method in METHODS[1:3]:
             return np.zeros(shape)
         if is_fitted:
-            pulls = points(), places(*arms), read.rewards
+            pulls = points(), indices(*arms), read.rewards
             return fitted_means(*pulls, len(arms), model, adaptive)
         if (given := arguments.numbers("model", model)).shape != shape:
             raise ValueError(f"model must be a regressor, or have shape {shape}; got {given.shape}")
@@ -120,9 +128,9 @@ def evaluate(
 
     found: dict[str, Any] = {}
     for label, one in targets.items():
-        arms, chances, scored, replayed = decisions_of(one, read, points, learn, adaptive, seed)
-        whole = places(*arms), read.rewards, read.probabilities, chances, fitted(*arms)
-        pulls = Pulls(*(part[scored] for part in whole))
+        arms, probabilities, scored, replayed = decisions_of(one, read, points, learn, adaptive, seed)
+        whole = indices(*arms), read.rewards, read.probabilities, probabilities, fitted(*arms)
+        pulls = LoggedPulls(*(part[scored] for part in whole))
         try:
             found[label] = replace(estimated(pulls, method, is_fitted), replayed=replayed)
         except Unanswerable as reason:
@@ -137,9 +145,9 @@ def _is_sorted(column: np.ndarray) -> bool:
     return bool(np.ptp(column) and abs(np.diff(column)).sum() <= np.ptp(column) * (1 + 1e-9))
 
 
-def _refuse_giveaways(features: pd.DataFrame, arms: np.ndarray, chances: np.ndarray) -> None:
-    """A column such as the arm's other name settles the arm, although that was drawn by chance."""
-    luck = np.log(chances).sum()  # that all these draws fell as the column says
+def _refuse_giveaways(features: pd.DataFrame, arms: np.ndarray, probabilities: np.ndarray) -> None:
+    """Refuse a column that settles the arm although that was drawn at random, as its alias does."""
+    log_likelihood = np.log(probabilities).sum()  # that all these draws fell as the column says
     few = len(arms) / 20
     firsts = 1000, int(1.25 * few) + 1  # enough rows to show more than a few distinct cells
     for name, cells in features.items():
@@ -147,7 +155,7 @@ def _refuse_giveaways(features: pd.DataFrame, arms: np.ndarray, chances: np.ndar
         if not all(0 < _settled(cells.iloc[:n], arms[:n]) <= few for n in firsts):
             continue
         distinct = _settled(cells, arms)
-        if 1 < distinct <= few and luck < -30 - 3 * distinct:
+        if 1 < distinct <= few and log_likelihood < -30 - 3 * distinct:
             raise ValueError(
                 f"column {name!r} gives away the arm, so it was not known before the "
                 "decision; leave it out with drop="
@@ -155,7 +163,7 @@ def _refuse_giveaways(features: pd.DataFrame, arms: np.ndarray, chances: np.ndar
 
 
 def _settled(cells: pd.Series, arms: np.ndarray) -> int:
-    """How many distinct cells there are, if each goes with one arm; else 0."""
+    """Return how many distinct cells there are, if each goes with one arm; else 0."""
     known = Cells.of(cells).codes if cells.dtype.kind == "O" else cells
     codes, distinct = pd.factorize(known, use_na_sentinel=False)
     return len(distinct) * (len(pd.unique(codes * (arms.max() + 1) + arms)) == len(distinct))

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class Evaluations(Presentable):
-    """`found[label]` is that target's `Evaluation`; it raises if the log cannot answer for it."""
+    """Evaluations hold the results for several targets.
+
+    `found[label]` is that target's `Evaluation`. It raises if the log cannot answer for the target.
+    """
 
     def __init__(self, found: dict[str, Any], logged: float, about: dict[str, Any]) -> None:
         self._found, self.logged, self.about = found, logged, about
@@ -29,7 +32,7 @@ class Evaluations(Presentable):
         return found
 
     def table(self) -> pd.DataFrame:
-        """A row a target, best first, with the fields of `Evaluation`. NaN where unanswerable."""
+        """Return the fields of each `Evaluation`, best first, with NaN where there is none."""
         rows: Any = [
             {} if label in self.reasons else vars(one) for label, one in self._found.items()
         ]

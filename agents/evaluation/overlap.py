@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..core.preprocessing import ARM, REWARD
 from ..policies.learner import Learner, chunks, fingerprints
 
 LEAST_STRETCH = 50  # rows; a shorter one may match by chance
@@ -16,8 +15,9 @@ FEW_TWINS, MANY_TWINS, SURE = 0.002, 0.25, 4
 def were_learnt(
     learner: Learner, values: np.ndarray, arms: np.ndarray, rewards: np.ndarray
 ) -> np.ndarray:
-    """A flag a row. All are set if some were learnt and cannot be told from the others."""
-    ours = np.column_stack([learner.values, learner.past.rows[:, [REWARD, ARM]]])
+    """Return whether each row was learnt. All are set if those cannot be told from the others."""
+    history = learner.history.select()
+    ours = np.column_stack([history.x, history.rewards, history.arms])
     theirs = np.column_stack([values, rewards, arms])
     were = _stretches(_keys(ours), _keys(theirs), learner.logs)
     known = np.ma.masked_invalid(ours)
@@ -31,7 +31,7 @@ def were_learnt(
 
 
 def _keys(rows: np.ndarray, grid: tuple[np.ndarray, np.ndarray, float] | None = None) -> np.ndarray:
-    """`grid` is the origin, the step and the offset to round by."""
+    """Return a hash of each row. `grid` is the origin, the step and the offset to round by."""
     keys = np.empty(len(rows), np.uint64)
     for part in chunks(len(rows)):
         own = rows[part] if grid is None else np.floor((rows[part] - grid[0]) / grid[1] + grid[2])
@@ -40,7 +40,7 @@ def _keys(rows: np.ndarray, grid: tuple[np.ndarray, np.ndarray, float] | None = 
 
 
 def _matches(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """New rows have a twin among the learnt ones about as often as those have one themselves."""
+    """Flag the rows that equal a learnt one, if more do than the learnt ones' repeats explain."""
     found = pd.Index(theirs).isin(ours)  # by hashing, where NumPy would sort
     counts = np.unique(ours, return_counts=True)[1]
     twins = counts[counts > 1].sum() / len(ours)
@@ -51,7 +51,7 @@ def _matches(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 
 def _stretches(ours: np.ndarray, theirs: np.ndarray, logs: list[tuple[int, int]]) -> np.ndarray:
-    """Where the log holds, in any order, all that was fitted at once or learnt in between."""
+    """Flag where the log holds, in any order, all that was fitted at once or learnt in between."""
     were, sums = np.zeros(len(theirs), bool), np.r_[np.uint64(0), np.cumsum(theirs)]
     edges = sorted({0, len(ours), *(edge for span in logs for edge in span)})
     for start, end in {(0, len(ours)), *pairwise(edges)}:

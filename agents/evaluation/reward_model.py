@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from ..kernels.past import spread_of
+from ..models.training import scale_of
 from ..models.ridge import Sums
 from ..models.trees.forest import Forest, grown_by_arm
 from ..models.trees.means import forest_means
@@ -18,27 +18,29 @@ FIRST_ROWS, GROWTH = 20, 1.3  # of the stretches that a learner's log is cut int
 
 
 class Effort(NamedTuple):
+    """The effort sets how much data and how many trees the reward model gets."""
+
     folds: int
     rows: int  # the most that a model is fitted to
-    trees: int  # an arm, in each forest
+    trees: int  # for each arm, in each forest
     forests: list[tuple[float, float]]  # the shrinkage and the leaf size
     boosts: bool  # each forest is fitted to what the models before it left
 
     @classmethod
     def of(cls, rows: int) -> "Effort":
-        """On a long log predicting costs most, and a few trees on more rows do about as well."""
+        """Return the effort for a log. On a long one, a few trees on more rows do about as well."""
         if rows < 300_000:
             return cls(5, 50_000, 24, [(2.0, 5.0), (30.0, 30.0)], False)
         return cls(2, 150_000, 4, [(10.0, 200.0), (60.0, 40.0)], True)
 
 
 def has_trend(probabilities: np.ndarray) -> bool:
-    """Whether the logging policy changed along the log, as one that learns does."""
+    """Return whether the logging policy changed along the log, as one that learns does."""
     probabilities = probabilities[:: 1 + len(probabilities) // TREND_ROWS]
     if not np.ptp(probabilities):
         return False
-    _, places, ties = np.unique(probabilities, return_inverse=True, return_counts=True)
-    ranks = (ties.cumsum() - ties / 2)[places]
+    _, indices, ties = np.unique(probabilities, return_inverse=True, return_counts=True)
+    ranks = (ties.cumsum() - ties / 2)[indices]
     correlation = np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]
     return bool(abs(correlation) * len(probabilities) ** 0.5 > 3)
 
@@ -46,24 +48,24 @@ def has_trend(probabilities: np.ndarray) -> bool:
 def fitted_means(
     x: np.ndarray, arms: np.ndarray, rewards: np.ndarray, n_arms: int, model: Any, in_order: bool
 ) -> np.ndarray:
-    """(rows, arms). With `in_order` a row is predicted from earlier rows only.
+    """Return the predicted means, (rows, arms). With `in_order`, from earlier rows only.
 
-    By default, the mix of two forests and a linear model that predicts best.
+    The default model is the mix of two forests and a linear model that predicts best.
     """
-    level, unit = float(rewards.mean()), spread_of(rewards)
+    level, unit = float(rewards.mean()), scale_of(rewards)
     y, shape = (rewards - level) / unit, (len(x), n_arms)
-    guesses = np.zeros((*shape, 3), np.float32) if model is None else np.zeros((*shape, 1))
+    predictions = np.zeros((*shape, 3), np.float32) if model is None else np.zeros((*shape, 1))
     for known, wanted in _splits(len(x), in_order):
         if model is None:
-            guess = _own_model(x[known], arms[known], y[known], n_arms, Effort.of(len(x)))
+            predict = _own_model(x[known], arms[known], y[known], n_arms, Effort.of(len(x)))
             for part in chunks(len(wanted)):
-                guesses[wanted[part]] = guess(x.take(wanted[part], axis=0))
+                predictions[wanted[part]] = predict(x.take(wanted[part], axis=0))
         else:
-            theirs = _guesses_of(model, x[known], arms[known], rewards[known], n_arms, x[wanted])
-            guesses[wanted, :, 0] = (theirs - level) / unit
-    weights = nnls(guesses[np.arange(len(x)), arms], y)[0] if model is None else np.ones(1)
+            theirs = _predictions_of(model, x[known], arms[known], rewards[known], n_arms, x[wanted])
+            predictions[wanted, :, 0] = (theirs - level) / unit
+    weights = nnls(predictions[np.arange(len(x)), arms], y)[0] if model is None else np.ones(1)
     return np.asarray(
-        level + np.einsum("raj,j->ra", guesses, unit * weights / max(weights.sum(), 1))
+        level + np.einsum("raj,j->ra", predictions, unit * weights / max(weights.sum(), 1))
     )
 
 
@@ -85,7 +87,7 @@ def _splits(rows: int, in_order: bool) -> Iterator[tuple[np.ndarray, np.ndarray]
 def _own_model(
     x: np.ndarray, arms: np.ndarray, y: np.ndarray, n_arms: int, effort: Effort
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """From rows to (rows, arms, 3)."""
+    """Fit the three default models, and return a function from rows to (rows, arms, 3)."""
     centre = x.mean(axis=0)
     weights = Sums.of(lambda rows: rows - centre, x, arms, y, n_arms).solved(1.0).weights
     forests: list[Forest] = []
@@ -99,19 +101,19 @@ def _own_model(
             y = y - latest[np.arange(len(x)), arms]
         forests.append(grown_by_arm(x, arms, y, n_arms, effort.trees, key, *restraints)[0])
 
-    def guess(at: np.ndarray) -> np.ndarray:
+    def predict(at: np.ndarray) -> np.ndarray:
         parts = [linear(at), *(forest_means(forest, at, n_arms) for forest in forests)]
         return np.dstack(list(accumulate(parts)) if effort.boosts else parts)
 
-    return guess
+    return predict
 
 
-def _guesses_of(
+def _predictions_of(
     model: Any, x: np.ndarray, arms: np.ndarray, rewards: np.ndarray, n_arms: int, at: np.ndarray
 ) -> np.ndarray:
     from sklearn.base import clone
 
-    guesses = np.full((len(at), n_arms), rewards.mean())
+    predictions = np.full((len(at), n_arms), rewards.mean())
     for arm in np.flatnonzero(np.bincount(arms) >= FIRST_ROWS):
-        guesses[:, arm] = clone(model).fit(x[arms == arm], rewards[arms == arm]).predict(at)
-    return guesses
+        predictions[:, arm] = clone(model).fit(x[arms == arm], rewards[arms == arm]).predict(at)
+    return predictions

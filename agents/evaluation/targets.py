@@ -15,9 +15,9 @@ from covbandit_gym.stream import seed_key
 
 from ..core.agent import Agent
 from ..policies.layout import unit_task
-from ..policies.learner import SAMPLES
+from ..core.decision import SAMPLES, Decision, repeat
 from ..policies.logs import Log
-from ..policies.policy import Policy, Workings
+from ..policies.policy import Policy, EncodedPolicy
 from ..running.specs import AgentSpec
 from .overlap import were_learnt
 
@@ -25,17 +25,19 @@ RAREST = 0.05  # replay is exact but on the rows whose probabilities are below t
 Order = Callable[[], np.ndarray]  # of the rows, for a replay
 
 
-class Decisions(NamedTuple):
+class TargetDecisions(NamedTuple):
+    """A target's decisions on a log are its probability for each arm in each row."""
+
     arms: list[Any]
-    chances: np.ndarray  # (rows, arms)
+    probabilities: np.ndarray  # (rows, arms)
     rows: Any = slice(None)  # those that may be scored
     replayed: int | None = None  # how many pulls a learner was given
 
 
 def decisions_of(
     target: Any, log: Log, points: Any, learn: bool | None, in_order: bool, seed: int
-) -> Decisions:
-    """`points()` gives the rows in the unit cube, for an agent that is built here."""
+) -> TargetDecisions:
+    """Return the target's probabilities on a log, whose rows in the unit cube are `points()`."""
     order = partial(_order, len(log.rewards), in_order, seed)
     if isinstance(target, Policy):
         return _of_policy(target, log, learn, order, seed)
@@ -54,15 +56,15 @@ def decisions_of(
         if len(arms) == len(returned.columns) + len(log.arms()):  # no label is an arm of the log
             raise ValueError(f"target's columns {list(returned)} must be arms, as in {log.arms()}")
         returned = returned.reindex(columns=arms, fill_value=0.0)
-    chances = arguments.numbers("the result of target", returned)
-    if chances.shape != (shape := (len(log.rewards), len(arms))):
+    probabilities = arguments.numbers("the result of target", returned)
+    if probabilities.shape != (shape := (len(log.rewards), len(arms))):
         raise ValueError(
             f"target must return shape {shape}, a column for each of the log's "
-            f"arms {arms}, got {chances.shape}. The log has no overlap with any other arm"
+            f"arms {arms}, got {probabilities.shape}. The log has no overlap with any other arm"
         )
-    if chances.min() < 0 or abs(chances.sum(axis=1) - 1).max() > 1e-4:
+    if probabilities.min() < 0 or abs(probabilities.sum(axis=1) - 1).max() > 1e-4:
         raise ValueError("each row that target returns must be probabilities, which sum to 1")
-    return Decisions(arms, chances)
+    return TargetDecisions(arms, probabilities)
 
 
 def _order(rows: int, in_order: bool, seed: int) -> np.ndarray:
@@ -78,7 +80,7 @@ def _builds_agents(target: Any) -> bool:
 
 def _afresh(
     spec: AgentSpec, arms: list[Any], log: Log, points: np.ndarray, order: Order, seed: int
-) -> Decisions:
+) -> TargetDecisions:
     if spec.reference:
         raise ValueError(f"{spec.label} reads an env's true means, so a log cannot score it")
     rounds = max(int(len(points) * _acceptance(log)), 1)
@@ -86,7 +88,7 @@ def _afresh(
     return _replayed(arms, log, order, seed, *_steps_of(agent, points))
 
 
-def _of_agent(agent: Agent, log: Log, learn: bool | None, order: Order, seed: int) -> Decisions:
+def _of_agent(agent: Agent, log: Log, learn: bool | None, order: Order, seed: int) -> TargetDecisions:
     task, features = agent.task, log.features
     if features.shape[1] != task.dim or any(c.kind not in "biuf" for c in features.dtypes):
         raise ValueError(
@@ -95,16 +97,16 @@ def _of_agent(agent: Agent, log: Log, learn: bool | None, order: Order, seed: in
         )
     kind = np.int64 if task.levels else float
     batch = features.to_numpy(kind).reshape(-1, *task.shape)
-    arms = list(range(task.first_arm, task.first_arm + task.n_arms))
+    arms = task.action_of(np.arange(task.n_arms)).tolist()
     if log.arm.dtype.kind not in "iuf" and len(named := log.arms()) == task.n_arms:
         arms = named
-    if learn or (learn is None and getattr(agent, "is_untaught", False)):
+    if learn or (learn is None and getattr(agent, "is_unfitted", False)):
         return _replayed(arms, log, order, seed, *_steps_of(copy.deepcopy(agent), batch))
-    return Decisions(arms, agent.probabilities(batch, SAMPLES))
+    return TargetDecisions(arms, agent.probabilities(batch, SAMPLES))
 
 
-def _of_policy(policy: Policy, log: Log, learn: bool | None, order: Order, seed: int) -> Decisions:
-    given = Workings(policy)
+def _of_policy(policy: Policy, log: Log, learn: bool | None, order: Order, seed: int) -> TargetDecisions:
+    given = EncodedPolicy(policy)
     arms, is_new = log.arms_beside(given.arms), np.ones(len(log.rewards), bool)
     if policy.pulls:
         values = given.columns.of_table(log.features, False)
@@ -112,23 +114,23 @@ def _of_policy(policy: Policy, log: Log, learn: bool | None, order: Order, seed:
     if learn is False and not is_new.any():
         raise ValueError("the policy was fitted to these very rows; score it on others")
 
-    def padded(chances: np.ndarray) -> np.ndarray:
-        return np.column_stack([chances, np.zeros((len(chances), len(arms) - chances.shape[1]))])
+    def padded(probabilities: np.ndarray) -> np.ndarray:
+        return np.column_stack([probabilities, np.zeros((len(probabilities), len(arms) - probabilities.shape[1]))])
 
     if policy.pulls and is_new.any():
         if not learn:
-            return Decisions(arms, padded(given.chances(values)), is_new)
-        twin = Workings(copy.deepcopy(policy))
+            return TargetDecisions(arms, padded(given.probabilities(values)), is_new)
+        twin = EncodedPolicy(copy.deepcopy(policy))
     else:
-        twin, is_new = Workings(policy.untaught(arms)), np.ones_like(is_new)
+        twin, is_new = EncodedPolicy(policy.untaught(arms)), np.ones_like(is_new)
     values = twin.columns.of_table(log.features, True)
 
-    def teach(row: int, arm: int, chance: float, reward: float) -> None:
+    def teach(row: int, decision: Decision, reward: float) -> None:
         if is_new[row] and learn is not False:
-            twin.teach(values[row], arm, chance, reward)
+            twin.teach(values[row], decision, reward)
 
     found = _replayed(
-        arms, log, order, seed, lambda rows: padded(twin.chances(values[rows])), teach
+        arms, log, order, seed, lambda rows: padded(twin.probabilities(values[rows])), teach
     )
     return found._replace(rows=is_new)
 
@@ -137,32 +139,36 @@ def _acceptance(log: Log) -> float:
     return float(np.quantile(log.probabilities, RAREST))  # type: ignore[arg-type]
 
 
-def _steps_of(agent: Any, batch: np.ndarray) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    def teach(row: int, arm: int, chance: float, reward: float) -> None:
-        agent.note_decision(batch[row], arm, chance)
-        agent.update(batch[row], arm + agent.task.first_arm, reward)
+def _steps_of(agent: Agent, batch: np.ndarray) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return the two functions through which `_replayed` asks and teaches an agent."""
+
+    def teach(row: int, decision: Decision, reward: float) -> None:
+        action = agent.task.action_of(decision.action)
+        repeat(agent, batch[row], Decision(action, decision.probability))
+        agent.update(batch[row].copy(), action, reward)
 
     agent.task.rows(batch)
-    return lambda rows: agent.chances(batch.take(rows, axis=0), SAMPLES), teach
+    barred = agent.task.barred(None)
+    return lambda rows: agent.distribution(batch.take(rows, axis=0), SAMPLES, barred)[0], teach
 
 
 def _replayed(
-    arms: list[Any], log: Log, order: Order, seed: int, chances_at: Any, teach: Any
-) -> Decisions:
-    """Rejection sampling hands the learner pulls that fall as its own would (Dudík et al. 2012).
+    arms: list[Any], log: Log, order: Order, seed: int, probabilities_at: Any, teach: Any
+) -> TargetDecisions:
+    """Replay a log: rejection sampling hands the learner pulls that fall as its own would.
 
-    Each row is decided before the learner may be shown it.
+    The method is that of Dudík et al. (2012). Each row is decided before the learner may be shown it.
     """
-    pulled, chances, taught = log.places(arms), np.zeros((len(log.rewards), len(arms))), 0
-    luck = np.random.default_rng(seed_key(seed, "replay")).random(len(pulled))
-    bars = luck * np.asarray(log.probabilities) / _acceptance(log)
+    pulled, probabilities, replayed = log.places(arms), np.zeros((len(log.rewards), len(arms))), 0
+    draws = np.random.default_rng(seed_key(seed, "replay")).random(len(pulled))
+    thresholds = draws * np.asarray(log.probabilities) / _acceptance(log)
     rows = order()
-    # Only a row whose bar is below 1 can be accepted, so all up to the next are decided at once.
-    ends = np.flatnonzero(bars[rows[:-1]] < 1) + 1
+    # Only a row whose threshold is below 1 can be accepted, so all up to the next are decided at once.
+    ends = np.flatnonzero(thresholds[rows[:-1]] < 1) + 1
     for start, end in pairwise([0, *ends.tolist(), len(rows)]):
-        chances[rows[start:end]] = chances_at(rows[start:end])
+        probabilities[rows[start:end]] = probabilities_at(rows[start:end])
         row = int(rows[end - 1])
-        if chances[row, arm := int(pulled[row])] > bars[row]:
-            teach(row, arm, chances[row, arm], float(log.rewards[row]))
-            taught += 1
-    return Decisions(arms, chances, replayed=taught)
+        if probabilities[row, arm := int(pulled[row])] > thresholds[row]:
+            teach(row, Decision(arm, probabilities.item(row, arm)), float(log.rewards[row]))
+            replayed += 1
+    return TargetDecisions(arms, probabilities, replayed=replayed)

@@ -1,4 +1,4 @@
-"""Agents that plan for a horizon, and plan again when they outlive it."""
+"""The base of agents that cut the cube into cells, whose size they plan for a horizon."""
 
 import math
 from abc import abstractmethod
@@ -9,34 +9,65 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.binning import count_cells
 
-from ..core.task import Task
-from . import CompiledAgent
+from ..core.task import Environment
+from .agent import CompiledAgent
 
 SHORT_EPISODE = 1000  # an agent whose horizon is no longer is likely to play several episodes
 
 
-class PlannedAgent(CompiledAgent):
-    """Subclasses define `plan`, and end their constructor with `begin`.
+class BinnedAgent(CompiledAgent):
+    """A binned agent plans its grid for a horizon, and plans again when it outlives that.
 
-    With no horizon, or a short one, the agent keeps its pulls. Whenever they number twice what it
-    planned for, it plans for that many and learns them again.
+    A subclass defines `plan`, whose state has a field `bins`, and ends its constructor with `begin`.
 
-    Under the doubling trick it starts afresh at rounds 1, 2, 4, ..., each time planning for the
-    rounds until the next restart.
+    With no horizon, or a short one, the agent keeps its history. Whenever that holds twice the
+    pulls that it planned for, it plans for that many and learns them again. Under the doubling
+    trick it starts afresh at rounds 1, 2, 4, ..., and plans for the rounds until the next restart.
+
+    Args:
+        bins: fixes the cells along each axis. A `Discrete` observation gets one for each value.
+        beta, doubling, resolution: as for `BinnedUCB`.
     """
 
     scales_to_data, updates_a_round = True, 1
 
+    def __init__(
+        self,
+        env: Environment,
+        seed: int | None = None,
+        bins: int | None = None,
+        beta: float | None = None,
+        doubling: bool = False,
+        resolution: float = 1.0,
+        **options: Any,
+    ) -> None:
+        super().__init__(env, seed, **options)
+        self.fixed_bins = self.task.levels if bins is None else arguments.integer("bins", bins, 1)
+        self.beta, self.doubling = self.task.smoothness(beta), arguments.flag("doubling", doubling)
+        self.resolution = arguments.positive("resolution", resolution, 1e9)
+
     @abstractmethod
     def plan(self, horizon: int) -> Any:
-        """The initial state for a run of this length."""
+        """Return the initial state for a run of this length."""
 
-    def begin(self, doubling: bool, needs_horizon: bool = True) -> None:
-        self.doubling = arguments.flag("doubling", doubling)
-        self._grows = needs_horizon and not doubling and (self.horizon or 0) <= SHORT_EPISODE
+    def begin(self, needs_horizon: bool = False) -> None:
+        """Make the first plan. `needs_horizon` says that it depends on that even with fixed bins."""
+        is_short = not self.doubling and (self.horizon or 0) <= SHORT_EPISODE
+        self._grows = is_short and (needs_horizon or self.fixed_bins is None)
         if self._grows:
-            self._intake.keep_all()
+            self.preprocessing.keep_all()
         self._start(1 if self.doubling else self.horizon or 1)
+
+    @property
+    def bins(self) -> int:
+        """The number of cells along each axis."""
+        return int(self.state.bins)
+
+    def grid(self, samples: float, exponent: float | None = None) -> tuple[int, tuple[int, int]]:
+        """Return ⌊(resolution · samples)^exponent⌋ bins per axis, and the shape (cells, arms)."""
+        exponent = exponent or 1 / (2 * self.beta + self.dim)
+        bins = self.fixed_bins or max(int((self.resolution * samples) ** exponent + 1e-9), 1)
+        return bins, (count_cells(bins, self.dim, self.n_arms), self.n_arms)
 
     def upkeep(self) -> None:
         if self.doubling and self.updates == self.deadline:
@@ -46,36 +77,10 @@ class PlannedAgent(CompiledAgent):
         return self._grows and pulls >= 2 * self.planned_horizon * self.updates_a_round
 
     def restart(self) -> None:
-        horizon, history = self.planned_horizon, self._intake.history
-        if history and self.has_outgrown_plan(history.count):
+        horizon, history = self.planned_horizon, self.preprocessing.history
+        if history and self.has_outgrown_plan(history.size):
             horizon *= 2
         self._start(1 if self.doubling else horizon)
-
-    def _start(self, horizon: int) -> None:
-        self.state = self.plan(horizon)
-        self.planned_horizon: int = horizon
-        self.set_clock(0, horizon if self.doubling else -1)
-
-
-class BinnedAgent(PlannedAgent):
-    """An agent on a regular grid. Its state has a field `bins`."""
-
-    def set_grid(self, bins: int | None, beta: float | None, resolution: float = 1.0) -> None:
-        """A `Discrete` observation gets a cell for each value, unless `bins` says otherwise."""
-        self.beta = smoothness(self.task, beta)
-        self.resolution = arguments.positive("resolution", resolution, 1e9)
-        self.fixed_bins = self.task.levels if bins is None else arguments.integer("bins", bins, 1)
-
-    @property
-    def bins(self) -> int:
-        """Cells along each axis."""
-        return int(self.state.bins)
-
-    def grid(self, samples: float, exponent: float | None = None) -> tuple[int, tuple[int, int]]:
-        """⌊(resolution · samples)^exponent⌋ bins an axis, and the shape (cells, arms)."""
-        exponent = exponent or 1 / (2 * self.beta + self.dim)
-        bins = self.fixed_bins or max(int((self.resolution * samples) ** exponent + 1e-9), 1)
-        return bins, (count_cells(bins, self.dim, self.n_arms), self.n_arms)
 
     def partition(self) -> np.ndarray | None:
         self.catch_up()
@@ -84,16 +89,12 @@ class BinnedAgent(PlannedAgent):
         corners = np.indices((self.bins,) * self.dim).reshape(self.dim, -1).T
         return np.stack([corners, corners + 1], axis=1) / self.bins
 
-
-def smoothness(task: Task, beta: float | None) -> float:
-    """The β given, else the one declared, else 1. Constants in bins gain nothing above 1."""
-    return min(task.beta or 1.0, 1.0) if beta is None else arguments.positive("beta", beta, 1)
-
-
-def confidence_width(task: Task, width: float) -> float:
-    return arguments.positive("width", width) * task.reward_scale
+    def _start(self, horizon: int) -> None:
+        self.state = self.plan(horizon)
+        self.planned_horizon: int = horizon
+        self.set_clock(0, horizon if self.doubling else -1)
 
 
 def per_log(n: float) -> float:
-    """n / ln n, kept monotone for the tiny n of a first plan."""
+    """Return n / ln n, kept monotone for the tiny n of a first plan."""
     return n / max(math.log(n), 1.0)

@@ -119,11 +119,15 @@ class Columns:
     def of_row(self, row: Mapping[Any, Any], learns: bool) -> list[float]:
         if learns and not self.each:
             self._name([str(name) for name in row])
-        try:
-            cells = [row[column.name] for column in self.each]
-        except KeyError:
-            cells = [row[key] for key in self.check_keys(list(row))]
+        cells = self.cells_of(row)
         return [column.value(cell, learns) for column, cell in zip(self.each, cells, strict=True)]
+
+    def cells_of(self, row: Mapping[Any, Any]) -> list[Any]:
+        """Return the row's cell for each column, as it was given."""
+        try:
+            return [row[column.name] for column in self.each]
+        except KeyError:
+            return [row[key] for key in self.check_keys(list(row))]
 
     def of_table(self, frame: pd.DataFrame, learns: bool, numeric: Any = ()) -> np.ndarray:
         decimal = frame.attrs.get("decimal")

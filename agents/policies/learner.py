@@ -1,4 +1,4 @@
-"""A policy's agent and its pulls, from which the agent is built again when its spaces change."""
+"""A policy's agent and its history, from which the agent is built again when its spaces change."""
 
 import copy
 import math
@@ -9,125 +9,103 @@ import numpy as np
 from covbandit_gym.tables.hashing import row_keys
 
 from ..core import registry
-from ..core.preprocessing import ARM, CHANCE, REWARD, History
+from ..core.decision import Decision, repeat
+from ..core.history import NO_DECISION, History, Pending
 from ..running.specs import AgentSpec
 from .columns import Columns
 from .layout import Layout, unit_task
 from .logs import check_size
 
-SAMPLES = 100  # for an agent whose probabilities have no formula
 CHUNK = 2**14  # rows whose copies are held at once
-GROWTH = 1.5  # of the pulls, between looks at whether the layout still fits them
+GROWTH = 1.5  # of the history, between reviews of whether the layout still fits it
 
 
 class Learner:
-    """A pull's chance is NaN if no decision awaited it. The agent then takes it as from a log.
+    """A learner holds a policy's agent, and the history that the agent has learnt.
 
     Attributes:
-        logs: where each log that was fitted starts and ends among the pulls.
+        agent: None while it is behind the history.
+        history: its covariates are the columns' values. The rows of a fitted log are shuffled
+            already, and have a probability so that the agent takes them in that order.
+        pending: each decision's note holds its arm and its row's values.
+        logs: where each log that was fitted starts and ends in the history.
+        pulled: the arms that have a pull.
         misses: the share of recent pulls that paid less than the highest reward.
     """
 
     def __init__(self, spec: AgentSpec, seed: int, horizon: int | None) -> None:
         self.spec, self.seed, self.horizon = spec, seed, horizon
-        self.past, self.logs = History(np.zeros((0, 3))), list[tuple[int, int]]()
-        self.built: Any = None  # the agent; None while it is behind the pulls
+        self.history, self.pending = History.empty(0), Pending()
+        self.logs, self.pulled = list[tuple[int, int]](), frozenset[int]()
+        self.agent: Any = None
         self.layout = Layout.of(np.zeros((0, 0)), [])
-        self.next_look = self.unanswered = self._counted = 0
-        self.misses = 1.0
-        self._pulled: set[float] = set()
-
-    @property
-    def count(self) -> int:
-        return self.past.count
+        self.next_look, self.misses = 0, 1.0
 
     @property
     def values(self) -> np.ndarray:
-        return self.past.rows[:, :CHANCE]
-
-    def pulled(self, n_arms: int) -> np.ndarray:
-        """Whether each arm has a pull."""
-        self._pulled = self._pulled | set(self.past.rows[self._counted :, ARM].tolist())
-        self._counted = self.count
-        return np.isin(np.arange(n_arms), list(self._pulled))
+        """The columns' values in every pull."""
+        return self.history.x[: self.history.size]
 
     def prepare(self, columns: Columns, n_arms: int) -> Layout:
-        if self.built is None or self.built.n_arms != n_arms:
-            self._build(self._layout_for(columns), n_arms)
+        """Build the agent if it is behind or has other arms, and return its layout."""
+        if self.agent is None or self.agent.n_arms != n_arms:
+            layout = self._layout_for(columns)
+            agent = self.spec.build(unit_task(len(layout.sources), n_arms, self.horizon), self.seed)
+            _teach(agent, layout, self.history)
+            for _, probability, (arm, values) in self.pending.in_order():
+                known = np.array(values or [math.nan] * self.values.shape[1])
+                repeat(agent, layout.points(known), Decision(arm, probability))
+            self.agent = None  # so that an interrupt cannot leave it with another's layout
+            self.layout, self.agent = layout, agent
         return self.layout
 
-    def chances(self, points: np.ndarray, barred: np.ndarray) -> np.ndarray:
-        if not len(points):
-            return np.zeros((0, len(barred)))
-        if barred.any():
-            return np.asarray(self.built.chances_among(points, SAMPLES, barred))
-        return np.asarray(self.built.chances(points, SAMPLES))
-
-    def note_decision(self, point: np.ndarray, arm: int, chance: float) -> None:
-        self.built.note_decision(point, arm, chance)
-        self.unanswered += 1
-
     def learn(
-        self, columns: Columns, n_arms: int, values: list[float], arm: int, reward: float
+        self, columns: Columns, n_arms: int, key: bytes, values: list[float], arm: int, reward: float
     ) -> None:
-        agent, self.built = self.built, None  # so that an interrupt cannot leave it a pull behind
-        if not self.count:
-            self.past, agent = History(np.zeros((0, len(values) + 3))), None
-        self.past.add([*values, 1 / n_arms if self.unanswered else math.nan], arm, reward)
-        self.unanswered = max(self.unanswered - 1, 0)
+        """Learn one pull. `key` is that of the row, as its decision was given to `pending`."""
+        agent, self.agent = self.agent, None  # so that an interrupt cannot leave it a pull behind
+        if not (size := self.history.size):
+            self.history, agent = History.empty(len(values)), None
+        if (decision := self.pending.take(key, arm))[0] == NO_DECISION:
+            decision = self.pending.take(b"", arm)  # one from before any column was known
+        pulled, self.pulled = self.pulled, self.pulled | {arm}
+        self.history = self.history.added(values, arm, reward, *decision)
         try:
-            if agent is not None and (self.count < self.next_look or self._look(columns)):
+            if agent is not None and (size + 1 < self.next_look or self._review(columns)):
                 agent.update(self.layout.points(np.array(values)), arm, reward)
-                self.built = agent
+                self.agent = agent
             self.prepare(columns, n_arms)
         except Exception:  # a pull that the agent refuses must not stay, to be refused again
-            self.past.count, self.built = self.count - 1, agent
+            self.history.used[0], self.pulled, self.agent = size, pulled, agent
             raise
 
-    def with_log(
-        self,
-        columns: Columns,
-        n_arms: int,
-        values: np.ndarray,
-        arms: np.ndarray,
-        rewards: np.ndarray,
-    ) -> "Learner":
-        """A new one, so that an error or an interrupt leaves the pulls as they are."""
-        check_size(self.count + len(arms), columns.width + n_arms)
-        rows = np.column_stack([values, np.full(len(arms), 1 / n_arms), arms, rewards])
-        order = np.argsort(fingerprints(values, arms, rewards), kind="stable")
-        rows = rows[np.random.default_rng([self.seed, self.count]).permutation(order)]
-        new, agent = copy.copy(self), self.built if self.count else None
-        new.past = History(np.vstack([self.past.rows, rows]) if self.count else rows)
-        new.logs = [*self.logs, (self.count, new.count)]
-        if new.count >= self.next_look:
-            agent = agent if new._look(columns) else None
-        self.built, new.built = None, agent and _taught(agent, self.layout, rows)
+    def with_log(self, columns: Columns, n_arms: int, log: History) -> "Learner":
+        """Return a new learner, so that an error or an interrupt leaves this one as it is."""
+        size = self.history.size
+        check_size(size + log.size, columns.width + n_arms)
+        order = np.argsort(fingerprints(log.x, log.arms, log.rewards), kind="stable")
+        log = log.select(np.random.default_rng([self.seed, size]).permutation(order))
+        log.probabilities[:] = 1 / n_arms
+        new, agent = copy.copy(self), self.agent if size else None
+        new.history = self.history.followed_by(log) if size else log
+        new.logs = [*self.logs, (size, new.history.size)]
+        new.pulled = self.pulled | set(np.unique(log.arms).tolist())
+        if new.history.size >= self.next_look and not new._review(columns):
+            agent = None
+        self.agent, new.agent = None, agent
+        if agent is not None:
+            _teach(agent, self.layout, log)
         new.prepare(columns, n_arms)
         return new
 
-    def _look(self, columns: Columns) -> bool:
-        """Take stock, and say whether the layout still fits."""
-        rewards, self.next_look = self.past.rows[:, REWARD], math.ceil(GROWTH * self.count)
-        self.misses = (
-            float(np.mean(rewards[self.count // 2 :] < rewards.max())) if np.ptp(rewards) else 1.0
-        )
-        return not self.layout.differs(self._layout_for(columns))
-
-    def _layout_for(self, columns: Columns) -> Layout:
-        kinds = columns.are_categories
-        return Layout.of(self.values, kinds) if self.count else Layout.of(np.zeros((0, 0)), [])
-
-    def _build(self, layout: Layout, n_arms: int) -> None:
-        agent = self.spec.build(unit_task(len(layout.sources), n_arms, self.horizon), self.seed)
-        agent, self.built = _taught(agent, layout, self.past.rows), None
-        self.layout, self.built = layout, agent
-
     def snapshot(self) -> dict[str, Any]:
         name = registry.name_of(self.spec.factory)
-        plain = {k: v for k, v in vars(self).items() if k not in ("spec", "built")}
-        plain |= {"past": self.past.rows.copy(), "layout": tuple(self.layout)}
-        return plain | {"spec": (self.spec.label, name, self.spec.parameters if name else {})}
+        return {key: value for key, value in vars(self).items() if key != "agent"} | {
+            "history": self.history.snapshot(),
+            "pending": dict(vars(self.pending)),
+            "layout": tuple(self.layout),
+            "spec": (self.spec.label, name, self.spec.parameters if name else {}),
+        }
 
     @classmethod
     def restored(cls, saved: dict[str, Any], load_agent: Any, given: Any) -> "Learner":
@@ -140,30 +118,45 @@ class Learner:
             else AgentSpec.of(given)
         )
         learner = cls(spec, saved["seed"], saved["horizon"])
-        vars(learner).update(saved, past=History(saved["past"]), layout=Layout(*saved["layout"]))
-        learner.built = load_agent(spec.factory)
+        vars(learner).update(saved, layout=Layout(*saved["layout"]), agent=load_agent(spec.factory))
+        learner.history, learner.pending = History(**saved["history"]), Pending(**saved["pending"])
         return learner
+
+    def _review(self, columns: Columns) -> bool:
+        """Count the misses again, and return whether the layout still fits the history."""
+        size = self.history.size
+        rewards, self.next_look = self.history.rewards[:size], math.ceil(GROWTH * size)
+        is_miss = rewards[size // 2 :] < rewards.max()
+        self.misses = float(is_miss.mean()) if np.ptp(rewards) else 1.0
+        return not self.layout.differs(self._layout_for(columns))
+
+    def _layout_for(self, columns: Columns) -> Layout:
+        if not self.history.size:
+            return Layout.of(np.zeros((0, 0)), [])
+        return Layout.of(self.values, columns.are_categories)
 
 
 def chunks(rows: int) -> list[slice]:
+    """Return slices that cover so many rows, a few thousand at a time."""
     return [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
 
 
-def _taught(agent: Any, layout: Layout, pulls: np.ndarray) -> Any:
-    for part in chunks(len(pulls)):
-        points, outcomes = layout.points(pulls[part, :CHANCE]), pulls[part, CHANCE:].T.tolist()
-        for point, chance, arm, reward in zip(points, *outcomes, strict=True):
-            if not math.isnan(chance):
-                agent.note_decision(point, int(arm), chance)
-            agent.update(point, int(arm), reward)
-    return agent
-
-
 def fingerprints(values: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> np.ndarray:
-    """A hash of each pull, to float32's precision, which a trip through a CSV file keeps."""
+    """Return a hash of each pull, to float32's precision, which a trip through a CSV file keeps."""
     keys = np.empty(len(arms), np.uint64)
     for part in chunks(len(arms)):
         rows = np.nan_to_num(np.column_stack([values[part], arms[part], rewards[part]]), nan=-0.123)
         with np.errstate(over="ignore"):
             keys[part] = row_keys((rows.astype(np.float32, order="C") + 0).view(np.uint32))
     return keys
+
+
+def _teach(agent: Any, layout: Layout, history: History) -> None:
+    """Take the agent through a history: each decision that was made, and each reward."""
+    for part in map(history.select, chunks(history.size)):
+        for point, arm, reward, order, probability in part._replace(x=layout.points(part.x)).pulls():
+            if order != NO_DECISION:
+                repeat(agent, point, Decision(arm, probability))
+            elif not math.isnan(probability):
+                agent.note_decision(point, arm, probability)
+            agent.update(point, arm, reward)

@@ -5,19 +5,21 @@ import math
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
 from covbandit_gym.tables.read import listed
 
-from ..core.agent import NoModel
-from ..core.decision import drawn
+from ..core.decision import SAMPLES, Decision, decide, repeat
+from ..core.history import History
+from ..core.probabilities import NoModel, with_exploration
 from ..core.importance import importances
-from ..running.specs import AgentSpec
+from ..running.specs import AgentLike, AgentSpec
 from ..saving import archive
 from .arms import Arms
 from .columns import Columns
@@ -28,24 +30,30 @@ from .rows import table_of
 EXPLORATION, LEAST_EXPLORATION = 0.2, 0.002  # the first is divided by √pulls
 MISS_SHARE = 0.1  # a policy that nearly always hits has little regret to add to
 
+ArmName: TypeAlias = str | int | float
+ColumnNames: TypeAlias = str | Iterable[str]
+Row: TypeAlias = Mapping[Any, Any] | pd.Series
+Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Rows: TypeAlias = Table | list[dict[Any, Any]]
+
 
 class Choice(NamedTuple):
-    """What `Policy.decide` returns.
+    """A choice is the arm that `Policy.decide` picked, with the probability that it had.
 
     Attributes:
-        arm: its name.
-        probability: the chance that it had. Log it beside the arm, for `evaluate`.
+        arm: the arm's name.
+        probability: its propensity. Log it beside the arm, for `evaluate`.
     """
 
-    arm: Any
+    arm: ArmName
     probability: float
 
 
 class Policy:
-    """Any agent, on rows in real units and arms with names. Threads may share one.
+    """A policy runs any agent on rows in real units, and on arms with names. Threads may share one.
 
-    A row is a dict, with numbers, text, dates and None for a gap. The features are the columns of
-    the first log or row that the policy learns from; later rows may have others too.
+    A row is a dict, with numbers, text, dates and None for a missing value. The features are the
+    columns of the first log or row that the policy learns from; later rows may have others too.
 
     Args:
         arms: their names. By default, those in the first log.
@@ -67,11 +75,11 @@ class Policy:
 
     def __init__(
         self,
-        arms: Iterable[Any] | None = None,
-        agent: Any = "auto",
+        arms: Iterable[ArmName] | None = None,
+        agent: AgentLike = "auto",
         seed: int | None = None,
         exploration: float | None = None,
-        categorical: Any = (),
+        categorical: ColumnNames = (),
         horizon: int | None = None,
     ) -> None:
         spec = AgentSpec.of(agent)
@@ -88,8 +96,8 @@ class Policy:
         self._lock = threading.RLock()
 
     @property
-    def arms(self) -> list[Any]:
-        """Those that are not retired."""
+    def arms(self) -> list[ArmName]:
+        """The names of the arms that have not been retired."""
         return self._arms.active()
 
     @property
@@ -99,16 +107,16 @@ class Policy:
 
     @property
     def pulls(self) -> int:
-        """How many it has learnt."""
-        return self._learner.count
+        """The number of pulls that the policy has learnt."""
+        return self._learner.history.size
 
     def fit(
         self,
-        log: Any,
+        log: Table,
         arm: str = "arm",
         reward: str = "reward",
-        drop: Any = (),
-        numeric: Any = (),
+        drop: ColumnNames = (),
+        numeric: ColumnNames = (),
         decimal: str | None = None,
         encoding: str | None = None,
     ) -> "Policy":
@@ -131,13 +139,14 @@ class Policy:
                 self._arms if self._arms.names else Arms.of(read.arms()),
                 copy.deepcopy(self._columns),
             )
-            places, values = read.places(arms.names), columns.of_table(read.features, True, numeric)
-            learner = self._learner.with_log(columns, len(arms.names), values, places, read.rewards)
+            pulled, values = read.places(arms.names), columns.of_table(read.features, True, numeric)
+            pulls = History.of(values, pulled, read.rewards)
+            learner = self._learner.with_log(columns, len(arms.names), pulls)
             self._arms, self._columns, self._learner = arms, columns, learner
         return self
 
-    def decide(self, row: Any, allowed: Iterable[Any] | None = None) -> Choice:
-        """The arm to pull for this row, among the `allowed` ones, and the chance that it had.
+    def decide(self, row: Row, allowed: Iterable[ArmName] | None = None) -> Choice:
+        """Choose the arm to pull for this row, among the `allowed` ones, with its probability.
 
         Examples:
             >>> policy = agents.Policy(["letter", "coupon", "none"], agent="linucb", seed=0)
@@ -145,13 +154,18 @@ class Policy:
             Choice(arm='none', probability=1.0)
         """
         with self._lock:
-            point = self._points(np.array(self._columns.of_row(_mapping(row), False)))
-            chances = self._chances(point[None], allowed)[0].tolist()
-            arm = drawn(chances, self._rng)
-            self._learner.note_decision(point, arm, chances[arm])
-            return Choice(self._arms.names[arm], chances[arm])
+            values = self._columns.of_row(row := _mapping(row), False)
+            point, barred = self._points(np.array(values)), self._arms.barred(allowed)
+            learner, flags = self._learner, barred == 0 if barred.any() else None
+            arm, probability = decide(
+                learner.agent, point, flags, exploration=self._exploration(), rng=self._rng
+            )
+            learner.pending.add(self._key(row), arm, probability, (arm, values))
+            return Choice(self._arms.names[arm], probability)
 
-    def update(self, row: Any, arm: Any, reward: Any) -> None:
+    def update(
+        self, row: Row | Rows, arm: ArmName | ArrayLike, reward: float | ArrayLike
+    ) -> None:
         """Learn one pull; or many, from a DataFrame with an arm and a reward for each row.
 
         Examples:
@@ -175,7 +189,7 @@ class Policy:
                 if len(frame):
                     self.fit(frame.assign(**outcomes), *outcomes)
                 return
-            place, limit = self._arms.place(arm), arguments.MAX_REWARD
+            index, limit = self._arms.place(arm), arguments.MAX_REWARD
             reward = float(reward) if isinstance(reward, bool | np.bool_) else reward
             reward = arguments.number("reward", reward, -limit, limit)
             # Until each column has its kind, a refused row must not settle one.
@@ -183,12 +197,12 @@ class Policy:
                 c.numbers is c.codes for c in self._columns.each
             )
             columns = copy.deepcopy(self._columns) if is_open else self._columns
-            values = columns.of_row(_mapping(row), True)
+            key, values = self._key(row := _mapping(row)), columns.of_row(row, True)
             self._columns = columns  # first, so that after an interrupt they fit the pulls
-            self._learner.learn(columns, len(self._arms.names), values, place, reward)
+            self._learner.learn(columns, len(self._arms.names), key, values, index, reward)
 
-    def probabilities(self, rows: Any, allowed: Iterable[Any] | None = None) -> Any:
-        """Those that `decide` would draw from: a column an arm, or a Series for one row.
+    def probabilities(self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None) -> pd.DataFrame | pd.Series:
+        """Return each arm's probability under `decide`: a column per arm, or a Series for one row.
 
         Examples:
             >>> log = pd.DataFrame({"age": [20, 20], "arm": ["a", "b"], "reward": [1, 0]})
@@ -197,10 +211,10 @@ class Policy:
             {'a': 0.95, 'b': 0.05}
         """
         with self._lock:
-            return self._labelled(rows, lambda points: self._chances(points, allowed))
+            return self._labelled(rows, lambda points: self._probabilities(points, allowed))
 
-    def estimate(self, rows: Any) -> tuple[Any, Any]:
-        """Each arm's mean reward, and its standard deviation, shaped like `probabilities`.
+    def estimate(self, rows: Row | Rows) -> tuple[pd.DataFrame | pd.Series, pd.DataFrame | pd.Series]:
+        """Return each arm's mean reward and its standard deviation, shaped like `probabilities`.
 
         Examples:
             >>> log = pd.DataFrame({"x": range(80), "arm": ["a", "b"] * 40, "reward": [8, 3] * 40})
@@ -210,12 +224,12 @@ class Policy:
         """
         with self._lock:
             both = self._labelled(
-                rows, lambda points: np.array(self._learner.built.estimate(points))
+                rows, lambda points: np.array(self._learner.agent.estimate(points))
             )
             return both[0], both[1]
 
-    def rank(self, rows: Any, allowed: Iterable[Any] | None = None) -> Any:
-        """The arms from best to worst: a list for one row, else a column for each place.
+    def rank(self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None) -> pd.DataFrame | list[ArmName]:
+        """Return the arms from best to worst: a list for one row, else a column for each rank.
 
         Examples:
             >>> log = pd.DataFrame({"age": [20, 20, 20], "arm": list("abc"), "reward": [1, 9, 5]})
@@ -225,15 +239,16 @@ class Policy:
         with self._lock:
             barred, names = self._arms.barred(allowed), np.array(self._arms.names, object)
             index, points = self._read(rows)
-            merits = np.where(self._learner.pulled(len(names)), self._merits(points), np.nan)
+            is_pulled = [arm in self._learner.pulled for arm in range(len(names))]
+            merits = np.where(is_pulled, self._merits(points), np.nan)
             merits = np.where(barred, -np.inf, np.nan_to_num(merits, nan=-1e300))
             order = names[np.argsort(-merits, kind="stable")[:, : int((1 - barred).sum())]]
             if index is None:
                 return list(order[0])
             return pd.DataFrame(order, index, range(1, order.shape[1] + 1)).infer_objects()
 
-    def best(self, rows: Any, allowed: Iterable[Any] | None = None) -> Any:
-        """The arm believed best, without exploring: a Series, or one arm for one row.
+    def best(self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None) -> pd.Series | ArmName:
+        """Return the arm believed best, without exploring: a Series, or one arm for one row.
 
         Examples:
             >>> log = pd.DataFrame({"age": [20, 20, 20], "arm": list("abc"), "reward": [1, 9, 5]})
@@ -245,29 +260,29 @@ class Policy:
         return ranked[0] if isinstance(ranked, list) else ranked[1].rename("arm")
 
     def importances(self) -> pd.Series:
-        """Each column's share in how the estimated means vary over the rows learnt."""
+        """Return each column's share in how the estimated means vary over the rows learnt."""
         with self._lock:
             self._points(self._learner.values[:0])
             shares = importances(
-                lambda values: self._learner.built.estimate(self._points(values))[0],
+                lambda values: self._learner.agent.estimate(self._points(values))[0],
                 self._learner.values,
             )
             return pd.Series(shares, self.columns, name="importance").sort_values(ascending=False)
 
-    def add_arm(self, arm: Any) -> None:
-        """Or bring back a retired one. For a new one, the agent learns all its pulls again."""
+    def add_arm(self, arm: ArmName) -> None:
+        """Add an arm, or bring back a retired one. A new one makes the agent learn its history again."""
         with self._lock:
             arms = self._arms.with_arm(arm)
             self._learner.prepare(self._columns, len(arms.names))
             self._arms = arms
 
-    def retire_arm(self, arm: Any) -> None:
-        """It is no longer chosen. What it taught stays, and late feedback on it is still learnt."""
+    def retire_arm(self, arm: ArmName) -> None:
+        """Stop choosing an arm. What was learnt from it stays, and late feedback still counts."""
         with self._lock:
             self._arms = self._arms.without(arm)
 
-    def untaught(self, arms: Iterable[Any] = ()) -> "Policy":
-        """One with the same settings and columns, and no pulls. `arms` serve if it has none."""
+    def untaught(self, arms: Iterable[ArmName] = ()) -> "Policy":
+        """Return an unfitted policy with these settings and columns. `arms` serve if it has none."""
         with self._lock:
             twin, old = copy.copy(self), self._learner
             twin._arms = self._arms if self._arms.names else Arms.of(list(arms) or None)
@@ -276,7 +291,7 @@ class Policy:
             return twin
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """The file holds every row that was learnt, as numbers, and the categories' names.
+        """Write the policy, with every row that it learnt and the names of the categories.
 
         Examples:
             >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)
@@ -288,11 +303,11 @@ class Policy:
         with self._lock:
             own = {"arms": tuple(self._arms), "columns": self._columns.snapshot(), "rng": self._rng}
             own |= {"exploration": self.exploration, "learner": self._learner.snapshot()}
-            archive.save_policy(own, self._learner.built, path)
+            archive.save_policy(own, self._learner.agent, path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], agent: Any = None) -> "Policy":
-        """As `agents.load`. For an agent of your own, pass `agent` as the policy was given it."""
+    def load(cls, path: str | os.PathLike[str], agent: AgentLike | None = None) -> "Policy":
+        """Read a saved policy. For an agent of your own, pass `agent` as the policy was given it."""
         policy = archive.load(path, **{} if agent is None else {"agent": agent})
         if not isinstance(policy, cls):
             raise ValueError(f"{path} holds an agent, not a policy; open it with agents.load")
@@ -322,7 +337,7 @@ class Policy:
         return self._learner.prepare(self._columns, len(self._arms.names)).points(values)
 
     def _read(self, rows: Any) -> tuple[Any, np.ndarray]:
-        """The rows' index, which is None for a single row, and their points."""
+        """Return the rows' index, which is None for a single row, and their points."""
         if isinstance(rows, Mapping | pd.Series):
             return None, self._points(np.array([self._columns.of_row(_mapping(rows), False)]))
         frame = table_of(rows, self._columns)
@@ -337,39 +352,51 @@ class Policy:
 
         return labelled(found) if found.ndim == 2 else list(map(labelled, found))
 
-    def _chances(self, points: np.ndarray, allowed: Any) -> np.ndarray:
-        barred, share = self._arms.barred(allowed), self.exploration
-        if share is None:
-            share = max(EXPLORATION / math.sqrt(1 + self.pulls), LEAST_EXPLORATION)
-            share = min(share, max(MISS_SHARE * self._learner.misses, LEAST_EXPLORATION / 4))
-        evenly = (1 - barred) * (share / (len(barred) - barred.sum()))
-        return np.asarray((1 - share) * self._learner.chances(points, barred) + evenly)
+    def _key(self, row: Mapping[Any, Any]) -> bytes:
+        """Return what an update has in common with the decision that it answers."""
+        return "\0".join(map(str, self._columns.cells_of(row))).encode(errors="replace")
+
+    def _exploration(self) -> float:
+        if self.exploration is not None:
+            return self.exploration
+        share = max(EXPLORATION / math.sqrt(1 + self.pulls), LEAST_EXPLORATION)
+        return min(share, max(MISS_SHARE * self._learner.misses, LEAST_EXPLORATION / 4))
+
+    def _probabilities(self, points: np.ndarray, allowed: Iterable[ArmName] | None) -> np.ndarray:
+        barred = self._arms.barred(allowed)
+        if not len(points):
+            return np.zeros((0, len(barred)))
+        own, _ = self._learner.agent.distribution(points, SAMPLES, barred)
+        return with_exploration(own, self._exploration(), barred)
 
     def _merits(self, points: np.ndarray) -> np.ndarray:
-        agent = self._learner.built
+        agent = self._learner.agent
         try:
             return np.asarray(agent.estimate(points)[0])
         except NoModel:  # its favourite, and then the others by their probabilities
             favourites = np.equal.outer(
                 agent.predict(points, deterministic=True)[0], range(agent.n_arms)
             )
-            return np.asarray(favourites + self._learner.chances(points, np.zeros(agent.n_arms)))
+            return np.asarray(favourites + agent.probabilities(points, SAMPLES))
 
 
-class Workings:
-    """What `evaluate` needs of a policy. Rows come as their columns' values, and arms as places."""
+class EncodedPolicy:
+    """An encoded policy serves `evaluate`: rows come as their columns' values, arms as indices."""
 
     def __init__(self, policy: Policy) -> None:
         self.arms, self.columns, self.learner = policy._arms.names, policy._columns, policy._learner
         self._policy = policy
 
-    def chances(self, values: np.ndarray) -> np.ndarray:
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
         with self._policy._lock:
-            return self._policy._chances(self._policy._points(values), None)
+            return self._policy._probabilities(self._policy._points(values), None)
 
-    def teach(self, values: np.ndarray, arm: int, chance: float, reward: float) -> None:
-        self.learner.note_decision(self._policy._points(values), arm, chance)
-        self.learner.learn(self.columns, len(self.arms), values.tolist(), arm, reward)
+    def teach(self, values: np.ndarray, decision: Decision, reward: float) -> None:
+        """Have the policy make this decision, and learn its reward."""
+        point, learner, arm = self._policy._points(values), self.learner, decision.action
+        repeat(learner.agent, point, decision)
+        learner.pending.add(b"replay", *decision)
+        learner.learn(self.columns, len(self.arms), b"replay", values.tolist(), arm, reward)
 
 
 def _mapping(row: Any) -> Mapping[Any, Any]:

@@ -104,6 +104,8 @@ def load_as(expected: Any, path: str | os.PathLike[str], env: Any, given: dict[s
         )
 
     saved = Decoder(arrays).decode(content["policy"])
+    if version == 2:
+        saved = format2.upgraded_policy(saved)
     return resolve_name(registry.POLICY).restored(saved, inner, **given)
 
 

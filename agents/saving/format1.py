@@ -1,4 +1,4 @@
-"""From format 1, which stored arguments and states by position, to format 2."""
+"""The migration of saved agents from format 1, which stored arguments and states by position."""
 
 import io
 import zipfile
@@ -35,7 +35,7 @@ FIELDS = {
 
 
 def upgraded(content: dict[str, Any], cls: type) -> dict[str, Any]:
-    """The description. The values in it are encoded alike in both formats."""
+    """Return the file's description in format 2. The values in it are encoded alike in both."""
     args, kwargs = content["arguments"]["tuple"]
     parameters = by_name(cls, args["tuple"], dict(kwargs["dict"]))
     return content | {
@@ -51,9 +51,9 @@ def upgraded_state(snapshot: dict[str, Any], agent: Any) -> dict[str, Any]:
     snapshot["_bookmark"] = place and {"obs": obs, "place": place}
     if "_core" in snapshot and hasattr(agent, "kernels"):
         _name_compiled_state(snapshot, agent)
-    if "trainer" in snapshot and hasattr(agent, "_trainer"):
+    if "trainer" in snapshot and hasattr(agent, "as_model_sees"):
         snapshot["trainer"] = _named_trainer(snapshot["trainer"], agent)
-    if hasattr(agent, "_intake"):  # all that it has learnt is on the scale of the env's bounds
+    if hasattr(agent, "preprocessing"):  # all that it has learnt is on the scale of the env's bounds
         snapshot["_intake"] = {"is_fixed": True}
         if agent.horizon:  # with no history to learn again, a finer grid would lose its pulls
             snapshot["_intake"]["history"] = None

@@ -12,8 +12,9 @@ from covbandit_gym.stream.draws import GOLDEN
 
 from ..core.arrays import doubled
 from ..exploration.bounds import eliminate, elimination_radius, next_survivor
+from ..core.task import Environment
 from ..kernels import Kernels, Turn, kernel
-from ..kernels.binned import PlannedAgent, confidence_width, smoothness
+from ..kernels.binned import BinnedAgent
 from .bse import samples_per_arm
 
 # A cell has 2^d children, of which only the visited ones are stored. They hang from their parent
@@ -23,7 +24,9 @@ FIRST_CHILD, IS_SPLIT = 2, 4
 NODE_TABLES = ("pulls", "total", "dropped", "links", "orthants", "visitor")
 
 
-class State(NamedTuple):
+class ABSEState(NamedTuple):
+    """The state of ABSE holds a tree of the cells that were visited."""
+
     pulls: np.ndarray  # (nodes, arms), like the next two; the last node stays empty
     total: np.ndarray
     dropped: np.ndarray
@@ -46,8 +49,12 @@ def orthant(x: np.ndarray, depth: int) -> Any:
 
 
 @kernel
-def descend(s: State, x: np.ndarray) -> tuple[int, int, int, Any]:
-    """(cell, depth, -1, -1) for x's live cell; if unvisited, (parent, depth, holder, branch)."""
+def descend(s: ABSEState, x: np.ndarray) -> tuple[int, int, int, Any]:
+    """Find x's live cell, as (cell, depth, -1, -1).
+
+    If that was never visited, return (parent, depth, holder, branch), where the last two say which
+    link would lead to it.
+    """
     cell = depth = 0
     while s.links[cell, IS_SPLIT]:
         depth += 1
@@ -63,7 +70,7 @@ def descend(s: State, x: np.ndarray) -> tuple[int, int, int, Any]:
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: ABSEState, x: np.ndarray, turn: Turn) -> int:
     cell, _, holder, _ = descend(s, x)
     # An unvisited cell has no statistics; a prediction may as well use its parent's.
     counts = s.used[0] if holder >= 0 and turn.explore else cell
@@ -71,7 +78,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: ABSEState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     cell, depth, holder, branch = descend(s, x)
     if holder >= 0:
         parent, cell = cell, s.used[0]
@@ -93,17 +100,17 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
 
 
 @kernel
-def is_full(s: State) -> bool:
+def is_full(s: ABSEState) -> bool:
     return s.used[0] + 1 >= len(s.links)
 
 
 @kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
+def spread(s: ABSEState, x: np.ndarray, arm: int) -> float:
     return 1 / math.sqrt(s.pulls[descend(s, x)[0], arm])
 
 
-class ABSE(PlannedAgent):
-    """Successive elimination in cells that split while in doubt (Perchet and Rigollet 2013).
+class ABSE(BinnedAgent):
+    """Successive elimination in cells that split until one arm is left (Perchet and Rigollet 2013).
 
     A cell of side w = 2^-k eliminates with 2·U(τ, n·w^d) (see `BSE`) for ℓ rounds: the least ℓ
     with U(ℓ, n·w^d) <= 4L·d^(β/2)·w^β. If two arms survive and k < ⌈log₂(n / (K ln K)) / (d+2β)⌉,
@@ -115,35 +122,34 @@ class ABSE(PlannedAgent):
         doubling: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
+    kernels = Kernels(ABSEState, act, update, is_full, checked=False, spread=spread)
     shuffles_logs = True  # a cell that split on one arm's pulls would pass none to its children
     search_space: ClassVar = {"width": (0.01, 2.0), "L": (0.01, 10.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         beta: float | None = None,
         L: float | None = None,
         width: float = 1.0,
         doubling: bool = False,
     ) -> None:
-        super().__init__(env, seed)
-        self.beta = smoothness(self.task, beta)
+        super().__init__(env, seed, beta=beta, doubling=doubling)
         self.L = (self.task.L or 1.0) if L is None else arguments.positive("L", L)
-        self.width = confidence_width(self.task, width)
-        self.begin(doubling)
+        self.width = self.task.confidence_width(width)
+        self.begin(needs_horizon=True)
 
     @property
     def lifetimes(self) -> list[int]:
-        """ℓ for each depth that splits."""
+        """The rounds ℓ that a cell lives, for each depth that splits."""
         return [int(rounds) for rounds in self.state.lifetimes]
 
-    def plan(self, horizon: int) -> State:
+    def plan(self, horizon: int) -> ABSEState:
         samples = samples_per_arm(horizon, self.n_arms)
         depths = range(math.ceil(math.log2(samples) / (self.dim + 2 * self.beta)))
         shape = (64, self.n_arms)
-        return State(
+        return ABSEState(
             pulls=np.zeros(shape),
             total=np.zeros(shape),
             dropped=np.zeros(shape, bool),

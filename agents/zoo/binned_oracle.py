@@ -7,18 +7,21 @@ import numpy as np
 from covbandit_gym.binning import bin_averages, cell_of
 
 from ..core.envs import alters_observations, bandit_in
-from ..core.privileged import bandit_inside
+from ..core.envs import bandit_for_reference
+from ..core.task import Allowed, Environment
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.binned import BinnedAgent, per_log
 
 
-class State(NamedTuple):
+class BinnedOracleState(NamedTuple):
+    """The state of the binned oracle holds the true means, averaged over each cell."""
+
     means: np.ndarray  # (cells, arms)
     bins: int
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: BinnedOracleState, x: np.ndarray, turn: Turn) -> int:
     cell = cell_of(x, s.bins)
     for arm in range(len(turn.scores)):
         turn.scores[arm] = s.means[cell, arm]
@@ -26,7 +29,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: BinnedOracleState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     pass
 
 
@@ -38,24 +41,23 @@ class BinnedOracle(BinnedAgent):
     """
 
     reference = True
-    kernels = Kernels(State, act, update, checked=False)
+    kernels = Kernels(BinnedOracleState, act, update, checked=False)
     search_space: ClassVar = {}
 
     def __init__(
-        self, env: Any, seed: int | None = None, bins: int | None = None, beta: float | None = None
+        self, env: Environment, seed: int | None = None, bins: int | None = None, beta: float | None = None
     ) -> None:
-        super().__init__(env, seed)
+        super().__init__(env, seed, bins, beta)
         if alters_observations(env):
             raise ValueError("binned-oracle needs the env's own covariates, not a wrapper's")
-        self._intake.scaling.is_fixed = True  # the averages are over the env's own cube
-        self.set_grid(bins, beta)
-        self.begin(doubling=False)
+        self.preprocessing.scaling.is_fixed = True  # the averages are over the env's own cube
+        self.begin(needs_horizon=True)
 
     @property
     def plays_blocks(self) -> bool:
         return type(self) is BinnedOracle
 
-    def act(self, obs: Any, allowed: Any = None) -> int:
+    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
         self._follow_instance()
         return super().act(obs, allowed)
 
@@ -67,8 +69,8 @@ class BinnedOracle(BinnedAgent):
         if (bandit := bandit_in(self.env)) and bandit.instance != self.instance:
             self.state = self.plan(self.planned_horizon)
 
-    def plan(self, horizon: int) -> State:
-        bandit = bandit_inside(self.env, "binned-oracle")
+    def plan(self, horizon: int) -> BinnedOracleState:
+        bandit = bandit_for_reference(self.env, "binned-oracle")
         problem, self.instance = bandit.problem, bandit.instance
         bins, _ = self.grid(per_log(horizon))
-        return State(bin_averages(problem, bins)[0], bins)
+        return BinnedOracleState(bin_averages(problem, bins)[0], bins)

@@ -10,13 +10,16 @@ from covbandit_gym.binning import cell_of
 
 from ..exploration.bounds import mean_or_untried
 from ..exploration.gaussian import random_gamma
+from ..core.task import Environment
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.binned import BinnedAgent, per_log
 from ..kernels.turn import random_normal
-from . import epsilon_greedy
+from ..models import cell_means
 
 
-class State(NamedTuple):
+class BinnedTSState(NamedTuple):
+    """The state of binned Thompson sampling holds each cell's sums."""
+
     pulls: np.ndarray  # (cells, arms), like `total`
     total: np.ndarray
     are_hits: np.ndarray  # (1,): whether every reward so far was 0 or 1
@@ -26,7 +29,7 @@ class State(NamedTuple):
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: BinnedTSState, x: np.ndarray, turn: Turn) -> int:
     cell = cell_of(x, s.bins)
     for arm in range(len(turn.scores)):
         pulls, total = s.pulls[cell, arm], s.total[cell, arm]
@@ -40,8 +43,8 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    epsilon_greedy.update(s, x, arm, reward, t)  # type: ignore[arg-type]
+def update(s: BinnedTSState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    cell_means.update(s, x, arm, reward, t)
     s.are_hits[0] &= reward == 0 or reward == 1
 
 
@@ -57,13 +60,13 @@ class BinnedTS(BinnedAgent):
         bins, beta, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False, spread=epsilon_greedy.spread)
+    kernels = Kernels(BinnedTSState, act, update, checked=False, spread=cell_means.spread)
     shows_scores = True
     search_space: ClassVar = {"width": (0.05, 2.0), "resolution": (0.01, 1000.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         bins: int | None = None,
         beta: float | None = None,
@@ -71,14 +74,13 @@ class BinnedTS(BinnedAgent):
         doubling: bool = False,
         resolution: float = 1.0,
     ) -> None:
-        super().__init__(env, seed)
-        self.set_grid(bins, beta, resolution)
+        super().__init__(env, seed, bins, beta, doubling, resolution)
         self.width = arguments.number("width", width, 1e-6, 1e6)
-        self.begin(doubling, needs_horizon=self.fixed_bins is None)
+        self.begin()
 
-    def plan(self, horizon: int) -> State:
+    def plan(self, horizon: int) -> BinnedTSState:
         bins, shape = self.grid(per_log(horizon))
         deviation = 0.5 if self.task.sigma is None else self.task.sigma
-        return State(
+        return BinnedTSState(
             np.zeros(shape), np.zeros(shape), np.ones(1, bool), bins, self.width, deviation
         )

@@ -9,6 +9,7 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
 from ..exploration.bounds import kl_upper_bound, log_and_root, no_logs, untried
+from ..core.task import Environment
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.binned import BinnedAgent, per_log
 
@@ -17,7 +18,9 @@ HOEFFDING, BERNSTEIN, KL = range(3)
 PULLS, TOTAL, MEAN, SHRINK, SQUARES = range(5)  # SHRINK is 1/√pulls; SQUARES are about the mean
 
 
-class State(NamedTuple):
+class BinnedUCBState(NamedTuple):
+    """The state of binned UCB holds each arm's statistics in each cell."""
+
     stats: np.ndarray  # (cells, arms, 5)
     logs: np.ndarray  # scratch
     bins: int
@@ -27,7 +30,7 @@ class State(NamedTuple):
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: BinnedUCBState, x: np.ndarray, turn: Turn) -> int:
     stats = s.stats[cell_of(x, s.bins)]
     log_t, root = log_and_root(s.logs, turn.t) if turn.explore else (0.0, 0.0)
     radius = s.width * s.scale * root
@@ -46,7 +49,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: BinnedUCBState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     stats = s.stats[cell_of(x, s.bins), arm]
     pulls, total = stats[PULLS] + 1, stats[TOTAL] + reward
     mean = total / pulls
@@ -56,14 +59,14 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
 
 
 @kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
+def spread(s: BinnedUCBState, x: np.ndarray, arm: int) -> float:
     return s.stats[cell_of(x, s.bins), arm, SHRINK]
 
 
 class BinnedUCB(BinnedAgent):
     """The UCBogram of Rigollet and Zeevi (2010): UCB in each cell of a regular grid.
 
-    With M = ⌊(n / ln n)^(1/(2β+d))⌋ bins an axis, play the highest mean + √(2 ln t / N) in x's
+    With M = ⌊(n / ln n)^(1/(2β+d))⌋ bins per axis, play the highest mean + √(2 ln t / N) in x's
     bin, where t is the global round and N counts that arm's pulls in that bin.
 
     Args:
@@ -77,13 +80,13 @@ class BinnedUCB(BinnedAgent):
         resolution: multiplies n in M, as a Hölder constant's square does in the theory.
     """
 
-    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    kernels = Kernels(BinnedUCBState, act, update, checked=False, spread=spread)
     shows_scores = True
     search_space: ClassVar = {"width": (0.01, 2.0), "resolution": (0.01, 1000.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         bins: int | None = None,
         beta: float | None = None,
@@ -94,23 +97,19 @@ class BinnedUCB(BinnedAgent):
         resolution: float = 1.0,
     ) -> None:
         self.bound = arguments.one_of("bound", bound, BOUNDS)
-        super().__init__(env, seed, *([(0.0, 1.0)] if bound == "kl" else []))
+        options = {"reward_range": (0.0, 1.0)} if bound == "kl" else {}
+        super().__init__(env, seed, bins, beta, doubling, resolution, **options)
         if bound == "kl" and self.task.sigma is not None:
             raise ValueError('bound="kl" needs rewards in [0, 1], but the noise is unbounded')
-        self.set_grid(bins, beta, resolution)
         self.alpha = 1.0 if alpha is None else arguments.positive("alpha", alpha)
         self.width = arguments.positive("width", width)
-        self.begin(doubling, needs_horizon=self.fixed_bins is None)
+        self.begin()
 
-    def restore(self, snapshot: dict[str, Any]) -> None:
-        snapshot["_state"].pop("clock", None)  # 0.1.0 saved ln t, which follows from the updates
-        super().restore(snapshot)
-
-    def plan(self, horizon: int) -> State:
+    def plan(self, horizon: int) -> BinnedUCBState:
         exponent = 1 / (self.beta * (1 + max(self.alpha, 1)) + self.dim)
         bins, shape = self.grid(per_log(horizon), exponent)
         bound = BOUNDS.index(self.bound)
-        return State(
+        return BinnedUCBState(
             np.zeros((*shape, 5)), no_logs(), bins, bound, self.width, self.task.reward_scale
         )
 
@@ -121,6 +120,6 @@ class UCB(BinnedUCB):
     search_space: ClassVar = {"width": (0.01, 2.0)}
 
     def __init__(
-        self, env: Any, seed: int | None = None, bound: str = "hoeffding", width: float = 1.0
+        self, env: Environment, seed: int | None = None, bound: str = "hoeffding", width: float = 1.0
     ) -> None:
         super().__init__(env, seed, bins=1, bound=bound, width=width)

@@ -9,12 +9,15 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
 from ..exploration.bounds import upper_bound
+from ..core.task import Environment
 from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, confidence_width, per_log
-from .epsilon_greedy import spread
+from ..kernels.binned import BinnedAgent, per_log
+from ..models.cell_means import spread
 
 
-class State(NamedTuple):
+class DiscountedUCBState(NamedTuple):
+    """The state of discounted UCB holds each cell's discounted sums."""
+
     pulls: np.ndarray  # (cells, arms), like `total`; discounted up to the cell's last update
     total: np.ndarray
     last_update: np.ndarray  # (cells,)
@@ -24,7 +27,7 @@ class State(NamedTuple):
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: DiscountedUCBState, x: np.ndarray, turn: Turn) -> int:
     cell = cell_of(x, s.bins)
     decay = math.exp(s.log_gamma * (turn.t - 1 - s.last_update[cell]))
     visits = 0.0
@@ -38,7 +41,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: DiscountedUCBState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     cell = cell_of(x, s.bins)
     decay = math.exp(s.log_gamma * (t - s.last_update[cell]))
     s.last_update[cell] = t
@@ -61,7 +64,7 @@ class DiscountedUCB(BinnedAgent):
         bins, beta, width, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    kernels = Kernels(DiscountedUCBState, act, update, checked=False, spread=spread)
     shows_scores = True
     search_space: ClassVar = {
         "width": (0.05, 4.0),
@@ -71,7 +74,7 @@ class DiscountedUCB(BinnedAgent):
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         gamma: float | None = None,
         xi: float = 0.05,
@@ -81,16 +84,15 @@ class DiscountedUCB(BinnedAgent):
         doubling: bool = False,
         resolution: float = 1.0,
     ) -> None:
-        super().__init__(env, seed)
-        self.set_grid(bins, beta, resolution)
+        super().__init__(env, seed, bins, beta, doubling, resolution)
         self.gamma = None if gamma is None else arguments.positive("gamma", gamma, 1)
         self.width = (
-            2 * math.sqrt(arguments.positive("xi", xi)) * confidence_width(self.task, width)
+            2 * math.sqrt(arguments.positive("xi", xi)) * self.task.confidence_width(width)
         )
-        self.begin(doubling, needs_horizon=None in (self.fixed_bins, gamma))
+        self.begin(needs_horizon=gamma is None)
 
-    def plan(self, horizon: int) -> State:
+    def plan(self, horizon: int) -> DiscountedUCBState:
         bins, shape = self.grid(per_log(horizon))
         gamma = self.gamma or 1 - 1 / (4 * math.sqrt(horizon * shape[0]))
         tables = np.zeros(shape), np.zeros(shape), np.zeros(shape[0], np.int64)
-        return State(*tables, bins, math.log(gamma), self.width)
+        return DiscountedUCBState(*tables, bins, math.log(gamma), self.width)

@@ -9,12 +9,16 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
 from ..exploration.bounds import mean_or_untried
+from ..core.task import Environment
 from ..kernels import Kernels, Turn, best_arm, kernel
+from ..models.cell_means import spread, update
 from ..kernels.binned import BinnedAgent, per_log
 from ..kernels.turn import ANY, plays_with_probability, random_arm
 
 
-class State(NamedTuple):
+class EpsilonGreedyState(NamedTuple):
+    """The state of ε-greedy holds each cell's sums, and the schedule of ε."""
+
     pulls: np.ndarray  # (cells, arms), like `total`
     total: np.ndarray
     bins: int
@@ -23,25 +27,13 @@ class State(NamedTuple):
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: EpsilonGreedyState, x: np.ndarray, turn: Turn) -> int:
     if turn.explore and s.epsilon > 0 and plays_with_probability(turn, s.epsilon * turn.t**-s.decay, ANY):
         return random_arm(turn)
     cell = cell_of(x, s.bins)
     for arm in range(len(turn.scores)):
         turn.scores[arm] = mean_or_untried(s.total[cell, arm], s.pulls[cell, arm], turn)
     return best_arm(turn)
-
-
-@kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    cell = cell_of(x, s.bins)
-    s.pulls[cell, arm] += 1
-    s.total[cell, arm] += reward
-
-
-@kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
-    return 1 / math.sqrt(s.pulls[cell_of(x, s.bins), arm])
 
 
 class EpsilonGreedy(BinnedAgent):
@@ -54,12 +46,12 @@ class EpsilonGreedy(BinnedAgent):
         bins, beta, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    kernels = Kernels(EpsilonGreedyState, act, update, checked=False, spread=spread)
     search_space: ClassVar = {"epsilon": (0.001, 0.5), "resolution": (0.01, 1000.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         epsilon: float | None = None,
         bins: int | None = None,
@@ -67,14 +59,13 @@ class EpsilonGreedy(BinnedAgent):
         doubling: bool = False,
         resolution: float = 1.0,
     ) -> None:
-        super().__init__(env, seed)
-        self.set_grid(bins, beta, resolution)
+        super().__init__(env, seed, bins, beta, doubling, resolution)
         self.epsilon = None if epsilon is None else arguments.number("epsilon", epsilon, 0, 1)
-        self.begin(doubling, needs_horizon=self.fixed_bins is None)
+        self.begin()
 
-    def plan(self, horizon: int) -> State:
+    def plan(self, horizon: int) -> EpsilonGreedyState:
         bins, shape = self.grid(per_log(horizon))
         schedule = (
             (math.sqrt(math.prod(shape)), 0.5) if self.epsilon is None else (self.epsilon, 0.0)
         )
-        return State(np.zeros(shape), np.zeros(shape), bins, *schedule)
+        return EpsilonGreedyState(np.zeros(shape), np.zeros(shape), bins, *schedule)

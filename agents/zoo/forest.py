@@ -7,28 +7,31 @@ import numpy as np
 
 from covbandit_gym import arguments
 
-from ..exploration.gaussian import explored_arm, unit_spread
-from ..kernels import Kernels, Turn, kernel
-from ..kernels.past import Past, ScheduledAgent, record
+from ..exploration.gaussian import explored_arm
+from ..core.task import Environment
+from ..kernels import CompiledAgent, Kernels, Turn, kernel
+from ..kernels.refitting import refit
+from ..models.training import TrainingSet
+from ..core.history import History, record
 from ..models.trees.forest import Forest, grown_by_arm, leaf_of, learn_mean
 
 
-class State(NamedTuple):
-    past_x: np.ndarray  # down to `key`, as `ScheduledAgent` needs
-    past_arms: np.ndarray
-    past_rewards: np.ndarray
+class ForestState(NamedTuple):
+    """The state of the forest bandit holds every arm's trees, and the history."""
+
+    history: History  # down to `key`, the fields that `refit` needs
     level: float
     unit: float
     key: int
     forest: Forest
     spreads: np.ndarray  # (arms,) scratch
-    each: int  # trees an arm
+    each: int  # trees for each arm
     width: float
     draws: bool
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: ForestState, x: np.ndarray, turn: Turn) -> int:
     for arm in range(len(turn.scores)):
         mean = square = rarity = 0.0
         for tree in range(arm * s.each, (arm + 1) * s.each):
@@ -41,14 +44,22 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    record(s, x, arm, reward, t)
+def update(s: ForestState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s.history, x, arm, reward)
     y = min(max((reward - s.level) / s.unit, -1e15), 1e15)  # the leaves are float32
     for tree in range(arm * s.each, (arm + 1) * s.each):
         learn_mean(s.forest.values[leaf_of(s.forest, tree, x)], y)
 
 
-class ForestBandit(ScheduledAgent):
+@kernel
+def spread(s: ForestState, x: np.ndarray, arm: int) -> float:
+    variance = 0.0
+    for tree in range(arm * s.each, (arm + 1) * s.each):
+        variance += 1 / np.float64(s.forest.values[leaf_of(s.forest, tree, x), 1]) / s.each
+    return math.sqrt(variance)
+
+
+class ForestBandit(CompiledAgent):
     """Extremely randomised trees for each arm (after Nilsson et al. 2024).
 
     The trees are regrown whenever the pulls have grown by a fifth, and their leaves learn each
@@ -62,13 +73,14 @@ class ForestBandit(ScheduledAgent):
         shrinkage: a node's mean counts its parent's as this many pulls.
     """
 
-    kernels, growth = Kernels(State, act, update, checked=False, spread=unit_spread), 1.2
-    shows_scores = True
+    kernels = Kernels(ForestState, act, update, checked=False, spread=spread)
+    scales_to_data = shows_scores = True
+    shuffles_logs = True  # or the last fit could be on a sorted log's first part
     search_space: ClassVar = {"width": (0.05, 2.0), "leaf_size": (2, 64), "shrinkage": (0.5, 32.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         width: float = 0.38,
         rule: str = "ucb",
@@ -80,18 +92,26 @@ class ForestBandit(ScheduledAgent):
         self.trees = arguments.integer("trees", trees, 1, 1024)
         self.leaf_size = arguments.integer("leaf_size", leaf_size, 1)
         self.shrinkage = arguments.number("shrinkage", shrinkage, 1e-3, 1e6)
-        one_blank = Past(np.zeros((1, self.dim), np.float32), np.array([self.n_arms]), np.zeros(1))
-        self.begin(
+        one_blank = TrainingSet(np.zeros((1, self.dim), np.float32), np.array([self.n_arms]), np.zeros(1))
+        self.state = ForestState(
+            history=History.empty(self.dim, np.float32),
+            level=0.0,
+            unit=1.0,
+            key=int(self.rng.integers(2**62)),
             forest=self._grown(one_blank, 0),
             spreads=np.zeros(self.n_arms),
             each=self.trees,
             width=arguments.positive("width", width),
             draws=arguments.one_of("rule", rule, ("ucb", "ts")) == "ts",
         )
+        self.refit_at(1)
 
-    def refitted(self, s: State, past: Past, rng: np.random.Generator) -> State:
-        return s._replace(forest=self._grown(past, int(rng.integers(2**61))))
+    def upkeep(self) -> None:
+        refit(self, self._fitted, growth=1.2)
 
-    def _grown(self, past: Past, key: int) -> Forest:
+    def _fitted(self, s: ForestState, data: TrainingSet, rng: np.random.Generator) -> ForestState:
+        return s._replace(forest=self._grown(data, int(rng.integers(2**61))))
+
+    def _grown(self, data: TrainingSet, key: int) -> Forest:
         least = self.leaf_size + 0.5
-        return grown_by_arm(*past, self.n_arms, self.trees, key, self.shrinkage, least)[0]
+        return grown_by_arm(*data, self.n_arms, self.trees, key, self.shrinkage, least)[0]

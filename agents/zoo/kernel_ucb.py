@@ -10,26 +10,27 @@ from covbandit_gym.binning import bin_of, count_cells
 
 from ..compiler import compiled
 from ..exploration.bounds import upper_bound
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import confidence_width, per_log, smoothness
-from ..kernels.past import RefittingAgent, empty_past, record
+from ..core.task import Environment
+from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
+from ..kernels.binned import per_log
+from ..core.history import History, record
 
 MAX_DIM = 12  # a round touches 2^d nodes
 
 
-class State(NamedTuple):
+class KernelUCBState(NamedTuple):
+    """The state of kernel UCB holds weighted sums at the nodes of a grid, and the history."""
+
     sums: np.ndarray  # (nodes, arms, 2): weights, and weighted rewards
     nodes: np.ndarray  # (2^dim,) scratch, like `shares`
     shares: np.ndarray
-    past_x: np.ndarray
-    past_arms: np.ndarray
-    past_rewards: np.ndarray
+    history: History
     bins: int
     width: float
 
 
 @kernel
-def surround(s: State, x: np.ndarray) -> None:
+def surround(s: KernelUCBState, x: np.ndarray) -> None:
     """Find the corners of x's cell, and x's multilinear weight on each."""
     s.nodes[0], s.shares[0] = 0, 1.0
     for axis in range(len(x)):
@@ -42,7 +43,7 @@ def surround(s: State, x: np.ndarray) -> None:
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: KernelUCBState, x: np.ndarray, turn: Turn) -> int:
     surround(s, x)
     radius = s.width * math.sqrt(2 * math.log(turn.t))
     for arm in range(len(turn.scores)):
@@ -55,7 +56,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def accumulate(s: State, x: np.ndarray, arm: int, reward: float) -> None:
+def accumulate(s: KernelUCBState, x: np.ndarray, arm: int, reward: float) -> None:
     surround(s, x)
     for corner in range(len(s.nodes)):
         s.sums[s.nodes[corner], arm, 0] += s.shares[corner]
@@ -63,27 +64,27 @@ def accumulate(s: State, x: np.ndarray, arm: int, reward: float) -> None:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    record(s, x, arm, reward, t)
+def update(s: KernelUCBState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s.history, x, arm, reward)
     accumulate(s, x, arm, reward)
 
 
 @compiled
 def replay(fields: Any, rounds: int) -> None:
-    s = State(*fields)
+    s = KernelUCBState(*fields)
     for t in range(rounds):
-        accumulate(s, s.past_x[t], s.past_arms[t], s.past_rewards[t])
+        accumulate(s, s.history.x[t], s.history.arms[t], s.history.rewards[t])
 
 
 @kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
+def spread(s: KernelUCBState, x: np.ndarray, arm: int) -> float:
     weight = 0.0
     for corner in range(len(s.nodes)):
         weight += s.shares[corner] * s.sums[s.nodes[corner], arm, 0]
     return 1 / math.sqrt(weight)
 
 
-class KernelUCB(RefittingAgent):
+class KernelUCB(CompiledAgent):
     """Play the highest Nadaraya-Watson mean + √(2 ln t / N), with N the sum of the weights.
 
     The kernel is Σ_g φ_g(x) φ_g(x'), for the tent functions φ_g on a grid of spacing h, so a round
@@ -95,13 +96,13 @@ class KernelUCB(RefittingAgent):
         beta, width: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False, spread=spread)
-    shows_scores, fits_noise = True, False
+    kernels = Kernels(KernelUCBState, act, update, checked=False, spread=spread)
+    scales_to_data = shows_scores = True
     search_space: ClassVar = {"width": (0.01, 2.0), "bandwidth": (0.2, 5.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         bandwidth: float = 1.0,
         beta: float | None = None,
@@ -113,16 +114,16 @@ class KernelUCB(RefittingAgent):
                 f"kernel-ucb touches 2^d grid nodes a round, so it takes at most {MAX_DIM} "
                 f"dimensions, not {self.dim}; use knn-ucb or auto"
             )
-        self.beta = smoothness(self.task, beta)
+        self.beta = self.task.smoothness(beta)
         self.bandwidth = arguments.number("bandwidth", bandwidth, 1e-6, 1e6)
         self._grid(self.horizon or 2)  # refuse now a grid that would not fit later
-        self.state = State(
+        self.state = KernelUCBState(
             sums=np.zeros((0, self.n_arms, 2)),
             nodes=np.zeros(2**self.dim, np.int64),
             shares=np.zeros(2**self.dim),
             bins=0,
-            width=confidence_width(self.task, width),
-            **empty_past(self.dim),
+            width=self.task.confidence_width(width),
+            history=History.empty(self.dim, np.float32),
         )
         self.upkeep()
 

@@ -9,15 +9,18 @@ from covbandit_gym import arguments
 from covbandit_gym.stream.draws import uniform
 
 from ..exploration.bounds import untried
+from ..core.task import Environment
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
-from ..kernels.binned import confidence_width
+
 from ..models.kd_tree import PAGE, empty_tree, insert, is_full, nearest, room_for, with_more_pages
 
 LEAST_BOUND = 64
 JITTER = 1e-9  # far below float32's step; it breaks ties between repeated covariates at random
 
 
-class State(NamedTuple):
+class KnnUCBState(NamedTuple):
+    """The state of k-nearest-neighbour UCB holds a k-d tree of the pulls."""
+
     links: np.ndarray  # down to `k`, the tree's fields
     cuts: np.ndarray
     pages: np.ndarray
@@ -35,13 +38,13 @@ class State(NamedTuple):
 
 
 @kernel
-def jitter(s: State, x: np.ndarray, t: int) -> None:
+def jitter(s: KnnUCBState, x: np.ndarray, t: int) -> None:
     for axis in range(len(x)):
         s.row[axis] = x[axis] + JITTER * uniform(np.uint64(t), axis)
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: KnnUCBState, x: np.ndarray, turn: Turn) -> int:
     jitter(s, x, turn.t)
     count = nearest(s, s.row)
     for arm in range(len(turn.scores)):
@@ -62,14 +65,14 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: KnnUCBState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     jitter(s, x, t)
     s.row[len(x)], s.row[len(x) + 1] = arm, reward
     insert(s, s.row)
 
 
 @kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
+def spread(s: KnnUCBState, x: np.ndarray, arm: int) -> float:
     return 1 / math.sqrt(s.tallies[arm, 3])
 
 
@@ -87,14 +90,14 @@ class KnnUCB(CompiledAgent):
         width: multiplies U_a.
     """
 
-    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
+    kernels = Kernels(KnnUCBState, act, update, is_full, checked=False, spread=spread)
     scales_to_data, revision = True, 2
     shows_scores = True
     search_space: ClassVar = {"theta": (0.001, 2.0), "phi": (0.03, 10.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         theta: float = 0.5,
         phi: float = 1.0,
@@ -107,8 +110,8 @@ class KnnUCB(CompiledAgent):
             self.set_clock(0, LEAST_BOUND)
         else:
             k = arguments.integer("max_neighbours", max_neighbours, 1, 2**20)
-        width = confidence_width(self.task, width)
-        self.state = State(
+        width = self.task.confidence_width(width)
+        self.state = KnnUCBState(
             row=np.zeros(self.dim + 2),
             tallies=np.zeros((self.n_arms, 4)),
             shrink=np.arange(1, k + 1) ** -0.5,

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..exploration.gaussian import explored_arm
+from ..core.task import Environment
 from ..kernels import Kernels, Turn, kernel
 from ..models.ridge import linear, variance
-from .linucb import LinUCB, State, spread, update
+from .linucb import LinUCB, LinearState, spread, update
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: LinearState, x: np.ndarray, turn: Turn) -> int:
     # Drawn weights matter only through their value at x, so that is drawn.
     for arm in range(len(turn.scores)):
         turn.scores[arm] = linear(s.weights[arm], x)
@@ -30,9 +31,9 @@ class LinTS(LinUCB):
         ridge: the penalty on the weights. The intercepts are shrunk as in `LinUCB`.
     """
 
-    kernels, revision = Kernels(State, act, update, checked=False, spread=spread), 1
+    kernels, revision = Kernels(LinearState, act, update, checked=False, spread=spread), 1
 
     def __init__(
-        self, env: Any, seed: int | None = None, width: float = 0.25, ridge: float = 1.0
+        self, env: Environment, seed: int | None = None, width: float = 0.25, ridge: float = 1.0
     ) -> None:
         super().__init__(env, seed, width, ridge)

@@ -7,14 +7,17 @@ import numpy as np
 
 from covbandit_gym import arguments
 
+from ..core.task import Environment
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
-from ..kernels.binned import confidence_width
+
 from ..models.ridge import Ridges, linear, regress, variance
 
 FIRST_PULLS = 20  # these set the level: they are nearly random, and no later outlier can move it
 
 
-class State(NamedTuple):
+class LinearState(NamedTuple):
+    """The state of a linear bandit holds a ridge regression for each arm."""
+
     inverse: np.ndarray  # down to `leverage`, the fields of `Ridges`
     weights: np.ndarray
     leverage: np.ndarray
@@ -25,7 +28,7 @@ class State(NamedTuple):
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: LinearState, x: np.ndarray, turn: Turn) -> int:
     for arm in range(len(turn.scores)):
         bonus = s.width * math.sqrt(variance(s, x, arm)) if turn.explore else 0.0
         turn.scores[arm] = linear(s.weights[arm], x) + bonus
@@ -33,7 +36,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def move_level(s: State, step: float) -> None:
+def move_level(s: LinearState, step: float) -> None:
     s.level[0] += step
     for arm in range(len(s.weights)):
         for i in range(len(s.leverage)):
@@ -41,19 +44,19 @@ def move_level(s: State, step: float) -> None:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: LinearState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     if t <= FIRST_PULLS:
         move_level(s, (reward - s.level[0]) / t)
     regress(s, x, arm, reward)
 
 
-def untrained(models: int, size: int, ridge: float, width: float) -> State:
+def untrained(models: int, size: int, ridge: float, width: float) -> LinearState:
     ridges = Ridges.untrained(models, size, ridge)
-    return State(*ridges, np.zeros(models), np.zeros(1), ridge, width)
+    return LinearState(*ridges, np.zeros(models), np.zeros(1), ridge, width)
 
 
 @kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
+def spread(s: LinearState, x: np.ndarray, arm: int) -> float:
     return math.sqrt(variance(s, x, arm))
 
 
@@ -68,19 +71,19 @@ class LinUCB(CompiledAgent):
         ridge: the penalty on the weights.
     """
 
-    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    kernels = Kernels(LinearState, act, update, checked=False, spread=spread)
     scales_to_data, revision = True, 2
     shows_scores = True
     search_space: ClassVar = {"width": (0.02, 4.0), "ridge": (0.01, 10.0)}
 
     def __init__(
-        self, env: Any, seed: int | None = None, width: float = 1.0, ridge: float = 1.0
+        self, env: Environment, seed: int | None = None, width: float = 1.0, ridge: float = 1.0
     ) -> None:
         super().__init__(env, seed)
         size, ridge = self.dim + 1, arguments.number("ridge", ridge, 1e-8, 1e8)
         what = f"a linear model in {self.dim} dimensions with {self.n_arms} arms"
         arguments.table_fits(what, self.n_arms * size**2, "Use fewer coordinates.")
-        self.state = untrained(self.n_arms, size, ridge, confidence_width(self.task, width))
+        self.state = untrained(self.n_arms, size, ridge, self.task.confidence_width(width))
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
         self.restore(snapshot)  # revision 1 is the same rule at level 0

@@ -9,16 +9,19 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.binning import bin_of, cell_of
 
+from ..core.task import Environment
 from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, confidence_width, per_log
+from ..kernels.binned import BinnedAgent, per_log
 from ..models.ridge import linear, variance
 from . import linucb
 
 RIDGE = 1.0
 
 
-class State(NamedTuple):
-    models: linucb.State  # one for each cell and arm
+class LocalPolynomialState(NamedTuple):
+    """The state of local-polynomial UCB holds a linear model for each cell and arm."""
+
+    models: linucb.LinearState  # one for each cell and arm
     factors: np.ndarray  # (monomials, degree): the axes that each multiplies; -1 for none
     monomials: np.ndarray  # scratch
     bins: int
@@ -26,7 +29,7 @@ class State(NamedTuple):
 
 
 @kernel
-def locate(s: State, x: np.ndarray) -> int:
+def locate(s: LocalPolynomialState, x: np.ndarray) -> int:
     """Fill `monomials`, in coordinates from -1 to 1 across x's cell; return its first model."""
     for term, axes in enumerate(s.factors):
         s.monomials[term] = 1.0
@@ -39,29 +42,29 @@ def locate(s: State, x: np.ndarray) -> int:
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: LocalPolynomialState, x: np.ndarray, turn: Turn) -> int:
     first, radius = locate(s, x), s.models.width * math.sqrt(2 * math.log(turn.t))
     for arm in range(s.n_arms):
-        doubt = math.sqrt(variance(s.models, s.monomials, first + arm))
+        deviation = math.sqrt(variance(s.models, s.monomials, first + arm))
         fit = linear(s.models.weights[first + arm], s.monomials)
-        turn.scores[arm] = fit + turn.explore * radius * doubt
+        turn.scores[arm] = fit + turn.explore * radius * deviation
     return best_arm(turn)
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: LocalPolynomialState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     linucb.update(s.models, s.monomials, locate(s, x) + arm, reward, t)
 
 
 @kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
+def spread(s: LocalPolynomialState, x: np.ndarray, arm: int) -> float:
     return math.sqrt(variance(s.models, s.monomials, locate(s, x) + arm))
 
 
 class LocalPolynomial(BinnedAgent):
     """UCB on a polynomial of degree ⌈β⌉ - 1 in each bin (after Hu, Kallus and Mao 2022).
 
-    With M = ⌊(n / ln n)^(1/(2β+d))⌋ bins an axis, fit each arm in x's bin by ridge regression on
+    With M = ⌊(n / ln n)^(1/(2β+d))⌋ bins per axis, fit each arm in x's bin by ridge regression on
     the monomials φ, and play the highest fit + width · √(2 ln t · φᵀA⁻¹φ).
 
     Args:
@@ -70,13 +73,13 @@ class LocalPolynomial(BinnedAgent):
         bins, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    kernels = Kernels(LocalPolynomialState, act, update, checked=False, spread=spread)
     shows_scores = True
     search_space: ClassVar = {"width": (0.01, 2.0), "resolution": (0.01, 1000.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         bins: int | None = None,
         beta: float | None = None,
@@ -84,15 +87,14 @@ class LocalPolynomial(BinnedAgent):
         doubling: bool = False,
         resolution: float = 1.0,
     ) -> None:
-        super().__init__(env, seed)
-        self.set_grid(bins, None, resolution)
+        super().__init__(env, seed, bins, None, doubling, resolution)
         self.beta = (
             min(self.task.beta or 2, 6) if beta is None else arguments.positive("beta", beta, 6)
         )
-        self.width = confidence_width(self.task, width)
-        self.begin(doubling, needs_horizon=self.fixed_bins is None)
+        self.width = self.task.confidence_width(width)
+        self.begin()
 
-    def plan(self, horizon: int) -> State:
+    def plan(self, horizon: int) -> LocalPolynomialState:
         bins, (cells, n_arms) = self.grid(per_log(horizon))
         degree = math.ceil(self.beta) - 1
         size = math.comb(self.dim + degree, degree)
@@ -102,4 +104,4 @@ class LocalPolynomial(BinnedAgent):
         factors = list(combinations_with_replacement(range(-1, self.dim), degree))[1:]
         models = linucb.untrained(cells * n_arms, size, RIDGE, self.width)
         table = np.array(factors, np.int64).reshape(size - 1, degree)
-        return State(models, table, np.zeros(size - 1), bins, n_arms)
+        return LocalPolynomialState(models, table, np.zeros(size - 1), bins, n_arms)

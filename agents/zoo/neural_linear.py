@@ -10,8 +10,11 @@ from covbandit_gym import arguments
 
 from ..compiler import compiled
 from ..exploration.gaussian import random_gamma
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.past import Past, ScheduledAgent, record
+from ..core.task import Environment
+from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
+from ..kernels.refitting import refit
+from ..models.training import TrainingSet
+from ..core.history import History, record
 from ..kernels.turn import random_normal
 from ..models.network import Network, descend, forward, watch_scale
 from ..models.ridge import Ridges, Sums, linear, regress, variance
@@ -19,10 +22,10 @@ from ..models.ridge import Ridges, Sums, linear, regress, variance
 PRIOR = 3.0  # both parameters of the noise's inverse-gamma law
 
 
-class State(NamedTuple):
-    past_x: np.ndarray  # down to `key`, as `ScheduledAgent` needs
-    past_arms: np.ndarray
-    past_rewards: np.ndarray
+class NeuralLinearState(NamedTuple):
+    """The state of NeuralLinear holds the network, each arm's posterior, and the history."""
+
+    history: History  # down to `key`, the fields that `refit` needs
     level: float
     unit: float
     key: int
@@ -34,7 +37,7 @@ class State(NamedTuple):
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: NeuralLinearState, x: np.ndarray, turn: Turn) -> int:
     forward(s.network, x, 0)
     for arm in range(len(turn.scores)):
         value = linear(s.ridges.weights[arm], s.network.hidden)
@@ -47,28 +50,27 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    record(s, x, arm, reward, t)
+def update(s: NeuralLinearState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s.history, x, arm, reward)
     forward(s.network, x, 0)
     s.noises[arm, 0] += 0.5
     s.noises[arm, 1] += regress(s.ridges, s.network.hidden, arm, (reward - s.level) / s.unit) / 2
 
 
 @compiled
-def train(n: Network, past: Past, seen: int, rows: np.ndarray, rate: float) -> None:
-    for row in range(seen, len(past.x)):
-        watch_scale(n, past.x[row], row + 1)
+def train(n: Network, data: TrainingSet, seen: int, rows: np.ndarray, rate: float) -> None:
+    for row in range(seen, len(data.x)):
+        watch_scale(n, data.x[row], row + 1)
     for row in rows:
-        descend(n, past.x[row], past.arms[row], past.y[row], rate)
+        descend(n, data.x[row], data.arms[row], data.y[row], rate)
 
 
 @kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
-    noise = s.noises[arm, 1] / (s.noises[arm, 0] - 1)
-    return s.unit * math.sqrt(noise * variance(s.ridges, s.network.hidden, arm))
+def spread(s: NeuralLinearState, x: np.ndarray, arm: int) -> float:
+    return math.sqrt(variance(s.ridges, s.network.hidden, arm))
 
 
-class NeuralLinear(ScheduledAgent):
+class NeuralLinear(CompiledAgent):
     """NeuralLinear (Riquelme et al. 2018): Bayesian linear regression on learnt features.
 
     A network with an output for each arm is trained whenever the pulls have grown by 15%. On its
@@ -81,8 +83,9 @@ class NeuralLinear(ScheduledAgent):
         ridge: the prior's precision.
     """
 
-    kernels, growth = Kernels(State, act, update, checked=False, spread=spread), 1.15
-    shows_scores = True
+    kernels = Kernels(NeuralLinearState, act, update, checked=False, spread=spread)
+    scales_to_data = shows_scores = True
+    shuffles_logs = True  # or the last fit could be on a sorted log's first part
     search_space: ClassVar = {
         "width": (0.1, 2.0),
         "learning_rate": (0.0001, 0.03),
@@ -91,7 +94,7 @@ class NeuralLinear(ScheduledAgent):
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         width: float = 0.21,
         learning_rate: float = 0.001,
@@ -107,22 +110,30 @@ class NeuralLinear(ScheduledAgent):
         self.learning_rate = arguments.positive("learning_rate", learning_rate)
         self.steps = arguments.integer("steps", steps, 1, 10**5)
         self.ridge = arguments.number("ridge", ridge, 1e-4, 1e8)
-        self.begin(
+        self.state = NeuralLinearState(
+            history=History.empty(self.dim, np.float32),
+            level=0.0,
+            unit=1.0,
+            key=int(self.rng.integers(2**62)),
             network=network,
             trained_on=0,
             ridges=Ridges.untrained(self.n_arms, size, self.ridge),
             noises=np.full((self.n_arms, 2), PRIOR),
             width=arguments.positive("width", width),
         )
+        self.refit_at(1)
 
-    def refitted(self, s: State, past: Past, rng: np.random.Generator) -> State:
-        network, t = copy.deepcopy(s.network), len(past.x)
+    def upkeep(self) -> None:
+        refit(self, self._fitted, growth=1.15)
+
+    def _fitted(self, s: NeuralLinearState, data: TrainingSet, rng: np.random.Generator) -> NeuralLinearState:
+        network, t = copy.deepcopy(s.network), len(data.x)
         for turn in range(self.steps):
             rows = rng.integers(t, size=t - s.trained_on)
-            train(network, past, t if turn else s.trained_on, rows, self.learning_rate)
-        sums = Sums.of(network.hidden_at, *past, self.n_arms)
+            train(network, data, t if turn else s.trained_on, rows, self.learning_rate)
+        sums = Sums.of(network.hidden_at, *data, self.n_arms)
         ridges = sums.solved(self.ridge)
-        pulls, squares = (np.bincount(past.arms, w, self.n_arms) for w in (None, past.y**2))
+        pulls, squares = (np.bincount(data.arms, w, self.n_arms) for w in (None, data.y**2))
         errors = (squares - (ridges.weights * sums.moments).sum(axis=1)).clip(0)
         noises = PRIOR + np.column_stack([pulls, errors]) / 2
         return s._replace(network=network, trained_on=t, ridges=ridges, noises=noises)

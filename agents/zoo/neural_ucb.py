@@ -1,4 +1,4 @@
-"""NeuralUCB and NeuralTS, whose doubt comes from the network's gradient."""
+"""NeuralUCB and NeuralTS, whose uncertainty comes from the network's gradient."""
 
 import math
 from typing import Any, ClassVar, NamedTuple
@@ -8,16 +8,17 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.stream.draws import scramble, uniform
 
-from ..exploration.gaussian import explored_arm, unit_spread
-from ..kernels import Kernels, Turn, kernel
-from ..kernels.past import RefittingAgent, empty_past, record
+from ..exploration.gaussian import explored_arm
+from ..core.task import Environment
+from ..kernels import CompiledAgent, Kernels, Turn, kernel
+from ..core.history import History, record
 from ..models.network import F, Network, descend, dot, forward, watch_scale
 
 
-class State(NamedTuple):
-    past_x: np.ndarray
-    past_arms: np.ndarray
-    past_rewards: np.ndarray
+class NeuralUCBState(NamedTuple):
+    """The state of NeuralUCB holds the network, its squared gradients, and the history."""
+
+    history: History
     network: Network
     first_u: np.ndarray  # down to `offset_u`, U for the network's four arrays of weights
     biases_u: np.ndarray
@@ -34,8 +35,8 @@ class State(NamedTuple):
 
 
 @kernel
-def novelty(s: State, arm: int) -> float:
-    """Σ g²/U over the gradient g at the last `forward`."""
+def gradient_variance(s: NeuralUCBState, arm: int) -> float:
+    """Return Σ g²/U over the gradient g at the last `forward`."""
     n = s.network
     for j in range(len(s.shares)):
         s.shares[j] = n.hidden[j] / s.last_u[j]
@@ -50,16 +51,16 @@ def novelty(s: State, arm: int) -> float:
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: NeuralUCBState, x: np.ndarray, turn: Turn) -> int:
     for arm in range(len(turn.scores)):
         turn.scores[arm] = s.moments[0] + s.moments[2] * forward(s.network, x, arm)
-        s.spreads[arm] = s.width * s.moments[2] * math.sqrt(novelty(s, arm))
+        s.spreads[arm] = s.width * s.moments[2] * math.sqrt(gradient_variance(s, arm))
     return explored_arm(turn, s.spreads, s.draws)
 
 
 @kernel
-def add_gradient(s: State, x: np.ndarray, arm: int) -> None:
-    """U += g²."""
+def add_gradient(s: NeuralUCBState, x: np.ndarray, arm: int) -> None:
+    """Add the squared gradient at this pull to U."""
     n = s.network
     forward(n, x, arm)
     for axis in range(len(x)):
@@ -73,22 +74,27 @@ def add_gradient(s: State, x: np.ndarray, arm: int) -> None:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    record(s, x, arm, reward, t)
+def update(s: NeuralUCBState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s.history, x, arm, reward)
     watch_scale(s.network, x, t)
-    surprise = reward - s.moments[0]
-    s.moments[0] += surprise / t
-    s.moments[1] += surprise * (reward - s.moments[0])
+    residual = reward - s.moments[0]
+    s.moments[0] += residual / t
+    s.moments[1] += residual * (reward - s.moments[0])
     s.moments[2] = math.sqrt(s.moments[1] / t) or 1.0
     add_gradient(s, x, arm)
-    luck = scramble(np.uint64(s.key), t)
+    key = scramble(np.uint64(s.key), t)
     for step in range(min(s.steps, 4 * t)):
-        row = int(uniform(luck, step) * t) if step else t - 1
-        y = (s.past_rewards[row] - s.moments[0]) / s.moments[2]
-        descend(s.network, s.past_x[row], s.past_arms[row], y, s.rate)
+        row = int(uniform(key, step) * t) if step else t - 1
+        y = (s.history.rewards[row] - s.moments[0]) / s.moments[2]
+        descend(s.network, s.history.x[row], s.history.arms[row], y, s.rate)
 
 
-class NeuralUCB(RefittingAgent):
+@kernel
+def spread(s: NeuralUCBState, x: np.ndarray, arm: int) -> float:
+    return s.spreads[arm] / (s.width * s.moments[2])
+
+
+class NeuralUCB(CompiledAgent):
     """NeuralUCB (Zhou et al. 2020), in the diagonal form of its authors' code.
 
     One network f(x, arm) takes x in the arm's own block of inputs. With g its gradient at (x, arm),
@@ -99,17 +105,14 @@ class NeuralUCB(RefittingAgent):
         steps: of gradient descent after each pull: one on it, and the rest on random past pulls.
     """
 
-    kernels, shuffles_logs, draws = (
-        Kernels(State, act, update, checked=False, spread=unit_spread),
-        True,
-        False,
-    )
-    shows_scores = True
+    kernels = Kernels(NeuralUCBState, act, update, checked=False, spread=spread)
+    scales_to_data = shuffles_logs = shows_scores = True
+    draws = False
     search_space: ClassVar = {"width": (0.01, 2.0), "learning_rate": (0.0001, 0.03)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         width: float = 0.24,
         learning_rate: float = 0.002,
@@ -120,8 +123,8 @@ class NeuralUCB(RefittingAgent):
         super().__init__(env, seed)
         network = Network.random(self.dim, hidden, self.n_arms, 1, self.rng)
         ridge, size = arguments.number("ridge", ridge, 1e-8, 1e8), len(network.hidden)
-        self.state = State(
-            **empty_past(self.dim),
+        self.state = NeuralUCBState(
+            history=History.empty(self.dim, np.float32),
             network=network,
             first_u=np.full_like(network.first, ridge),
             biases_u=np.full(size, ridge, F),
@@ -149,7 +152,7 @@ class NeuralTS(NeuralUCB):
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         width: float = 0.094,
         learning_rate: float = 0.004,

@@ -7,6 +7,7 @@ import numpy as np
 
 from covbandit_gym import arguments
 
+from ..core.task import Environment
 from ..kernels import CompiledAgent, Kernels, Turn, kernel
 from ..kernels.turn import random_arm
 
@@ -14,7 +15,9 @@ RULES = ("myopic", "nearly-myopic", "forced-sampling")
 CHECK_PULLS = 30  # of the known arm, at most, to see that it does pay 0
 
 
-class State(NamedTuple):
+class OneArmedState(NamedTuple):
+    """The state of a one-armed policy holds the sums that estimate its threshold."""
+
     sums: np.ndarray  # pulls of the unknown arm, and the sum of x - y over them
     known: np.ndarray  # pulls of the known arm, and the sums of y and y² over them
     sigma: float
@@ -30,7 +33,7 @@ def is_forced(t: int, q: float) -> bool:
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: OneArmedState, x: np.ndarray, turn: Turn) -> int:
     pulls, total = s.sums[0], s.sums[1]
     if pulls == 0:  # θ could be anywhere
         return random_arm(turn)
@@ -45,7 +48,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: OneArmedState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     if arm != s.known_arm:
         s.sums[0] += 1
         s.sums[1] += np.float64(x[0]) - reward
@@ -56,7 +59,7 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
 
 
 @kernel
-def contradicts_the_model(s: State) -> bool:
+def contradicts_the_model(s: OneArmedState) -> bool:
     """Whether the known arm's mean is more than six standard errors from 0."""
     pulls, total, squares = s.known[0], s.known[1], s.known[2]
     if pulls < 10:
@@ -79,13 +82,13 @@ class OneArmed(CompiledAgent):
         width: multiplies the nearly myopic allowance. σ is the declared one, else 1/2.
     """
 
-    kernels = Kernels(State, act, update, contradicts_the_model, checked=False)
+    kernels = Kernels(OneArmedState, act, update, contradicts_the_model, checked=False)
     shuffles_logs = True  # a log sorted by reward would seem to contradict the model
     search_space: ClassVar = {"width": (0.01, 2.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         rule: str = "nearly-myopic",
         q: float = 0.25,
@@ -101,7 +104,7 @@ class OneArmed(CompiledAgent):
                 "mean 0, as in OneArmedBandit-v0; on another such env, pass known_arm"
             )
         sigma = 0.5 if self.task.sigma is None else self.task.sigma
-        self.state = State(
+        self.state = OneArmedState(
             sums=np.zeros(2),
             known=np.zeros(3),
             sigma=sigma,

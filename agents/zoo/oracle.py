@@ -8,8 +8,9 @@ from covbandit_gym.stream import Block
 
 from ..core.agent import Agent
 from ..core.envs import alters_observations
-from ..core.loops.blocks import Pulls
-from ..core.privileged import bandit_inside
+from ..core.loops.blocks import Progress
+from ..core.task import Allowed, Environment
+from ..core.envs import bandit_for_reference
 
 
 class Oracle(Agent):
@@ -24,9 +25,9 @@ class Oracle(Agent):
     unsaved = Agent.unsaved | {"_bandit", "_reads_env"}
     search_space: ClassVar = {}
 
-    def __init__(self, env: Any, seed: int | None = None) -> None:
+    def __init__(self, env: Environment, seed: int | None = None) -> None:
         super().__init__(env, seed)
-        self._bandit = bandit_inside(env, "oracle")
+        self._bandit = bandit_for_reference(env, "oracle")
         self._reads_env = alters_observations(env)
         self.pulls, self._follows_env = 0, True
 
@@ -34,10 +35,12 @@ class Oracle(Agent):
     def plays_blocks(self) -> bool:
         return type(self) is Oracle
 
-    def play_block(self, block: Block, pulls: Pulls) -> None:
-        pulls.arms[:] = block.best_arm
+    def play_block(self, block: Block, progress: Progress) -> None:
+        progress.arms[:] = block.best_arm
 
-    def act(self, obs: Any) -> int:
+    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
+        if allowed is not None:
+            return self._act_by_formula(obs, allowed)
         self.task.row(obs)
         self._follows_env = self._bandit.problem.time_varying and self._bandit.is_showing(obs)
         arm = self._best(np.asarray(obs)[None])[0]
@@ -46,10 +49,9 @@ class Oracle(Agent):
 
     def update(self, obs: Any, action: int, reward: float) -> None:
         self.task.row(obs)
-        self.checked_feedback(action, reward)
+        self.task.feedback(action, reward)
 
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
-        self.task.rows(batch)
         return self._best(batch)
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
@@ -72,5 +74,5 @@ class Oracle(Agent):
             raise ValueError("under an observation wrapper the oracle knows only the current round")
         return np.array(self._bandit.peek().means)
 
-    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
+    def note_decision(self, obs: Any, arm: int, probability: float) -> None:
         self.pulls += 1

@@ -9,12 +9,15 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
 from ..exploration.bounds import upper_bound
+from ..core.task import Environment
 from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, confidence_width, per_log
-from .epsilon_greedy import spread
+from ..kernels.binned import BinnedAgent, per_log
+from ..models.cell_means import spread
 
 
-class State(NamedTuple):
+class SlidingWindowState(NamedTuple):
+    """The state of sliding-window UCB holds each cell's sums, and the pulls in the window."""
+
     pulls: np.ndarray  # (cells, arms), like `total`
     total: np.ndarray
     ever: np.ndarray  # (cells, arms, 2): the same two, over all rounds
@@ -25,7 +28,7 @@ class State(NamedTuple):
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: SlidingWindowState, x: np.ndarray, turn: Turn) -> int:
     cell = cell_of(x, s.bins)
     radius = s.width * math.sqrt(math.log(min(turn.t, len(s.rewards))))
     for arm in range(len(turn.scores)):
@@ -37,7 +40,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: SlidingWindowState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     slot = t % len(s.rewards)
     if t > len(s.rewards):
         old = s.places[slot, 0], s.places[slot, 1]
@@ -63,7 +66,7 @@ class SlidingWindowUCB(BinnedAgent):
         bins, beta, width, doubling, resolution: as for `BinnedUCB`.
     """
 
-    kernels = Kernels(State, act, update, checked=False, spread=spread)
+    kernels = Kernels(SlidingWindowState, act, update, checked=False, spread=spread)
     shows_scores = True
     search_space: ClassVar = {
         "width": (0.05, 4.0),
@@ -73,7 +76,7 @@ class SlidingWindowUCB(BinnedAgent):
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         window: int | None = None,
         xi: float = 0.125,
@@ -83,18 +86,17 @@ class SlidingWindowUCB(BinnedAgent):
         doubling: bool = False,
         resolution: float = 1.0,
     ) -> None:
-        super().__init__(env, seed)
-        self.set_grid(bins, beta, resolution)
+        super().__init__(env, seed, bins, beta, doubling, resolution)
         self.window = None if window is None else arguments.integer("window", window, 1)
-        self.width = math.sqrt(arguments.positive("xi", xi)) * confidence_width(self.task, width)
-        self.begin(doubling, needs_horizon=None in (self.fixed_bins, window))
+        self.width = math.sqrt(arguments.positive("xi", xi)) * self.task.confidence_width(width)
+        self.begin(needs_horizon=window is None)
 
-    def plan(self, horizon: int) -> State:
+    def plan(self, horizon: int) -> SlidingWindowState:
         bins, shape = self.grid(per_log(horizon))
         visits = max(horizon / shape[0], 2)
         window = self.window or round(shape[0] * math.sqrt(visits * math.log(visits)))
         arguments.table_fits(f"window={window}", window, "Use a shorter window.")
         ring = np.zeros((window, 2), np.int32), np.zeros(window)
-        return State(
+        return SlidingWindowState(
             np.zeros(shape), np.zeros(shape), np.zeros((*shape, 2)), *ring, bins, self.width
         )

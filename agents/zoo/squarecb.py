@@ -10,10 +10,11 @@ from sklearn.ensemble import ExtraTreesRegressor
 from covbandit_gym import arguments
 from covbandit_gym.stream import Block
 
-from ..core.loops.blocks import Pulls, act_and_update
-from ..core.preprocessing import ARM, CHANCE, REWARD
-from ..core.randomised import ChanceAgent
-from ..kernels.past import spread_of
+from ..core.loops.blocks import Progress, act_and_update
+from ..core.history import History
+from ..core.task import Environment
+from ..core.randomised import RandomisedAgent
+from ..models.training import scale_of
 from ..models.trees.forest import Forest
 from ..models.trees.means import forest_means
 from ..models.trees.scikit_learn import flattened, grown_trees, is_forest, is_plain_forest, joined
@@ -23,14 +24,14 @@ AHEAD = 256  # rounds of a block that one call of `predict` serves
 
 
 def inverse_gap_weights(means: list[float], gamma: float) -> list[float]:
-    """Each arm behind the best gets 1 / (K + γ · gap); the best share the rest."""
+    """Return the probabilities: 1 / (K + γ · gap) behind the best, who share the rest."""
     best = max(means)
-    chances = [0.0 if mean == best else 1 / (len(means) + gamma * (best - mean)) for mean in means]
-    rest = (1 - sum(chances)) / means.count(best)
-    return [rest if mean == best else chance for mean, chance in zip(means, chances, strict=True)]
+    behind = [0.0 if mean == best else 1 / (len(means) + gamma * (best - mean)) for mean in means]
+    rest = (1 - sum(behind)) / means.count(best)
+    return [rest if mean == best else p for mean, p in zip(means, behind, strict=True)]
 
 
-class SquareCB(ChanceAgent):
+class SquareCB(RandomisedAgent):
     """SquareCB (Foster and Rakhlin 2020), with refits as in Simchi-Levi and Xu (2022).
 
     Each arm has a regression of its rewards. An arm that is predicted to lie `gap` behind the
@@ -43,12 +44,12 @@ class SquareCB(ChanceAgent):
         growth: an arm is refitted when its pulls have grown by this factor.
     """
 
-    unsaved = ChanceAgent.unsaved | {"model", "_block"}
+    unsaved = RandomisedAgent.unsaved | {"model", "_block"}
     search_space: ClassVar = {"gamma": (0.1, 30.0), "model__min_samples_leaf": (1, 32)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         model: Any = TREES,
         gamma: float = 9.0,
@@ -68,64 +69,64 @@ class SquareCB(ChanceAgent):
     def plays_blocks(self) -> bool:
         return type(self).act is SquareCB.act
 
-    def play_block(self, block: Block, pulls: Pulls) -> None:
-        """As `act` and `update` would, but predicting many rounds in one call."""
-        self._block = block.obs, pulls.cursor
-        self.learner().foreseen.clear()
+    def play_block(self, block: Block, progress: Progress) -> None:
+        """Play as `act` and `update` would, but predict many rounds in one call."""
+        self._block = block.obs, progress.cursor
+        self.current_rule().foreseen.clear()
         try:
-            act_and_update(self, block, pulls)
+            act_and_update(self, block, progress)
         finally:
             self._block = None
 
-    def chances_now(self, row: np.ndarray) -> list[float]:
-        learner = self.learner()
+    def _probabilities_at(self, row: np.ndarray) -> list[float]:
+        rule = self.current_rule()
         if self._block is None:
-            means = learner.table(self._intake.scaling.scaled(row[None])).tolist()[0]
+            means = rule.table(self.preprocessing.scaling.scaled(row[None])).tolist()[0]
         else:
-            means = learner.means_ahead(self._block[0], int(self._block[1][0]))
-        return list(learner.weighted(means))
+            means = rule.means_ahead(self._block[0], int(self._block[1][0]))
+        return list(rule.weighted(means))
 
     def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A regressor gives no deviations."""
-        means = self.learner().table(self._intake.scaling.unit_cube(batch))
+        """Return the regressors' predictions. They give no standard deviations."""
+        means = self.current_rule().table(self.preprocessing.scaling.unit_cube(batch))
         return np.where(np.isinf(means), np.nan, means), np.full_like(means, np.nan)
 
-    def new_learner(self) -> "Regressions":
-        return Regressions(self)
+    def new_rule(self) -> "InverseGapRule":
+        return InverseGapRule(self)
 
 
-class Regressions:
-    """One for each arm. An arm with no fit yet has an infinite mean."""
+class InverseGapRule:
+    """The inverse-gap rule holds a regression for each arm. One with no fit has an infinite mean."""
 
     def __init__(self, agent: SquareCB) -> None:
-        self.agent, self.scaled, self.t = agent, agent._intake.scaling.scaled, 0
+        self.agent, self.scaled, self.t = agent, agent.preprocessing.scaling.scaled, 0
         self.rows: list[list[int]] = [[] for _ in range(agent.n_arms)]
         self.fits: dict[int, tuple[int, Any, float, float]] = {}  # rows, model, level, unit
         self.foreseen: dict[int, tuple[int, list[float]]] = {}  # a first row, and means from there
         self.unit, self.due = 1.0, [agent.warm_up] * agent.n_arms  # pulls, for the next fit
         self.together: tuple[Forest, np.ndarray, np.ndarray] | None = None  # with levels and units
 
-    def catch_up(self, pulls: np.ndarray) -> None:
-        due = set()
-        for row in range(self.t, len(pulls)):
-            rows = self.rows[arm := int(pulls[row, ARM])]
+    def catch_up(self, history: History) -> None:
+        due, size = set(), history.size
+        for row in range(self.t, size):
+            rows = self.rows[arm := history.arms.item(row)]
             if not rows or row > rows[-1]:  # it may be there from an interrupted call
                 rows.append(row)
             if len(rows) >= self.due[arm]:
                 due.add(arm)
         for arm in due:
-            self._refit(arm, pulls)
-        self.t = len(pulls)
+            self._refit(arm, history)
+        self.t = size
 
-    def _refit(self, arm: int, pulls: np.ndarray) -> None:
+    def _refit(self, arm: int, history: History) -> None:
         agent, size = self.agent, self.due[arm]
         while (due := max(size + 1, int(size * agent.growth))) <= len(self.rows[arm]):
             size = due
-        own, rewards = pulls[self.rows[arm][:size]], pulls[: self.rows[arm][size - 1] + 1, REWARD]
-        level, unit = float(rewards.mean()), spread_of(rewards)
+        own, rewards = self.rows[arm][:size], history.rewards[: self.rows[arm][size - 1] + 1]
+        level, unit = float(rewards.mean()), scale_of(rewards)
         seed = int(np.random.default_rng([agent._key, arm, size]).integers(2**31))
-        y = ((own[:, REWARD] - level) / unit).astype(np.float32)  # so a shift changes nothing
-        model = self._fitted(self.scaled(own[:, :CHANCE]), y.astype(float), seed)
+        y = ((history.rewards[own] - level) / unit).astype(np.float32)  # so a shift changes nothing
+        model = self._fitted(self.scaled(history.x[own]), y.astype(float), seed)
         self.foreseen.pop(arm, None)
         self.together, self.fits[arm] = None, (size, model, level, unit)
         self.unit = self.fits[max(self.fits, key=self._last_row)][3]
@@ -168,7 +169,7 @@ class Regressions:
         for arm in range(self.agent.n_arms):
             first, known = self.foreseen.get(arm, (row, []))
             if row >= first + len(known):
-                x = self.agent._intake.scaling.unit_cube(obs[row : row + AHEAD])
+                x = self.agent.preprocessing.scaling.unit_cube(obs[row : row + AHEAD])
                 first, known = self.foreseen[arm] = row, self.means(arm, x).tolist()
             means.append(known[row - first])
         return means
@@ -177,7 +178,7 @@ class Regressions:
         gamma = self.agent.gamma * math.sqrt(len(means) * (self.t + 1)) / self.unit
         return inverse_gap_weights(means, gamma)
 
-    def chances(self, x: np.ndarray) -> list[list[float]]:
+    def probabilities(self, x: np.ndarray) -> list[list[float]]:
         return [self.weighted(means) for means in self.table(x).tolist()]
 
     def best_arms(self, x: np.ndarray) -> np.ndarray:

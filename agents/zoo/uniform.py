@@ -4,30 +4,33 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..core.task import Environment
 from ..kernels import CompiledAgent, Kernels, Turn, kernel
 from ..kernels.turn import random_arm
 
 
-class State(NamedTuple):
+class UniformState(NamedTuple):
+    """The state of the uniform agent is empty, apart from a field that numba needs."""
+
     unused: int = 0
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: UniformState, x: np.ndarray, turn: Turn) -> int:
     return random_arm(turn)
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: UniformState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     pass
 
 
 class Uniform(CompiledAgent):
     """A uniformly random arm: the regret of learning nothing."""
 
-    kernels = Kernels(State, act, update, checked=False)
+    kernels = Kernels(UniformState, act, update, checked=False)
     search_space: ClassVar = {}
 
-    def __init__(self, env: Any, seed: int | None = None) -> None:
+    def __init__(self, env: Environment, seed: int | None = None) -> None:
         super().__init__(env, seed)
-        self.state = State()
+        self.state = UniformState()

@@ -9,8 +9,9 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
 
-from ..core.preprocessing import ARM, CHANCE, REWARD
-from ..core.randomised import ChanceAgent
+from ..core.history import History
+from ..core.task import Environment
+from ..core.randomised import RandomisedAgent
 
 # Flags can come from a saved file, so none may read or write a file, or open a port.
 FLAGS = re.findall(
@@ -24,10 +25,10 @@ FLAGS = re.findall(
 MOST_PAIRED = 8  # dimensions
 
 
-class VowpalWabbit(ChanceAgent):
+class VowpalWabbit(RandomisedAgent):
     """Vowpal Wabbit's contextual bandit, `--cb_explore_adf` (Bietti et al. 2021).
 
-    Namespace `x` holds the covariates, and `t` tent functions of them, on `bins` cells an axis
+    Namespace `x` holds the covariates, and `t` tent functions of them, on `bins` cells per axis
     and on a quarter as many. Up to 8 dimensions, `p` holds the cells of pairs of axes. Each is
     crossed with the arm, `a`. A pull's cost is minus its reward, standardised by those so far.
 
@@ -41,7 +42,7 @@ class VowpalWabbit(ChanceAgent):
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         flags: str = "--squarecb",
         gamma: float = 7.0,
@@ -63,10 +64,10 @@ class VowpalWabbit(ChanceAgent):
         }
         self.command = [*words, *" ".join(k for k, wanted in usual.items() if wanted).split()]
         self.bins = arguments.integer("bins", bins, 1, 4096)
-        self.learner()
+        self.current_rule()
 
-    def new_learner(self) -> "Workspace":
-        return Workspace(self)
+    def new_rule(self) -> "VowpalWabbitRule":
+        return VowpalWabbitRule(self)
 
     def snapshot(self) -> dict[str, Any]:
         # The constructor checks the flags again, and only their seed is taken from a file.
@@ -78,7 +79,9 @@ class VowpalWabbit(ChanceAgent):
         super().restore(snapshot | {"command": self.command})
 
 
-class Workspace:
+class VowpalWabbitRule:
+    """The rule is Vowpal Wabbit's own: this holds its workspace, and writes examples for it."""
+
     def __init__(self, agent: VowpalWabbit) -> None:
         with needs_extra("vw"):
             import vowpalwabbit
@@ -87,7 +90,7 @@ class Workspace:
             self.model = vowpalwabbit.Workspace(arg_list=agent.command)
         except RuntimeError as error:
             raise ValueError(f"Vowpal Wabbit refuses these flags: {error}") from None
-        self.bins, self.scaled = agent.bins, agent._intake.scaling.scaled
+        self.bins, self.scaled = agent.bins, agent.preprocessing.scaling.scaled
         self.arms = [f"|a {arm}" for arm in range(agent.n_arms)]
         self.learnt = 0, 0.0, 0.0  # pulls, their mean reward, and the squares about it
         self.latest: tuple[list[float], str] = [], ""
@@ -110,18 +113,19 @@ class Workspace:
             self.latest = x, " ".join(["shared |x", *values, "|t", *tents, "|p", *pairs])
         return self.latest[1]
 
-    def catch_up(self, pulls: np.ndarray) -> None:
-        for pull in pulls[self.learnt[0] :]:
-            (t, level, squares), arm, lines = self.learnt, int(pull[ARM]), self.arms.copy()
-            level += (surprise := pull[REWARD] - level) / (t + 1)
-            squares += surprise * (pull[REWARD] - level)
-            cost = (level - pull[REWARD]) / ((squares / (t + 1)) ** 0.5 or 1)
-            lines[arm] = f"0:{cost:.6g}:{max(pull[CHANCE], 1e-6):.6g} {lines[arm]}"
-            self.model.learn([self.context(self.scaled(pull[:CHANCE]).tolist()), *lines])
-            self.learnt = t + 1, level, squares
+    def catch_up(self, history: History) -> None:
+        for row in range(self.learnt[0], history.size):
+            (_, level, squares), lines = self.learnt, self.arms.copy()
+            arm, reward = history.arms.item(row), history.rewards.item(row)
+            level += (residual := reward - level) / (row + 1)
+            squares += residual * (reward - level)
+            cost = (level - reward) / ((squares / (row + 1)) ** 0.5 or 1)
+            lines[arm] = f"0:{cost:.6g}:{max(history.probabilities[row], 1e-6):.6g} {lines[arm]}"
+            self.model.learn([self.context(self.scaled(history.x[row]).tolist()), *lines])
+            self.learnt = row + 1, level, squares
 
-    def chances(self, x: np.ndarray) -> list[list[float]]:
+    def probabilities(self, x: np.ndarray) -> list[list[float]]:
         return [self.model.predict([self.context(row), *self.arms]) for row in x.tolist()]
 
     def best_arms(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(np.argmax(self.chances(x), axis=1))
+        return np.asarray(np.argmax(self.probabilities(x), axis=1))

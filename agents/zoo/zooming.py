@@ -9,15 +9,18 @@ from covbandit_gym import arguments
 
 from ..core.arrays import doubled
 from ..exploration.bounds import upper_bound
+from ..core.task import Environment
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
-from ..kernels.binned import confidence_width, smoothness
+
 
 PULLS, TOTAL, RADIUS, BIAS = range(4)  # the bias is L · radius^β
 CHILD, SIBLING, PARENT = range(3)  # 0 for none: balls 0 to arms - 1 are the roots
 USUAL_HORIZON = 10_000
 
 
-class State(NamedTuple):
+class ZoomingState(NamedTuple):
+    """The state of contextual zooming holds a tree of balls for each arm."""
+
     centres: np.ndarray  # (balls, dim)
     stats: np.ndarray
     links: np.ndarray
@@ -27,7 +30,7 @@ class State(NamedTuple):
 
 
 @kernel
-def distance(s: State, ball: int, x: np.ndarray) -> float:
+def distance(s: ZoomingState, ball: int, x: np.ndarray) -> float:
     farthest = 0.0
     for axis in range(len(x)):
         farthest = max(farthest, abs(x[axis] - s.centres[ball, axis]))
@@ -35,7 +38,7 @@ def distance(s: State, ball: int, x: np.ndarray) -> float:
 
 
 @kernel
-def ball_of(s: State, x: np.ndarray, arm: int) -> int:
+def ball_of(s: ZoomingState, x: np.ndarray, arm: int) -> int:
     """The arm's smallest ball that holds x; of several, the one whose centre is nearest."""
     found, nearest, ball = arm, math.inf, s.links[arm, CHILD]
     while ball:
@@ -53,7 +56,7 @@ def ball_of(s: State, x: np.ndarray, arm: int) -> int:
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: ZoomingState, x: np.ndarray, turn: Turn) -> int:
     for arm in range(len(turn.scores)):
         ball = ball_of(s, x, arm)
         index = upper_bound(s.stats[ball, TOTAL], s.stats[ball, PULLS], s.confidence, turn)
@@ -62,7 +65,7 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+def update(s: ZoomingState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     ball = ball_of(s, x, arm)
     if s.confidence <= s.stats[ball, BIAS] * math.sqrt(s.stats[ball, PULLS]):
         parent, ball = ball, s.used[0]
@@ -78,12 +81,12 @@ def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
 
 
 @kernel
-def is_full(s: State) -> bool:
+def is_full(s: ZoomingState) -> bool:
     return s.used[0] == len(s.centres)
 
 
 @kernel
-def spread(s: State, x: np.ndarray, arm: int) -> float:
+def spread(s: ZoomingState, x: np.ndarray, arm: int) -> float:
     return 1 / math.sqrt(s.stats[ball_of(s, x, arm), PULLS])
 
 
@@ -100,30 +103,30 @@ class Zooming(CompiledAgent):
         L, beta: the smoothness that it assumes. β is by default the declared one, or 1.
     """
 
-    kernels = Kernels(State, act, update, is_full, checked=False, spread=spread)
+    kernels = Kernels(ZoomingState, act, update, is_full, checked=False, spread=spread)
     scales_to_data = True
     shows_scores = True
     search_space: ClassVar = {"width": (0.01, 2.0), "L": (0.03, 3.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         width: float = 0.5,
         L: float = 0.5,
         beta: float | None = None,
     ) -> None:
         super().__init__(env, seed)
-        balls, beta = 2 * self.n_arms, smoothness(self.task, beta)
+        balls, beta = 2 * self.n_arms, self.task.smoothness(beta)
         stats = np.zeros((balls, 4))
         stats[: self.n_arms, RADIUS:] = 0.5, arguments.positive("L", L) * 0.5**beta
         log_n = math.log(max(self.horizon or USUAL_HORIZON, 2))
-        self.state = State(
+        self.state = ZoomingState(
             centres=np.full((balls, self.dim), 0.5, np.float32),
             stats=stats,
             links=np.zeros((balls, 3), np.int64),
             used=np.array([self.n_arms]),
-            confidence=confidence_width(self.task, width) * math.sqrt(log_n),
+            confidence=self.task.confidence_width(width) * math.sqrt(log_n),
             shrinkage=0.5**beta,
         )
 

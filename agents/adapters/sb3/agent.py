@@ -1,8 +1,9 @@
 """Stable-Baselines3 algorithms as agents."""
 
+import math
 import sys
 from pkgutil import resolve_name
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -12,7 +13,13 @@ from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
 
 from ...core.agent import Agent
-from ...core.preprocessing import Intake
+from ...core.preprocessing import Preprocessing
+from ...core.scaling import Scaling
+from ...core.task import Allowed, Environment
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.type_aliases import MaybeCallback
 
 PRESETS: dict[str, dict[str, Any]] = {
     "PPO": {"n_steps": 128, "batch_size": 128, "n_epochs": 4, "learning_rate": 3e-3},
@@ -34,7 +41,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 class SB3Agent(Agent):
-    """Any Stable-Baselines3 algorithm for discrete actions; `model` is the SB3 object.
+    """An SB3 agent runs any Stable-Baselines3 algorithm for discrete actions, held in `model`.
 
     Observations reach it scaled to the unit cube.
 
@@ -53,14 +60,14 @@ class SB3Agent(Agent):
     """
 
     algorithm = "stable_baselines3.PPO"
-    unsaved = Agent.unsaved | {"_trainer", "_intake"}
+    unsaved = Agent.unsaved | {"_trainer", "preprocessing"}
     search_space: ClassVar = {"learning_rate": (0.0001, 0.03)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
-        algorithm: Any = None,
+        algorithm: str | type | None = None,
         preset: str = "bandit",
         **settings: Any,
     ) -> None:
@@ -85,7 +92,7 @@ class SB3Agent(Agent):
             features = {} if self.task.levels else {"features_extractor_class": FourierFeatures}
             policy = {"policy_kwargs": features | (settings.get("policy_kwargs") or {})}
             settings = {"gamma": 0.0} | PRESETS.get(found.__name__, {}) | settings | policy
-        self._intake, self._unanswered = Intake(self.task), 0
+        self.preprocessing, self._unanswered = Preprocessing(Scaling(self.task)), 0
         seed, settings = int(self.rng.integers(2**32)), {"device": "cpu"} | settings
         self._trainer = Trainer(found, self.as_model_sees(), seed, self.horizon, settings)
         if preset == "bandit":
@@ -98,13 +105,13 @@ class SB3Agent(Agent):
         return given
 
     @property
-    def model(self) -> Any:
+    def model(self) -> "BaseAlgorithm":
         """The library's own object. It sees observations scaled to the unit cube."""
         self._catch_up()
         return self._trainer.model
 
-    def as_model_sees(self, env: Any = None) -> gym.Env[Any, Any]:
-        """An env with `model`'s observations and actions, as for `EvalCallback`.
+    def as_model_sees(self, env: gym.Env[Any, Any] | None = None) -> gym.Env[Any, Any]:
+        """Return an env with `model`'s observations and actions, as for `EvalCallback`.
 
         Examples:
             >>> agent = agents.make("a2c", gym.make("MountainCar-v0"), seed=0)
@@ -116,7 +123,7 @@ class SB3Agent(Agent):
     def learn(  # type: ignore[override]
         self,
         total_timesteps: int,
-        callback: Any = None,
+        callback: "MaybeCallback" = None,
         log_interval: int = 1,
         tb_log_name: str | None = None,
         progress_bar: bool = False,
@@ -135,53 +142,58 @@ class SB3Agent(Agent):
             self._learn_for(rounds, lambda _, info: trainer.hand_over(info=info))
         return self
 
-    def act(self, obs: Any) -> int:
+    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
+        if allowed is not None:
+            return self._act_by_formula(obs, allowed)
         self._learn_log()
         arm = self._trainer.act(self._input(obs))
-        self._unanswered += 1
-        return arm + self.task.first_arm
+        self.note_decision(obs, arm, math.nan)
+        return int(self.task.action_of(arm))
 
     def update(self, obs: Any, action: int, reward: float) -> None:
-        pull = self.task.row(obs).reshape(self.task.shape), *self.checked_feedback(action, reward)
+        pull = self.task.row(obs).reshape(self.task.shape), *self.task.feedback(action, reward)
         if self._unanswered or self._trainer.model.gamma:
             self._unanswered = max(self._unanswered - 1, 0)
             self._learn(*pull)
-        else:  # from a log: in its own order, its last part would undo the first
-            self._intake.log.add(*pull)
-            if self._intake.log.is_full:
-                self._learn_log()
+        elif self.preprocessing.defer(*pull):  # in a log's order, its end would undo its start
+            self._learn_log()
 
     def observe_transition(self, following: Any, terminated: bool, truncated: bool) -> None:
-        """What came of the pull last updated. It matters only with gamma > 0."""
+        """Take what came of the pull last updated, which matters only with gamma > 0."""
         if (latest := self._trainer.latest) is not None:
             outcome = self._input(following), bool(terminated), bool(truncated)
             self._trainer.latest = type(latest)(*latest[:3], *outcome)
 
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
         self._catch_up()
-        inputs = self._inputs(self._intake.scaling.unit_cube(batch))
-        return self._trainer.predict(inputs, deterministic) + self.task.first_arm
+        inputs = self._inputs(self.preprocessing.scaling.unit_cube(batch))
+        return np.asarray(self.task.action_of(self._trainer.predict(inputs, deterministic)))
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
         self._catch_up()
-        return self._trainer.chances(self._inputs(self._intake.scaling.unit_cube(batch)))
+        return self._trainer.probabilities(self._inputs(self.preprocessing.scaling.unit_cube(batch)))
 
     def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not hasattr(self.model, "q_net") or self.model.gamma:
             return super().estimates(batch)
-        means = self._trainer.values(self._inputs(self._intake.scaling.unit_cube(batch)))
+        means = self._trainer.values(self._inputs(self.preprocessing.scaling.unit_cube(batch)))
         return means, np.full_like(means, np.nan)
 
-    def note_decision(self, obs: Any, arm: int, chance: float) -> None:
+    def note_decision(self, obs: Any, arm: int, probability: float) -> None:
         self._unanswered += 1
+        if self.preprocessing.history:
+            self.preprocessing.pending.add(np.array(obs, float).tobytes(), arm, probability)
+
+    def generators(self) -> list[object]:
+        return [self._trainer.generators]
 
     def snapshot(self) -> dict[str, Any]:
-        parts = {"trainer": self._trainer.snapshot(), "_intake": self._intake.snapshot()}
+        parts = {"trainer": self._trainer.snapshot(), "preprocessing": self.preprocessing.snapshot()}
         return super().snapshot() | parts
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         self._trainer.restore(snapshot.pop("trainer"))
-        self._intake.restore(snapshot.pop("_intake"))
+        self.preprocessing.restore(snapshot.pop("preprocessing"))
         super().restore(snapshot)
 
     def _learn(self, obs: Any, arm: int, reward: float) -> None:
@@ -190,11 +202,13 @@ class SB3Agent(Agent):
 
     def _watch_scale(self, obs: Any, arm: int, reward: float) -> None:
         # The frame settles within the first few pulls, so the network need not start again.
-        if (frame := self._intake.remember(obs, arm, reward)) is not None:
-            self._intake.scaling.frame = frame
+        kept = self.preprocessing
+        decision = kept.pending.take(np.array(obs, float).tobytes(), arm)
+        if (frame := kept.keep(obs, arm, reward, *decision)) is not None:
+            kept.scaling.frame = frame
 
     def _learn_log(self) -> None:
-        for pull in self._intake.drained_log(self.rng):
+        for pull in self.preprocessing.shuffled_log(self.rng):
             self._learn(*pull)
 
     def _catch_up(self) -> None:
@@ -202,7 +216,7 @@ class SB3Agent(Agent):
         self._trainer.hand_over()
 
     def _input(self, obs: Any) -> np.ndarray:
-        return self._inputs(self._intake.scaling.point(obs))
+        return self._inputs(self.preprocessing.scaling.point(obs))
 
     def _inputs(self, x: np.ndarray) -> np.ndarray:
         levels = self.task.levels
@@ -210,7 +224,7 @@ class SB3Agent(Agent):
 
 
 class _ModelsView(gym.Env[Any, Any]):
-    """An env in the model's terms; by default the agent's own, which `model.learn` then steps."""
+    """A view shows an env in the model's terms. `model.learn` steps the agent's own through it."""
 
     def __init__(self, agent: SB3Agent, env: Any) -> None:
         self._agent, self._env, levels = agent, env, agent.task.levels
@@ -227,7 +241,7 @@ class _ModelsView(gym.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, ...]:  # type: ignore[override]
         agent = self._agent
-        obs, reward, *rest = (self._env or agent.env).step(int(action) + agent.task.first_arm)
+        obs, reward, *rest = (self._env or agent.env).step(agent.task.action_of(int(action)))
         if self._env is None:
             agent._watch_scale(obs, int(action), reward)
             reward -= agent._trainer.origin or 0

@@ -31,7 +31,7 @@ UNKNOWN_HORIZON = 10_000  # what schedules span at first, where nothing says how
 FAR = 2.0  # rewards whose median is this far from 0, and twice their spread, are centred
 
 
-class Pull(NamedTuple):
+class Transition(NamedTuple):
     obs: np.ndarray
     arm: int
     reward: float
@@ -41,7 +41,7 @@ class Pull(NamedTuple):
 
 
 class Trainer:
-    """Holds the model and what is on its way to it.
+    """A trainer holds the model, and the pulls that are on their way to it.
 
     Attributes:
         span: the rounds that schedules are spread over. It doubles when the run passes it.
@@ -53,8 +53,8 @@ class Trainer:
     ) -> None:
         self.on_policy, self.span = issubclass(algorithm, OnPolicyAlgorithm), horizon
         self.origin: float | None = 0.0
-        self.latest: Pull | None = None
-        self.rollout: list[Pull] = []
+        self.latest: Transition | None = None
+        self.rollout: list[Transition] = []
         if not self.on_policy:
             asked = settings.get("buffer_size", arguments.keywords(algorithm).get("buffer_size"))
             largest = arguments.integer("buffer_size", asked or 10**6, 1)
@@ -90,7 +90,7 @@ class Trainer:
 
     def update(self, obs: np.ndarray, arm: int, reward: float) -> None:
         self.hand_over(obs)
-        self.latest = Pull(obs, arm, reward)
+        self.latest = Transition(obs, arm, reward)
 
     def predict(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
         sampler = self.model.action_space.np_random.bit_generator
@@ -101,7 +101,7 @@ class Trainer:
         sampler.state = kept
         return np.asarray(arms, np.int64)
 
-    def chances(self, batch: np.ndarray) -> np.ndarray:
+    def probabilities(self, batch: np.ndarray) -> np.ndarray:
         model, n_arms = self.model, int(self.model.action_space.n)
         if self.on_policy:
             model.policy.set_training_mode(False)
@@ -114,7 +114,7 @@ class Trainer:
         return np.asarray(epsilon / n_arms + (1 - epsilon) * greedy)
 
     def values(self, batch: np.ndarray) -> np.ndarray:
-        """A Q-network's, in the rewards' units."""
+        """Return a Q-network's values, in the rewards' units."""
         with torch.no_grad():
             values = self.model.q_net(self._tensor(batch)).double().cpu().numpy()
         return np.asarray(values + (self.origin or 0))
@@ -140,7 +140,7 @@ class Trainer:
         (self._collect if self.on_policy else self._store)(pull)
         return goes_on
 
-    def _collect(self, pull: Pull) -> None:
+    def _collect(self, pull: Transition) -> None:
         model, policy, buffer = self.model, self.model.policy, self.model.rollout_buffer
         self.rollout.append(pull)
         if len(self.rollout) < model.n_steps:
@@ -167,7 +167,7 @@ class Trainer:
         self.reporter.rollout_ends(model.n_steps)
         self._train()
 
-    def _store(self, pull: Pull) -> None:
+    def _store(self, pull: Transition) -> None:
         model, buffer = self.model, self.model.replay_buffer
         buffer.add(
             pull.obs[None],
@@ -196,7 +196,7 @@ class Trainer:
         self.model.policy.set_training_mode(False)
 
     def _alone(self, work: Callable[[], Any]) -> Any:
-        """One thread is faster for networks this small, and gives one result on any cores."""
+        """Do the work on one thread, which is faster here and gives one result on any cores."""
 
         def on_one_thread() -> Any:
             threads = torch.get_num_threads()
@@ -231,8 +231,8 @@ class Trainer:
         model, generators = self.model, snapshot["generators"]
         model.set_parameters(snapshot["weights"], device=model.device)
         vars(model).update({k: v for k, v in snapshot["counters"].items() if k in COUNTERS})
-        self.latest = snapshot["latest"] and Pull(*snapshot["latest"])
-        self.rollout = [Pull(*pull) for pull in snapshot["rollout"]]
+        self.latest = snapshot["latest"] and Transition(*snapshot["latest"])
+        self.rollout = [Transition(*pull) for pull in snapshot["rollout"]]
         self.span, self.origin = snapshot["span"], snapshot["origin"]
         self.generators.numpy.state = generators["numpy"]
         self.generators.torch = torch.from_numpy(generators["torch"])
