@@ -89,8 +89,9 @@ def recipe_of(env: Any) -> dict[str, Any] | None:
 def made_from(recipe: dict[str, Any] | None) -> Any:
     if recipe is None or recipe["id"] not in ENV_IDS:
         return None
-    # A recipe comes from a file, and "problem" names code to import and call.
-    return gym.make(recipe["id"], **recipe["parameters"] | {"problem": ENV_IDS[recipe["id"]]})
+    # A recipe comes from a file, which must name neither code to call nor another file to read.
+    parameters = {name: value for name, value in recipe["parameters"].items() if name not in FILES}
+    return gym.make(recipe["id"], **parameters | {"problem": ENV_IDS[recipe["id"]]})
 
 
 def as_json(parameters: dict[str, Any]) -> dict[str, Any] | None:

@@ -229,7 +229,8 @@ class Trainer:
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         model, generators = self.model, snapshot["generators"]
-        model.set_parameters(snapshot["weights"], device=model.device)
+        # SB3 would take text for the path of another file to open.
+        model.set_parameters(dict(snapshot["weights"]), device=model.device)
         vars(model).update({k: v for k, v in snapshot["counters"].items() if k in COUNTERS})
         self.latest = snapshot["latest"] and Pull(*snapshot["latest"])
         self.rollout = [Pull(*pull) for pull in snapshot["rollout"]]

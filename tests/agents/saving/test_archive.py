@@ -24,7 +24,7 @@ def test_damaged_agents_are_refused(tmp_path):
     path = tmp_path / "agent.npz"
     agents.make("adaptive-partition", make(), 0).learn(50).save(path)
     whole, arrays = path.read_bytes(), dict(np.load(path, allow_pickle=False))
-    assert json.loads(arrays["description"].tobytes().splitlines()[0])["version"] == 2
+    assert json.loads(arrays["description"].tobytes().splitlines()[0])["version"] == 3
     for content in (
         whole[: len(whole) // 2],
         b"",

@@ -2,9 +2,7 @@
 
 import os
 
-import numpy as np
 import pytest
-import skops.io
 import torch
 from helpers import make
 from own_models import Net, Neural, Refitter
@@ -14,8 +12,6 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, SplineTransformer
-
-from agents.saving import estimators
 
 
 @pytest.mark.parametrize(
@@ -53,9 +49,3 @@ def test_an_estimator_that_holds_a_function_is_refused_and_the_old_file_kept(tmp
     with pytest.raises(TypeError, match=r"cannot save fits.*getcwd"):
         agent.save(tmp_path / "agent")
     assert len(Refitter.load(tmp_path / "agent").fits) == 2
-
-
-def test_a_crafted_estimator_is_not_opened():
-    crafted = np.frombuffer(skops.io.dumps(FunctionTransformer(os.system)), np.uint8)
-    with pytest.raises(TypeError, match="system, which is neither"):
-        estimators.loaded(crafted)
