@@ -6,9 +6,9 @@ from .adapters.sb3.agent import SB3Agent as SB3Agent
 from .adapters.trained import trained as trained
 from .checks import check_agent as check_agent
 from .core.agent import Agent as Agent
-from .core.registry import names as names
 from .core.decision import Decision as Decision
 from .core.decision import decide as decide
+from .core.registry import names as names
 from .evaluation.estimators import Evaluation as Evaluation
 from .evaluation.estimators import Unanswerable as Unanswerable
 from .evaluation.evaluate import evaluate as evaluate

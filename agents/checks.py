@@ -10,8 +10,8 @@ import numpy as np
 from covbandit_gym.env import InvalidAction
 
 from .core.agent import Agent
-from .core.sampling import CannotCopy
 from .core.loops.steps import Steps
+from .core.sampling import CannotCopy
 from .core.task import Task
 from .running.specs import AgentSpec
 

@@ -29,7 +29,7 @@ def trained(
     wrap: Wrap | None = None,
     deterministic: bool = True,
 ) -> type[Agent]:
-    """Return an agent class for `compare`, which plays a fixed policy. Each run starts with no state.
+    """Return an agent class that plays a fixed policy in `compare`. Each run starts afresh.
 
     Args:
         policy: a model with Stable-Baselines3's `predict`, recurrent or not. Or a function

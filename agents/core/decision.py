@@ -63,8 +63,8 @@ def decide(
         arm = drawn(probabilities.tolist(), rng or agent.rng)
         agent.note_decision(obs, arm, probabilities.item(arm))
         return Decision(task.action_of(arm), probabilities.item(arm))
-    actions = task.actions_among(barred)
-    arm = task.arm_of(agent.act(obs, allowed=actions) if actions else agent.act(obs))
+    options = {"allowed": task.actions_among(barred)} if barred.any() else {}
+    arm = task.arm_of(agent.act(obs, **options))
     if not (is_sampled or probabilities[arm] or agent.has_formula):
         raise UnknownProbability(
             f"{type(agent).__name__} chose another action than a copy of it did, so the "

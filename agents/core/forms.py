@@ -30,7 +30,11 @@ def as_written(method: Any) -> Any:
     """Return a bound method without the added form, which costs a loop some time."""
     inner: Any = getattr(method, "as_written", None)
     is_outermost = inner and getattr(method, "__wrapped__", None) is inner
-    return MethodType(inner, method.__self__) if is_outermost and hasattr(method, "__self__") else method
+    return (
+        MethodType(inner, method.__self__)
+        if is_outermost and hasattr(method, "__self__")
+        else method
+    )
 
 
 def is_many(agent: Any, obs: Any, action: Any) -> bool:

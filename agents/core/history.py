@@ -59,16 +59,16 @@ class History(NamedTuple):
     def select(self, rows: slice | np.ndarray = slice(None)) -> "History":
         """Return a history of just these pulls, or of all, with no spare room."""
         columns = [column[: self.size][rows] for column in self[:-1]]
-        return self._make([*columns, np.array([len(columns[0])])])
+        return History._make([*columns, np.array([len(columns[0])])])
 
     def with_room(self, rows: int) -> "History":
         """Return the same pulls, in arrays that can hold this many."""
-        return self._make([*(with_rows(column, rows) for column in self[:-1]), self.used.copy()])
+        return History._make([*(with_rows(column, rows) for column in self[:-1]), self.used.copy()])
 
     def followed_by(self, other: "History") -> "History":
         """Return a history of these pulls and then the other's."""
         pairs = zip(self.select()[:-1], other.select()[:-1], strict=True)
-        return self._make([*map(np.concatenate, pairs), self.used + other.used])
+        return History._make([*map(np.concatenate, pairs), self.used + other.used])
 
     def added(
         self, x: ArrayLike, arm: int, reward: float, order: int, probability: float

@@ -17,7 +17,7 @@ from .task import Allowed, Environment
 
 
 class Rule(Protocol):
-    """A rule gives the arms' probabilities at points of the unit cube, from a model that it fits."""
+    """A rule gives the arms' probabilities at points of the unit cube, from a model it fits."""
 
     def catch_up(self, history: History) -> None:
         """Learn the pulls that were added since the last call."""

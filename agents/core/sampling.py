@@ -103,8 +103,7 @@ class Copies:
         if contents is None or self._contents(twin) != contents:
             return False
         return not any(
-            o.added
-            or self._contents(o.own) != self._contents({key: o.whole[key] for key in o.own})
+            o.added or self._contents(o.own) != self._contents({key: o.whole[key] for key in o.own})
             for o in overlays
         )
 

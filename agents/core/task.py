@@ -22,7 +22,6 @@ LARGEST = 1e150  # of a coordinate; it stands in for a bound that is larger, or 
 PLAIN_REWARDS = (float, int, np.floating, np.integer, np.bool_)
 
 Allowed: TypeAlias = Iterable[SupportsIndex] | Iterable[bool]  # actions, or a flag for each arm
-Environment: TypeAlias = "gym.Env[Any, Any] | Task"  # a task stands in where there is no env
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Task:
     has_true_bounds: bool = False  # the cube is the problem's domain, not just a `Box` around data
 
     @classmethod
-    def of(cls, env: Environment) -> "Task":
+    def of(cls, env: "Environment") -> "Task":
         """Return the env's task, or refuse an env that agents cannot play."""
         if isinstance(env, Task):
             return env
@@ -153,7 +152,11 @@ class Task:
         given, barred = np.array(list(allowed)), np.ones(self.n_arms)
         if given.dtype == bool and given.shape == barred.shape and given.any():
             return barred - given
-        arms = given.astype(int) - self.first_arm if given.dtype.kind in "iu" and given.ndim == 1 else None
+        arms = (
+            given.astype(int) - self.first_arm
+            if given.dtype.kind in "iu" and given.ndim == 1
+            else None
+        )
         if arms is None or arms.min() < 0 or arms.max() >= self.n_arms:
             span = f"from {self.first_arm} to {self.action_of(self.n_arms - 1)}"
             wanted = f"at least one arm {span}, or a flag for each arm with at least one set"
@@ -161,9 +164,9 @@ class Task:
         barred[arms] = 0
         return barred
 
-    def actions_among(self, barred: np.ndarray) -> list[int] | None:
-        """Return the inverse of `barred`: the allowed actions, or None if all are."""
-        return self.action_of(np.flatnonzero(barred == 0)).tolist() if barred.any() else None
+    def actions_among(self, barred: np.ndarray) -> list[int]:
+        """Return the allowed actions, as the inverse of `barred`."""
+        return list(self.action_of(np.flatnonzero(barred == 0)).tolist())
 
     def single(self, obs: ArrayLike) -> np.ndarray:
         """Return one observation as a batch of one, if it lies in the space."""
@@ -225,6 +228,9 @@ class Task:
             return low, high
         slack = 1e-6 * (abs(self.bounds) + np.minimum(high - low, 1e3))  # for float32's rounding
         return low - slack[0], high + slack[1]
+
+
+Environment: TypeAlias = gym.Env[Any, Any] | Task  # a task stands in where there is no env
 
 
 def _is_in_unit_cube(x: np.ndarray) -> bool:

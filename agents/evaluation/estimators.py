@@ -96,7 +96,9 @@ def _levelled(
     noise, control = (w * (part - np.mean(w * part)) for part in (rewards, fitted))
     control = control - (direct - direct.mean())
     shrinkage = np.clip(control @ noise / max(control @ control, 1e-300), 0, 1)
-    return np.asarray(shrinkage * np.array([fitted, direct]) + np.mean(w * (rewards - shrinkage * fitted)))
+    return np.asarray(
+        shrinkage * np.array([fitted, direct]) + np.mean(w * (rewards - shrinkage * fitted))
+    )
 
 
 def _overlap(w: np.ndarray, impossible: float) -> tuple[float, float]:

@@ -13,14 +13,14 @@ from covbandit_gym import arguments
 from covbandit_gym.tables.cells import Cells
 from covbandit_gym.tables.read import find_columns, listed
 
+from ..core.agent import Agent
 from ..core.parameters import named
 from ..policies.columns import Columns
 from ..policies.layout import Layout
 from ..policies.logs import Log, check_size
-from ..policies.policy import ColumnNames, Policy, Table, EncodedPolicy
-from ..core.agent import Agent
+from ..policies.policy import ColumnNames, EncodedPolicy, Policy, Table
 from ..running.specs import AgentLike
-from .estimators import Evaluation, METHODS, LoggedPulls, Unanswerable, estimated
+from .estimators import METHODS, Evaluation, LoggedPulls, Unanswerable, estimated
 from .evaluations import Evaluations
 from .reward_model import fitted_means, has_trend
 from .targets import decisions_of
@@ -128,7 +128,9 @@ def evaluate(
 
     found: dict[str, Any] = {}
     for label, one in targets.items():
-        arms, probabilities, scored, replayed = decisions_of(one, read, points, learn, adaptive, seed)
+        arms, probabilities, scored, replayed = decisions_of(
+            one, read, points, learn, adaptive, seed
+        )
         whole = indices(*arms), read.rewards, read.probabilities, probabilities, fitted(*arms)
         pulls = LoggedPulls(*(part[scored] for part in whole))
         try:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from ..models.training import scale_of
 from ..models.ridge import Sums
+from ..models.training import scale_of
 from ..models.trees.forest import Forest, grown_by_arm
 from ..models.trees.means import forest_means
 from ..policies.learner import chunks
@@ -61,7 +61,9 @@ def fitted_means(
             for part in chunks(len(wanted)):
                 predictions[wanted[part]] = predict(x.take(wanted[part], axis=0))
         else:
-            theirs = _predictions_of(model, x[known], arms[known], rewards[known], n_arms, x[wanted])
+            theirs = _predictions_of(
+                model, x[known], arms[known], rewards[known], n_arms, x[wanted]
+            )
             predictions[wanted, :, 0] = (theirs - level) / unit
     weights = nnls(predictions[np.arange(len(x)), arms], y)[0] if model is None else np.ones(1)
     return np.asarray(

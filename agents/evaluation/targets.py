@@ -14,10 +14,10 @@ from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
 
 from ..core.agent import Agent
-from ..policies.layout import unit_task
 from ..core.decision import SAMPLES, Decision, repeat
+from ..policies.layout import unit_task
 from ..policies.logs import Log
-from ..policies.policy import Policy, EncodedPolicy
+from ..policies.policy import EncodedPolicy, Policy
 from ..running.specs import AgentSpec
 from .overlap import were_learnt
 
@@ -88,7 +88,9 @@ def _afresh(
     return _replayed(arms, log, order, seed, *_steps_of(agent, points))
 
 
-def _of_agent(agent: Agent, log: Log, learn: bool | None, order: Order, seed: int) -> TargetDecisions:
+def _of_agent(
+    agent: Agent, log: Log, learn: bool | None, order: Order, seed: int
+) -> TargetDecisions:
     task, features = agent.task, log.features
     if features.shape[1] != task.dim or any(c.kind not in "biuf" for c in features.dtypes):
         raise ValueError(
@@ -105,7 +107,9 @@ def _of_agent(agent: Agent, log: Log, learn: bool | None, order: Order, seed: in
     return TargetDecisions(arms, agent.probabilities(batch, SAMPLES))
 
 
-def _of_policy(policy: Policy, log: Log, learn: bool | None, order: Order, seed: int) -> TargetDecisions:
+def _of_policy(
+    policy: Policy, log: Log, learn: bool | None, order: Order, seed: int
+) -> TargetDecisions:
     given = EncodedPolicy(policy)
     arms, is_new = log.arms_beside(given.arms), np.ones(len(log.rewards), bool)
     if policy.pulls:
@@ -115,7 +119,9 @@ def _of_policy(policy: Policy, log: Log, learn: bool | None, order: Order, seed:
         raise ValueError("the policy was fitted to these very rows; score it on others")
 
     def padded(probabilities: np.ndarray) -> np.ndarray:
-        return np.column_stack([probabilities, np.zeros((len(probabilities), len(arms) - probabilities.shape[1]))])
+        return np.column_stack(
+            [probabilities, np.zeros((len(probabilities), len(arms) - probabilities.shape[1]))]
+        )
 
     if policy.pulls and is_new.any():
         if not learn:
@@ -157,13 +163,13 @@ def _replayed(
 ) -> TargetDecisions:
     """Replay a log: rejection sampling hands the learner pulls that fall as its own would.
 
-    The method is that of Dudík et al. (2012). Each row is decided before the learner may be shown it.
+    The method is that of Dudík et al. (2012). Each row is decided before it may be learnt.
     """
     pulled, probabilities, replayed = log.places(arms), np.zeros((len(log.rewards), len(arms))), 0
     draws = np.random.default_rng(seed_key(seed, "replay")).random(len(pulled))
     thresholds = draws * np.asarray(log.probabilities) / _acceptance(log)
     rows = order()
-    # Only a row whose threshold is below 1 can be accepted, so all up to the next are decided at once.
+    # Only a threshold below 1 can be passed, so all rows up to the next such are decided at once.
     ends = np.flatnonzero(thresholds[rows[:-1]] < 1) + 1
     for start, end in pairwise([0, *ends.tolist(), len(rows)]):
         probabilities[rows[start:end]] = probabilities_at(rows[start:end])

@@ -87,6 +87,8 @@ def forced_arm(tallies: np.ndarray, turn: Turn) -> Any:
     """An arm to pull for the floor's sake, or -1. By chance, as feedback may be on its way."""
     for arm, row in enumerate(tallies):
         owed = row[QUOTA] - row[PULLS]
-        if owed >= 1 and plays_with_probability(turn, min(owed / math.sqrt(turn.t), MAX_PROBABILITY), arm):
+        if owed >= 1 and plays_with_probability(
+            turn, min(owed / math.sqrt(turn.t), MAX_PROBABILITY), arm
+        ):
             return arm
     return -1

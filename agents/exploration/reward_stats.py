@@ -1,13 +1,10 @@
 """Taming and the floor as one piece of an agent's state, and the agents that hold it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compiler import in_place, kernel
-from ..core.scaling import Scaling
-from ..kernels import CompiledAgent
-from ..models.ranks import Ranks
 from ..models.winsorising import HIGH, LOW, Winsoriser, set_limits, track_extremes, winsorised
 from .forced import INTERIOR, OUTLIERS, PULLS, count, empty_tallies, extend_quota, set_quotas
 
@@ -76,33 +73,3 @@ def _recount(g: RewardStats, arms: np.ndarray, rewards: np.ndarray, pulls: np.nd
     set_quotas(g.tallies, g.winsoriser, rounds)
     g.reference[LOW], g.reference[HIGH] = g.winsoriser.limits[LOW], g.winsoriser.limits[HIGH]
     g.reference[ROUNDS] = rounds
-
-
-class GuardedAgent(CompiledAgent):
-    """Its kernels get covariates in the env's own units; its state has `ranks` and a `guard`."""
-
-    scales_itself = shuffles_logs = True
-
-    def ranks_for(self, x: np.ndarray) -> Ranks:
-        scaling = Scaling(self.task)
-        if scaling.is_fixed or not len(x):
-            frame = self.declared_frame(scaling.frame)
-        else:
-            frame = self.declared_frame(scaling.frame_for(x + self._intake.scaling.frame[0]))
-        return Ranks.fitted(x, frame) if len(x) and not self.task.levels else Ranks.linear(frame)
-
-    def declared_frame(self, frame: np.ndarray) -> np.ndarray:
-        """A frame in the env's units, as the kernels see it."""
-        if self.task.levels:
-            return np.array([[0.0], [1.0]])
-        return np.asarray(frame - self._intake.scaling.frame[0])
-
-    def earlier_frame(self, snapshot: dict[str, Any]) -> np.ndarray:
-        """Take over what revision 1 kept beside its method; return the frame that it scaled to."""
-        intake, self._bookmark = snapshot["_intake"], snapshot["_bookmark"]
-        frame = intake.get("frame", self.task.bounds)
-        kept = {"is_fixed": True, "log": intake.get("log", self._intake.log.rows)}
-        if not self.task.levels:
-            kept["frame"] = self._intake.scaling.frame_for(frame)
-        self._intake.restore(kept)
-        return self.declared_frame(frame)

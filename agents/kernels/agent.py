@@ -99,8 +99,9 @@ class CompiledAgent(Agent):
         rng = self.rng.integers(2**64, size=1, dtype=np.uint64)
         is_raw = self.scales_itself and not self.task.levels
         reach = np.inf if is_raw and not self.task.is_unit_cube else 0.0  # Python checks those
-        scratch = np.zeros(self.n_arms), np.zeros(SCRATCH + self.n_arms)
-        self._core = Core(clock, rng, *scratch, self.dim, *map(float, reward_range), reach)
+        scores, noise = np.zeros(self.n_arms), np.zeros(SCRATCH + self.n_arms)
+        lowest, highest = map(float, reward_range)
+        self._core = Core(clock, rng, scores, noise, self.dim, lowest, highest, reach)
         self.preprocessing = Preprocessing((Unscaled if is_raw else Scaling)(self.task))
         if self.task.is_bounded and not (self.scales_to_data or is_raw):
             self.preprocessing.scaling.is_fixed = True

@@ -18,7 +18,7 @@ SHORT_EPISODE = 1000  # an agent whose horizon is no longer is likely to play se
 class BinnedAgent(CompiledAgent):
     """A binned agent plans its grid for a horizon, and plans again when it outlives that.
 
-    A subclass defines `plan`, whose state has a field `bins`, and ends its constructor with `begin`.
+    A subclass defines `plan`, whose state has a field `bins`. Its constructor ends with `begin`.
 
     With no horizon, or a short one, the agent keeps its history. Whenever that holds twice the
     pulls that it planned for, it plans for that many and learns them again. Under the doubling
@@ -51,7 +51,7 @@ class BinnedAgent(CompiledAgent):
         """Return the initial state for a run of this length."""
 
     def begin(self, needs_horizon: bool = False) -> None:
-        """Make the first plan. `needs_horizon` says that it depends on that even with fixed bins."""
+        """Make the first plan. `needs_horizon` says that it needs one even with fixed bins."""
         is_short = not self.doubling and (self.horizon or 0) <= SHORT_EPISODE
         self._grows = is_short and (needs_horizon or self.fixed_bins is None)
         if self._grows:

@@ -8,9 +8,8 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from covbandit_gym.jit.caching import names_in
-
 from covbandit_gym.env import InvalidAction
+from covbandit_gym.jit.caching import names_in
 
 from ..compiler import IS_TESTED
 from .turn import Turn

@@ -76,7 +76,9 @@ def plays_with_probability(turn: Turn, probability: float, arm: int) -> bool:
         return random(turn) < probability
     share = remaining_probability(turn) * min(probability, 1.0)
     for other in range(len(turn.probabilities)):
-        turn.probabilities[other] += share / len(turn.probabilities) if arm == ANY else share * (other == arm)
+        turn.probabilities[other] += (
+            share / len(turn.probabilities) if arm == ANY else share * (other == arm)
+        )
     return False
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import in_place, kernel
+from ..core.scaling import Scaling
 
 QUANTILES, SAMPLE = 30, 2048
 # The largest distance between the data's distribution and the uniform one: ranks begin to count
@@ -44,6 +45,16 @@ class Ranks(NamedTuple):
             return cls.linear(frame)
         knots = np.stack([values, share * ranks + (1 - share) * linear], 1)
         return cls(np.ascontiguousarray(knots), _point(frame))
+
+    @classmethod
+    def for_agent(cls, scaling: Scaling, x: np.ndarray) -> "Ranks":
+        """Return the transform for an agent that scales itself, whose kernels have seen `x`."""
+        declared = Scaling(scaling.task)
+        if scaling.task.levels:
+            return cls.linear(np.array([[0.0], [1.0]]))
+        origin, is_known = scaling.frame[0], declared.is_fixed or not len(x)
+        frame = (declared.frame if is_known else declared.frame_for(x + origin)) - origin
+        return cls.fitted(x, frame) if len(x) else cls.linear(frame)
 
     def transformed(self, x: np.ndarray) -> np.ndarray:
         points = np.empty(x.shape, np.float32)

@@ -9,6 +9,7 @@ from ..compiler import kernel, long_kernel
 from . import neighbours, two_head_network
 from .neighbours import Neighbours
 from .squashing import features_of, find_features, squash_for
+from .training import TrainingSet
 from .trees import heads
 from .trees.forest import Forest
 from .two_head_network import TwoHeadNetwork
@@ -18,14 +19,6 @@ FOREST, NEIGHBOURS, NETWORK, MULTICLASS_FOREST, MULTICLASS_NEIGHBOURS, MULTICLAS
 NUGGET, LEAST_NUGGET = 0.08, 0.03  # the neighbours' noise; the first is times noise over signal
 WEIGHT_DECAY = 0.5
 MOST_GROWN = 2**16  # the latest pulls that trees are grown on
-
-
-class TrainingSet(NamedTuple):
-    """Those in memory. `y` is the tamed reward, from 0 at the believed range's low end to 1."""
-
-    x: np.ndarray
-    arms: np.ndarray
-    y: np.ndarray
 
 
 class TabularModels(NamedTuple):

@@ -60,7 +60,13 @@ class Learner:
         return self.layout
 
     def learn(
-        self, columns: Columns, n_arms: int, key: bytes, values: list[float], arm: int, reward: float
+        self,
+        columns: Columns,
+        n_arms: int,
+        key: bytes,
+        values: list[float],
+        arm: int,
+        reward: float,
     ) -> None:
         """Learn one pull. `key` is that of the row, as its decision was given to `pending`."""
         agent, self.agent = self.agent, None  # so that an interrupt cannot leave it a pull behind
@@ -154,7 +160,9 @@ def fingerprints(values: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> n
 def _teach(agent: Any, layout: Layout, history: History) -> None:
     """Take the agent through a history: each decision that was made, and each reward."""
     for part in map(history.select, chunks(history.size)):
-        for point, arm, reward, order, probability in part._replace(x=layout.points(part.x)).pulls():
+        for point, arm, reward, order, probability in part._replace(
+            x=layout.points(part.x)
+        ).pulls():
             if order != NO_DECISION:
                 repeat(agent, point, Decision(arm, probability))
             elif not math.isnan(probability):

@@ -4,7 +4,7 @@ import copy
 import math
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,8 +17,8 @@ from covbandit_gym.tables.read import listed
 
 from ..core.decision import SAMPLES, Decision, decide, repeat
 from ..core.history import History
-from ..core.probabilities import NoModel, with_exploration
 from ..core.importance import importances
+from ..core.probabilities import NoModel, with_exploration
 from ..running.specs import AgentLike, AgentSpec
 from ..saving import archive
 from .arms import Arms
@@ -31,7 +31,7 @@ EXPLORATION, LEAST_EXPLORATION = 0.2, 0.002  # the first is divided by √pulls
 MISS_SHARE = 0.1  # a policy that nearly always hits has little regret to add to
 
 ArmName: TypeAlias = str | int | float
-ColumnNames: TypeAlias = str | Iterable[str]
+ColumnNames: TypeAlias = str | Sequence[str]
 Row: TypeAlias = Mapping[Any, Any] | pd.Series
 Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 Rows: TypeAlias = Table | list[dict[Any, Any]]
@@ -163,9 +163,7 @@ class Policy:
             learner.pending.add(self._key(row), arm, probability, (arm, values))
             return Choice(self._arms.names[arm], probability)
 
-    def update(
-        self, row: Row | Rows, arm: ArmName | ArrayLike, reward: float | ArrayLike
-    ) -> None:
+    def update(self, row: Row | Rows, arm: ArmName | ArrayLike, reward: float | ArrayLike) -> None:
         """Learn one pull; or many, from a DataFrame with an arm and a reward for each row.
 
         Examples:
@@ -201,7 +199,9 @@ class Policy:
             self._columns = columns  # first, so that after an interrupt they fit the pulls
             self._learner.learn(columns, len(self._arms.names), key, values, index, reward)
 
-    def probabilities(self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None) -> pd.DataFrame | pd.Series:
+    def probabilities(
+        self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None
+    ) -> pd.DataFrame | pd.Series:
         """Return each arm's probability under `decide`: a column per arm, or a Series for one row.
 
         Examples:
@@ -213,7 +213,9 @@ class Policy:
         with self._lock:
             return self._labelled(rows, lambda points: self._probabilities(points, allowed))
 
-    def estimate(self, rows: Row | Rows) -> tuple[pd.DataFrame | pd.Series, pd.DataFrame | pd.Series]:
+    def estimate(
+        self, rows: Row | Rows
+    ) -> tuple[pd.DataFrame | pd.Series, pd.DataFrame | pd.Series]:
         """Return each arm's mean reward and its standard deviation, shaped like `probabilities`.
 
         Examples:
@@ -228,7 +230,9 @@ class Policy:
             )
             return both[0], both[1]
 
-    def rank(self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None) -> pd.DataFrame | list[ArmName]:
+    def rank(
+        self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None
+    ) -> pd.DataFrame | list[ArmName]:
         """Return the arms from best to worst: a list for one row, else a column for each rank.
 
         Examples:
@@ -247,7 +251,9 @@ class Policy:
                 return list(order[0])
             return pd.DataFrame(order, index, range(1, order.shape[1] + 1)).infer_objects()
 
-    def best(self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None) -> pd.Series | ArmName:
+    def best(
+        self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None
+    ) -> pd.Series | ArmName:
         """Return the arm believed best, without exploring: a Series, or one arm for one row.
 
         Examples:
@@ -270,19 +276,19 @@ class Policy:
             return pd.Series(shares, self.columns, name="importance").sort_values(ascending=False)
 
     def add_arm(self, arm: ArmName) -> None:
-        """Add an arm, or bring back a retired one. A new one makes the agent learn its history again."""
+        """Add an arm, or bring back a retired one. For a new one, the history is learnt again."""
         with self._lock:
             arms = self._arms.with_arm(arm)
             self._learner.prepare(self._columns, len(arms.names))
             self._arms = arms
 
     def retire_arm(self, arm: ArmName) -> None:
-        """Stop choosing an arm. What was learnt from it stays, and late feedback still counts."""
+        """Stop choosing an arm. What it taught stays, and late feedback on it still counts."""
         with self._lock:
             self._arms = self._arms.without(arm)
 
     def untaught(self, arms: Iterable[ArmName] = ()) -> "Policy":
-        """Return an unfitted policy with these settings and columns. `arms` serve if it has none."""
+        """Return an unfitted policy with its settings and columns. `arms` serve if it has none."""
         with self._lock:
             twin, old = copy.copy(self), self._learner
             twin._arms = self._arms if self._arms.names else Arms.of(list(arms) or None)
@@ -307,7 +313,7 @@ class Policy:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], agent: AgentLike | None = None) -> "Policy":
-        """Read a saved policy. For an agent of your own, pass `agent` as the policy was given it."""
+        """Read a saved policy. If its agent is your own, pass that as the policy was given it."""
         policy = archive.load(path, **{} if agent is None else {"agent": agent})
         if not isinstance(policy, cls):
             raise ValueError(f"{path} holds an agent, not a policy; open it with agents.load")

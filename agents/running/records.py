@@ -89,7 +89,7 @@ def env_sample(setting: Setting) -> list[float]:
     env, steps, totals = copy.deepcopy(env), [], np.zeros(3)
     env.reset(seed=0)
     for t in range(horizon):  # all of it, as a wrapper may differ only late in a run
-        obs, reward, terminated, truncated, info = env.step(task.first_arm + t % task.n_arms)
+        obs, reward, terminated, truncated, info = env.step(task.action_of(t % task.n_arms))
         steps.append((np.array(obs), reward, info.get("regret", 0)))
         if terminated or truncated:
             env.reset()

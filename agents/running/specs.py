@@ -16,6 +16,8 @@ from ..core.agent import Agent
 from ..core.parameters import defaults_of, labelled, own_copy, takes_any_keyword
 from .user_code import load_object
 
+AgentLike = Any
+
 
 @dataclass(frozen=True)
 class AgentSpec:

@@ -84,7 +84,7 @@ def run(setting: Setting, spec: AgentSpec, seed: int, keep_cells: bool) -> Run |
             task = Task.of(env)
         problem, agent = stream_of(env), spec.build(env, seed)
         start = time.perf_counter()
-        recorder = Recorder(agent, env, task, horizon) if records else None
+        recorder = Recorder(agent, env, task, horizon, True) if records else None
         if problem and not recorder and suits_blocks(agent, task):
             loop = Blocks(problem, seed, schedule)
             loop.play(agent, horizon, tally)

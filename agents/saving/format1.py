@@ -53,7 +53,9 @@ def upgraded_state(snapshot: dict[str, Any], agent: Any) -> dict[str, Any]:
         _name_compiled_state(snapshot, agent)
     if "trainer" in snapshot and hasattr(agent, "as_model_sees"):
         snapshot["trainer"] = _named_trainer(snapshot["trainer"], agent)
-    if hasattr(agent, "preprocessing"):  # all that it has learnt is on the scale of the env's bounds
+    if hasattr(
+        agent, "preprocessing"
+    ):  # all that it has learnt is on the scale of the env's bounds
         snapshot["_intake"] = {"is_fixed": True}
         if agent.horizon:  # with no history to learn again, a finer grid would lose its pulls
             snapshot["_intake"]["history"] = None

@@ -6,11 +6,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ..compiler import in_place, long_kernel
-from ..core.arrays import doubled, replaced, with_rows
+from ..core.arrays import doubled, replaced
+from ..core.history import History, record
+from ..core.task import Environment
 from ..exploration import forced
-from ..exploration.reward_stats import GuardedAgent, RewardStats, add_reward, limits_moved
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.past import FIELDS, empty_past, record
+from ..exploration.reward_stats import RewardStats, add_reward, limits_moved
+from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
 from ..models.partition.beliefs import (
     MEAN,
     NODES,
@@ -25,6 +26,7 @@ from ..models.partition.beliefs import (
 )
 from ..models.partition.growth import leaves_of, new_forest, should_split, split
 from ..models.ranks import Ranks, transform
+from ..saving.format2 import restore_first_revision
 
 NODE_TABLES = ("links", "sizes", "beliefs", "cuts", "below")
 # It keeps its pulls until it has this many that fill true bounds, or this many numbers in all.
@@ -36,9 +38,7 @@ class AdaptivePartitionState(NamedTuple):
     forest: PartitionForest
     reward_stats: RewardStats
     ranks: Ranks
-    past_x: np.ndarray  # with the next two, empty once the scale is settled
-    past_arms: np.ndarray
-    past_rewards: np.ndarray
+    history: History  # it has no room once the scale is settled
 
 
 @kernel
@@ -65,7 +65,7 @@ def act(s: AdaptivePartitionState, x: np.ndarray, turn: Turn) -> int:
 
 @kernel
 def update(s: AdaptivePartitionState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    record(s, x, arm, reward, t)
+    record(s.history, x, arm, reward)
     _learn(s, x, arm, add_reward(s.reward_stats, arm, reward), t)
 
 
@@ -92,7 +92,7 @@ def is_out_of_nodes(f: PartitionForest) -> bool:
 
 @kernel
 def is_full(s: AdaptivePartitionState) -> bool:
-    return is_out_of_nodes(s.forest) or (len(s.past_x) > 0 and limits_moved(s.reward_stats))
+    return is_out_of_nodes(s.forest) or (len(s.history.x) > 0 and limits_moved(s.reward_stats))
 
 
 @kernel
@@ -100,7 +100,7 @@ def spread(s: AdaptivePartitionState, x: np.ndarray, arm: int) -> float:
     return math.sqrt(s.forest.variances[arm])
 
 
-class AdaptivePartition(GuardedAgent):
+class AdaptivePartition(CompiledAgent):
     """Four random trees that split where the best arm is in doubt. Needs no horizon, β or scale.
 
     A cell's mean is its parent's plus a Gaussian step, so a new cell borrows from the old ones;
@@ -112,20 +112,23 @@ class AdaptivePartition(GuardedAgent):
 
     kernels = Kernels(AdaptivePartitionState, act, update, is_full, checked=False, spread=spread)
     revision = 2
+    scales_itself = shuffles_logs = True
     search_space: ClassVar = {}
 
-    def __init__(self, env: Any, seed: int | None = None) -> None:
+    def __init__(self, env: Environment, seed: int | None = None) -> None:
         super().__init__(env, seed)
-        forest, past = new_forest(self.dim, self.n_arms, self.rng), empty_past(self.dim)
-        ranks = self.ranks_for(past["past_x"])
-        longer = {name: with_rows(rows, _next_check(0)) for name, rows in past.items()}
-        self.state = AdaptivePartitionState(forest, RewardStats.empty(self.n_arms), ranks, **longer)
-        self.set_clock(0, _next_check(0))
+        forest, history = (
+            new_forest(self.dim, self.n_arms, self.rng),
+            History.empty(self.dim, np.float32),
+        )
+        ranks = Ranks.for_agent(self.preprocessing.scaling, history.x)
+        self.state = AdaptivePartitionState(forest, RewardStats.empty(self.n_arms), ranks, history)
+        self.refit_at(_next_check(0))
 
     def upkeep(self) -> None:
         s, t = self.state, self.updates
         is_due = t >= self.deadline
-        if len(s.past_x) and (is_due or limits_moved(s.reward_stats)):
+        if len(s.history.x) and (is_due or limits_moved(s.reward_stats)):
             s = self._kept(self._rescaled(s, t), t)
         self.state = s._replace(forest=_maintained(s.forest, is_due))
         if is_due:
@@ -133,8 +136,8 @@ class AdaptivePartition(GuardedAgent):
 
     def _rescaled(self, s: AdaptivePartitionState, t: int) -> AdaptivePartitionState:
         """With new trees, if the scale of covariates or rewards is not what these were grown on."""
-        x, arms, rewards = s.past_x[:t], s.past_arms[:t], s.past_rewards[:t]
-        ranks, sample = self.ranks_for(x), x[:: 1 + t // 256]
+        x, arms, rewards = s.history.x[:t], s.history.arms[:t], s.history.rewards[:t]
+        ranks, sample = Ranks.for_agent(self.preprocessing.scaling, x), x[:: 1 + t // 256]
         moves = abs(ranks.transformed(sample) - s.ranks.transformed(sample)).max(axis=0)
         if moves.max() < NOTABLE and not limits_moved(s.reward_stats):
             return s
@@ -156,15 +159,20 @@ class AdaptivePartition(GuardedAgent):
     def _kept(self, s: AdaptivePartitionState, t: int) -> AdaptivePartitionState:
         is_plain = self.task.has_true_bounds and s.ranks.knots.shape[2] == 2
         if (is_plain and t >= ENOUGH_PULLS) or t * (self.dim + 3) >= MAX_KEPT:
-            return s._replace(**empty_past(self.dim))
-        return replaced(s, {name: with_rows(getattr(s, name), _next_check(t)) for name in FIELDS})
+            return s._replace(history=History.empty(self.dim, np.float32))
+        return s._replace(history=s.history.with_room(_next_check(t)))
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
         """Revision 1 kept no pulls, so its trees stay, on the scale that they have."""
-        clock, ranks = snapshot["_clock"], Ranks.linear(self.earlier_frame(snapshot))
+        clock, frame = snapshot["_clock"], restore_first_revision(self, snapshot)
+        origin = self.preprocessing.scaling.frame[0]
+        ranks = self.state.ranks if self.task.levels else Ranks.linear(frame - origin)
         forest = _maintained(replaced(self.state.forest, snapshot["_state"]), False)
         self.state = AdaptivePartitionState(
-            forest, RewardStats.empty(self.n_arms), ranks, **empty_past(self.dim)
+            forest,
+            RewardStats.empty(self.n_arms),
+            ranks,
+            history=History.empty(self.dim, np.float32),
         )
         self.set_clock(clock["updates"], max(clock["deadline"], clock["updates"] + 1))
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from covbandit_gym.binning import bin_averages, cell_of
 
-from ..core.envs import alters_observations, bandit_in
-from ..core.envs import bandit_for_reference
+from ..core.envs import alters_observations, bandit_for_reference, bandit_in
 from ..core.task import Allowed, Environment
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.binned import BinnedAgent, per_log
@@ -45,7 +44,11 @@ class BinnedOracle(BinnedAgent):
     search_space: ClassVar = {}
 
     def __init__(
-        self, env: Environment, seed: int | None = None, bins: int | None = None, beta: float | None = None
+        self,
+        env: Environment,
+        seed: int | None = None,
+        bins: int | None = None,
+        beta: float | None = None,
     ) -> None:
         super().__init__(env, seed, bins, beta)
         if alters_observations(env):

@@ -1,16 +1,16 @@
 """Thompson sampling in each cell of the paper's grid."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
+from ..core.task import Environment
 from ..exploration.bounds import mean_or_untried
 from ..exploration.gaussian import random_gamma
-from ..core.task import Environment
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.binned import BinnedAgent, per_log
 from ..kernels.turn import random_normal

@@ -1,15 +1,15 @@
 """The paper's policy: cut the cube into equal cells, and run UCB in each."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ..exploration.bounds import kl_upper_bound, log_and_root, no_logs, untried
 from ..core.task import Environment
+from ..exploration.bounds import kl_upper_bound, log_and_root, no_logs, untried
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.binned import BinnedAgent, per_log
 
@@ -120,6 +120,10 @@ class UCB(BinnedUCB):
     search_space: ClassVar = {"width": (0.01, 2.0)}
 
     def __init__(
-        self, env: Environment, seed: int | None = None, bound: str = "hoeffding", width: float = 1.0
+        self,
+        env: Environment,
+        seed: int | None = None,
+        bound: str = "hoeffding",
+        width: float = 1.0,
     ) -> None:
         super().__init__(env, seed, bins=1, bound=bound, width=width)

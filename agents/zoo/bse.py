@@ -1,14 +1,14 @@
 """Binned successive elimination."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym.binning import cell_of
 
-from ..exploration.bounds import eliminate, next_survivor
 from ..core.task import Environment
+from ..exploration.bounds import eliminate, next_survivor
 from ..kernels import Kernels, Turn, kernel
 from ..kernels.binned import BinnedAgent
 from ..models import cell_means

@@ -1,15 +1,15 @@
 """UCB that forgets gradually."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ..exploration.bounds import upper_bound
 from ..core.task import Environment
+from ..exploration.bounds import upper_bound
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.binned import BinnedAgent, per_log
 from ..models.cell_means import spread
@@ -86,9 +86,7 @@ class DiscountedUCB(BinnedAgent):
     ) -> None:
         super().__init__(env, seed, bins, beta, doubling, resolution)
         self.gamma = None if gamma is None else arguments.positive("gamma", gamma, 1)
-        self.width = (
-            2 * math.sqrt(arguments.positive("xi", xi)) * self.task.confidence_width(width)
-        )
+        self.width = 2 * math.sqrt(arguments.positive("xi", xi)) * self.task.confidence_width(width)
         self.begin(needs_horizon=gamma is None)
 
     def plan(self, horizon: int) -> DiscountedUCBState:

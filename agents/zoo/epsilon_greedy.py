@@ -1,19 +1,19 @@
 """Bin means with random exploration."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ..exploration.bounds import mean_or_untried
 from ..core.task import Environment
+from ..exploration.bounds import mean_or_untried
 from ..kernels import Kernels, Turn, best_arm, kernel
-from ..models.cell_means import spread, update
 from ..kernels.binned import BinnedAgent, per_log
 from ..kernels.turn import ANY, plays_with_probability, random_arm
+from ..models.cell_means import spread, update
 
 
 class EpsilonGreedyState(NamedTuple):
@@ -28,7 +28,11 @@ class EpsilonGreedyState(NamedTuple):
 
 @kernel
 def act(s: EpsilonGreedyState, x: np.ndarray, turn: Turn) -> int:
-    if turn.explore and s.epsilon > 0 and plays_with_probability(turn, s.epsilon * turn.t**-s.decay, ANY):
+    if (
+        turn.explore
+        and s.epsilon > 0
+        and plays_with_probability(turn, s.epsilon * turn.t**-s.decay, ANY)
+    ):
         return random_arm(turn)
     cell = cell_of(x, s.bins)
     for arm in range(len(turn.scores)):

@@ -1,18 +1,18 @@
 """A forest for each arm, which explores where its leaves are small or its trees disagree."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 
-from ..exploration.gaussian import explored_arm
+from ..core.history import History, record
 from ..core.task import Environment
+from ..exploration.gaussian import explored_arm
 from ..kernels import CompiledAgent, Kernels, Turn, kernel
 from ..kernels.refitting import refit
 from ..models.training import TrainingSet
-from ..core.history import History, record
 from ..models.trees.forest import Forest, grown_by_arm, leaf_of, learn_mean
 
 
@@ -92,7 +92,9 @@ class ForestBandit(CompiledAgent):
         self.trees = arguments.integer("trees", trees, 1, 1024)
         self.leaf_size = arguments.integer("leaf_size", leaf_size, 1)
         self.shrinkage = arguments.number("shrinkage", shrinkage, 1e-3, 1e6)
-        one_blank = TrainingSet(np.zeros((1, self.dim), np.float32), np.array([self.n_arms]), np.zeros(1))
+        one_blank = TrainingSet(
+            np.zeros((1, self.dim), np.float32), np.array([self.n_arms]), np.zeros(1)
+        )
         self.state = ForestState(
             history=History.empty(self.dim, np.float32),
             level=0.0,

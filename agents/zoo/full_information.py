@@ -6,13 +6,12 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from ..core.envs import wrappers_of
-from ..core.envs import bandit_for_reference
+from ..core.envs import bandit_for_reference, wrappers_of
 from ..core.task import Allowed, Environment
 from ..kernels import Kernels
 from ..kernels.binned import BinnedAgent
-from .epsilon_greedy import EpsilonGreedyState, act
 from ..models.cell_means import update
+from .epsilon_greedy import EpsilonGreedyState, act
 
 NEEDS = "full-information reads the other arms' rewards from the env, so it needs the env's own"
 
@@ -28,12 +27,15 @@ class FullInformation(BinnedAgent):
     """
 
     reference = True
-    kernels = Kernels(EpsilonGreedyState, act
-from ..models.cell_means import update, every_arm=True, checked=False)
+    kernels = Kernels(EpsilonGreedyState, act, update, every_arm=True, checked=False)
     search_space: ClassVar = {}
 
     def __init__(
-        self, env: Environment, seed: int | None = None, bins: int | None = None, beta: float | None = None
+        self,
+        env: Environment,
+        seed: int | None = None,
+        bins: int | None = None,
+        beta: float | None = None,
     ) -> None:
         super().__init__(env, seed, bins, beta)
         bandit_for_reference(env, "full-information")

@@ -1,27 +1,28 @@
 """A Gaussian process for each arm, as a ridge regression on the features of inducing points."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
 from covbandit_gym import arguments
 
+from ..core.history import History, record
+from ..core.task import Environment
 from ..exploration.gaussian import explored_arm, unit_spread
-from ..kernels import Kernels, Turn, kernel
-from ..kernels.past import Past, ScheduledAgent, record
+from ..kernels import CompiledAgent, Kernels, Turn, kernel
+from ..kernels.refitting import refit
 from ..models.gaussian_process import find_features, likeliest_noise, sums_of, whitener_of
 from ..models.ridge import Ridges, linear, regress, variance
+from ..models.training import TrainingSet
 
 NOISES = 2.0 ** np.arange(-10, 6)  # the noise's variance over the process's, to choose from
 STEP, JUDGED_ROWS = 1.6, 2048  # of the search for a length scale
 
 
 class GPState(NamedTuple):
-    past_x: np.ndarray  # down to `key`, as `ScheduledAgent` needs
-    past_arms: np.ndarray
-    past_rewards: np.ndarray
+    history: History  # down to `key`, the fields that `refit` needs
     level: float
     unit: float
     key: int
@@ -49,12 +50,12 @@ def act(s: GPState, x: np.ndarray, turn: Turn) -> int:
 
 @kernel
 def update(s: GPState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    record(s, x, arm, reward, t)
+    record(s.history, x, arm, reward)
     find_features(s, x)
     regress(s.ridges, s.features, arm, (reward - s.level) / s.unit)
 
 
-class GPUCB(ScheduledAgent):
+class GPUCB(CompiledAgent):
     """GP-UCB (after Krause and Ong 2011), with a Matérn 3/2 process plus a constant for each arm.
 
     Play the highest posterior mean + width · posterior deviation. Whenever the pulls have grown by
@@ -67,17 +68,15 @@ class GPUCB(ScheduledAgent):
         noise: fixes the noise's variance, as a multiple of the process's.
     """
 
-    kernels, growth, draws = (
-        Kernels(GPState, act, update, checked=False, spread=unit_spread),
-        1.6,
-        False,
-    )
-    shows_scores = True
+    kernels = Kernels(GPState, act, update, checked=False, deviation=unit_spread)
+    scales_to_data = shows_scores = True
+    shuffles_logs = True  # or the last fit could be on a sorted log's first part
+    draws = False
     search_space: ClassVar = {"width": (0.2, 4.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         width: float = 1.5,
         points: int = 96,
@@ -92,7 +91,11 @@ class GPUCB(ScheduledAgent):
             None if value is None else arguments.number(name, value, 1e-6, 1e6)
             for name, value in {"length_scale": length_scale, "noise": noise}.items()
         )
-        self.begin(
+        self.state = GPState(
+            history=History.empty(self.dim, np.float32),
+            level=0.0,
+            unit=1.0,
+            key=int(self.rng.integers(2**62)),
             ridges=Ridges.untrained(self.n_arms, 1, 1.0),
             points=np.zeros((0, self.dim)),
             whitener=np.zeros((0, 0)),
@@ -104,10 +107,14 @@ class GPUCB(ScheduledAgent):
             width=arguments.positive("width", width),
             draws=self.draws,
         )
+        self.refit_at(1)
 
-    def refitted(self, s: GPState, past: Past, rng: np.random.Generator) -> GPState:
-        rows = rng.permutation(len(past.x))[:JUDGED_ROWS]
-        sample = Past(*(part[rows] for part in past))
+    def upkeep(self) -> None:
+        refit(self, self._fitted, growth=1.6)
+
+    def _fitted(self, s: GPState, data: TrainingSet, rng: np.random.Generator) -> GPState:
+        rows = rng.permutation(len(data.x))[:JUDGED_ROWS]
+        sample = TrainingSet(*(part[rows] for part in data))
         points = rng.permutation(np.unique(sample.x, axis=0))[: self.points].astype(float)
         noises = NOISES if self.noise is None else np.array([self.noise])
         scales = [self.length_scale or s.length_scale]
@@ -117,8 +124,8 @@ class GPUCB(ScheduledAgent):
         judged = {float(scale): sums_of(sample, self.n_arms, points, scale) for scale in scales}
         fits = {scale: likeliest_noise(sums, sample.y, noises) for scale, sums in judged.items()}
         scale = min(fits, key=lambda scale: fits[scale][0])
-        is_whole = len(rows) == len(past.x)
-        sums = judged[scale] if is_whole else sums_of(past, self.n_arms, points, scale)
+        is_whole = len(rows) == len(data.x)
+        sums = judged[scale] if is_whole else sums_of(data, self.n_arms, points, scale)
         return s._replace(
             ridges=sums.solved(fits[scale][1]),
             points=points,
@@ -137,7 +144,7 @@ class GPTS(GPUCB):
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         width: float = 0.33,
         points: int = 96,

@@ -1,15 +1,14 @@
 """Thompson sampling on LinUCB's model."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..exploration.gaussian import explored_arm
 from ..core.task import Environment
+from ..exploration.gaussian import explored_arm
 from ..kernels import Kernels, Turn, kernel
 from ..models.ridge import linear, variance
-from .linucb import LinUCB, LinearState, spread, update
+from .linucb import LinearState, LinUCB, spread, update
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 from itertools import combinations_with_replacement
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 

@@ -2,22 +2,22 @@
 
 import copy
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 
 from ..compiler import compiled
-from ..exploration.gaussian import random_gamma
+from ..core.history import History, record
 from ..core.task import Environment
+from ..exploration.gaussian import random_gamma
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
 from ..kernels.refitting import refit
-from ..models.training import TrainingSet
-from ..core.history import History, record
 from ..kernels.turn import random_normal
 from ..models.network import Network, descend, forward, watch_scale
 from ..models.ridge import Ridges, Sums, linear, regress, variance
+from ..models.training import TrainingSet
 
 PRIOR = 3.0  # both parameters of the noise's inverse-gamma law
 
@@ -126,7 +126,9 @@ class NeuralLinear(CompiledAgent):
     def upkeep(self) -> None:
         refit(self, self._fitted, growth=1.15)
 
-    def _fitted(self, s: NeuralLinearState, data: TrainingSet, rng: np.random.Generator) -> NeuralLinearState:
+    def _fitted(
+        self, s: NeuralLinearState, data: TrainingSet, rng: np.random.Generator
+    ) -> NeuralLinearState:
         network, t = copy.deepcopy(s.network), len(data.x)
         for turn in range(self.steps):
             rows = rng.integers(t, size=t - s.trained_on)

@@ -1,17 +1,17 @@
 """NeuralUCB and NeuralTS, whose uncertainty comes from the network's gradient."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 from covbandit_gym.stream.draws import scramble, uniform
 
-from ..exploration.gaussian import explored_arm
-from ..core.task import Environment
-from ..kernels import CompiledAgent, Kernels, Turn, kernel
 from ..core.history import History, record
+from ..core.task import Environment
+from ..exploration.gaussian import explored_arm
+from ..kernels import CompiledAgent, Kernels, Turn, kernel
 from ..models.network import F, Network, descend, dot, forward, watch_scale
 
 

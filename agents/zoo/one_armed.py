@@ -1,7 +1,7 @@
 """Policies for one unknown arm against a known one."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 

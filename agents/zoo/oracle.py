@@ -7,10 +7,9 @@ import numpy as np
 from covbandit_gym.stream import Block
 
 from ..core.agent import Agent
-from ..core.envs import alters_observations
+from ..core.envs import alters_observations, bandit_for_reference
 from ..core.loops.blocks import Progress
 from ..core.task import Allowed, Environment
-from ..core.envs import bandit_for_reference
 
 
 class Oracle(Agent):

@@ -1,15 +1,15 @@
 """UCB that forgets all but the latest rounds."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ..exploration.bounds import upper_bound
 from ..core.task import Environment
+from ..exploration.bounds import upper_bound
 from ..kernels import Kernels, Turn, best_arm, kernel
 from ..kernels.binned import BinnedAgent, per_log
 from ..models.cell_means import spread

@@ -10,10 +10,10 @@ from sklearn.ensemble import ExtraTreesRegressor
 from covbandit_gym import arguments
 from covbandit_gym.stream import Block
 
-from ..core.loops.blocks import Progress, act_and_update
 from ..core.history import History
-from ..core.task import Environment
+from ..core.loops.blocks import Progress, act_and_update
 from ..core.randomised import RandomisedAgent
+from ..core.task import Environment
 from ..models.training import scale_of
 from ..models.trees.forest import Forest
 from ..models.trees.means import forest_means
@@ -96,7 +96,7 @@ class SquareCB(RandomisedAgent):
 
 
 class InverseGapRule:
-    """The inverse-gap rule holds a regression for each arm. One with no fit has an infinite mean."""
+    """The inverse-gap rule fits each arm's regression. An unfitted arm's mean is infinite."""
 
     def __init__(self, agent: SquareCB) -> None:
         self.agent, self.scaled, self.t = agent, agent.preprocessing.scaling.scaled, 0

@@ -10,8 +10,8 @@ from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
 
 from ..core.history import History
-from ..core.task import Environment
 from ..core.randomised import RandomisedAgent
+from ..core.task import Environment
 
 # Flags can come from a saved file, so none may read or write a file, or open a port.
 FLAGS = re.findall(

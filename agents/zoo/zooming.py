@@ -1,17 +1,16 @@
 """Contextual zooming: each arm covers the cube with balls, finer where it is played more."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
 
 from ..core.arrays import doubled
-from ..exploration.bounds import upper_bound
 from ..core.task import Environment
+from ..exploration.bounds import upper_bound
 from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
-
 
 PULLS, TOTAL, RADIUS, BIAS = range(4)  # the bias is L · radius^β
 CHILD, SIBLING, PARENT = range(3)  # 0 for none: balls 0 to arms - 1 are the roots

@@ -171,10 +171,12 @@ class SB3Agent(Agent):
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
         self._catch_up()
-        return self._trainer.probabilities(self._inputs(self.preprocessing.scaling.unit_cube(batch)))
+        return self._trainer.probabilities(
+            self._inputs(self.preprocessing.scaling.unit_cube(batch))
+        )
 
     def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if not hasattr(self.model, "q_net") or self.model.gamma:
+        if not hasattr(self.model, "q_net") or self._trainer.model.gamma:
             return super().estimates(batch)
         means = self._trainer.values(self._inputs(self.preprocessing.scaling.unit_cube(batch)))
         return means, np.full_like(means, np.nan)
@@ -188,7 +190,10 @@ class SB3Agent(Agent):
         return [self._trainer.generators]
 
     def snapshot(self) -> dict[str, Any]:
-        parts = {"trainer": self._trainer.snapshot(), "preprocessing": self.preprocessing.snapshot()}
+        parts = {
+            "trainer": self._trainer.snapshot(),
+            "preprocessing": self.preprocessing.snapshot(),
+        }
         return super().snapshot() | parts
 
     def restore(self, snapshot: dict[str, Any]) -> None:

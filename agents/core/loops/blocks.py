@@ -71,7 +71,12 @@ def act_and_update(agent: Any, block: Block, progress: Progress) -> None:
         progress.arms[: progress.acted].tolist(),
         progress.cursor.data,
     )
-    act, update, n_arms, fed = as_written(agent.act), as_written(agent.update), block.rewards.shape[1], 0
+    act, update, n_arms, fed = (
+        as_written(agent.act),
+        as_written(agent.update),
+        block.rewards.shape[1],
+        0,
+    )
     for row in range(progress.acted, len(rows)):
         cursor[0] = row
         arm = act(rows[row])

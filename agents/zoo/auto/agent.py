@@ -1,17 +1,24 @@
 """`auto`: several models, weighted by their record."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
 
+from ...core.arrays import with_rows
+from ...core.history import History
+from ...core.task import Environment
 from ...exploration.forced import PULLS
-from ...exploration.reward_stats import GuardedAgent, RewardStats
-from ...kernels import Kernels
-from ...kernels.past import FIELDS, RefittingAgent, empty_past, one_blas_thread
+from ...exploration.reward_stats import RewardStats
+from ...kernels import CompiledAgent, Kernels
+from ...models.ranks import Ranks
 from ...models.spectral_process.prediction import SpectralPredictor
 from ...models.tabular import TabularModels
+from ...models.training import one_blas_thread
+from ...saving.format2 import restore_first_revision
 from .decision import AutoState, act, needs_rebuilding, spread, update
 from .fitting import Fitter
 from .mixture import MODELS, Mixture
@@ -22,7 +29,7 @@ LOCAL = "forest", "neighbours", "network"
 WEIGHTS = [f"weight_{name}" for name in ("process", *LOCAL, *(f"rival_{name}" for name in LOCAL))]
 
 
-class Auto(GuardedAgent, RefittingAgent):
+class Auto(CompiledAgent):
     """The recommended agent. It has no settings, and uses only the spaces and the horizon.
 
     It mixes a Gaussian process, forests, nearest neighbours and a small network by how well each
@@ -31,23 +38,23 @@ class Auto(GuardedAgent, RefittingAgent):
     memory when the means drift.
     """
 
-    kernels = Kernels(AutoState, act, update, needs_rebuilding, checked=False, spread=spread)
+    kernels = Kernels(AutoState, act, update, needs_rebuilding, checked=False, deviation=spread)
     revision = 4
-    past_fields = (*FIELDS, "residuals")
+    scales_itself = shuffles_logs = True
     search_space: ClassVar = {}
 
-    def __init__(self, env: Any, seed: int | None = None) -> None:
+    def __init__(self, env: Environment, seed: int | None = None) -> None:
         super().__init__(env, seed)
         arguments.integer("the dimension that auto takes", self.dim, 1, MAX_DIM)
         what = f"auto in {self.dim} dimensions with {self.n_arms} arms"
         arguments.table_fits(what, 64 * self.n_arms * self.dim, "Use fewer coordinates.")
         self._fitter = Fitter(self.dim, self.n_arms, self.horizon, int(self.rng.integers(2**61)))
-        past = empty_past(self.dim)
+        history = History.empty(self.dim, np.float32)
         self.state = AutoState(
-            **past,
+            history=history,
             residuals=np.zeros(0),
             reward_stats=RewardStats.empty(self.n_arms),
-            ranks=self.ranks_for(past["past_x"]),
+            ranks=Ranks.for_agent(self.preprocessing.scaling, history.x),
             process=SpectralPredictor.empty(self.dim),
             sampler=UncertaintySampler.empty(),
             tabular=TabularModels.empty(self.dim),
@@ -72,20 +79,25 @@ class Auto(GuardedAgent, RefittingAgent):
         if self._fitter.is_due(s, t):
             fitter = self._fitter.copy()  # an interrupt must not leave one half fitted
             with one_blas_thread():
-                s = fitter.fitted(s, t, self.ranks_for)
+                s = fitter.fitted(s, t, partial(Ranks.for_agent, self.preprocessing.scaling))
             self._fitter, self.state = fitter, s
         self.refit_at(self._fitter.deadline(t))
 
-    def in_reward_units(self, means: np.ndarray, sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        s = self.state
+    def refit_at(self, deadline: int) -> None:
+        if deadline > len((s := self.state).residuals):
+            self.state = s._replace(residuals=with_rows(s.residuals, deadline))
+        super().refit_at(deadline)
+
+    def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        (means, sds), s = super().estimates(batch), self.state
         known = np.where(s.reward_stats.tallies[:, PULLS] > 0, 1, np.nan)
         return known * (s.low + s.unit * means), known * s.unit * sds
 
-    def importances(self, batch: Any = None) -> np.ndarray:
+    def importances(self, batch: ArrayLike | None = None) -> np.ndarray:
         """By default, over the covariates that it has learnt from."""
         if batch is None:
             self.catch_up()
-            x, scaling = self.state.past_x[: self.updates], self._intake.scaling
+            x, scaling = self.state.history.select().x, self.preprocessing.scaling
             x = (x * (self.task.levels or 1) + scaling.frame[0]).clip(*self.task.bounds)
             batch = (x.round() if self.task.levels else x).reshape(-1, *self.task.shape)
         return super().importances(batch)
@@ -105,8 +117,14 @@ class Auto(GuardedAgent, RefittingAgent):
         super().restore(snapshot)
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
+        """Learn the saved history again, under today's method."""
+        history = History(**snapshot["_state"]["history"]).select()
         if revision > 1:
-            return super().rebuild(snapshot, revision)
-        x, arms, rewards = (snapshot["_state"][f][: snapshot["_clock"]["updates"]] for f in FIELDS)
-        low, high = self.earlier_frame(snapshot)  # it kept points of the unit cube
-        self.relearn((low + x * (high - low)).astype(np.float32), arms, rewards)
+            self._bookmark = snapshot["_bookmark"]
+            self.preprocessing.restore(snapshot["preprocessing"])
+        else:  # it kept points of the unit cube
+            frame = restore_first_revision(self, snapshot)
+            if not self.task.levels:
+                low, high = frame - self.preprocessing.scaling.frame[0]
+                history.x[:] = low + history.x * (high - low)
+        self.relearn(history)

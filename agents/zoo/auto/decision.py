@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler import long_kernel
+from ...core.history import History, record
 from ...exploration.forced import PULLS, forced_arm
 from ...exploration.reward_stats import RewardStats, add_reward, limits_moved
 from ...kernels import Turn, best_arm, kernel
-from ...kernels.past import record
 from ...models import tabular
 from ...models.ranks import Ranks, transform
 from ...models.spectral_process import prediction
@@ -25,9 +25,7 @@ POSTERIOR, AXES_POWER, DISAGREEMENT, LOCAL_VARIANCE = 1.45, 0.18, 1.6, 0.1
 
 
 class AutoState(NamedTuple):
-    past_x: np.ndarray
-    past_arms: np.ndarray
-    past_rewards: np.ndarray
+    history: History
     residuals: np.ndarray  # each tamed reward minus what was expected of it
     reward_stats: RewardStats
     ranks: Ranks
@@ -141,7 +139,7 @@ def spread(s: AutoState, x: np.ndarray, arm: int) -> float:
 @long_kernel
 def update(s: AutoState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     estimate(s, x, t)
-    record(s, x, arm, reward, t)
+    record(s.history, x, arm, reward)
     y = min(max((add_reward(s.reward_stats, arm, reward) - s.low) / s.unit, -1.0), 2.0)
     residual = score(s.mixture, arm, y)
     if t <= len(s.residuals):

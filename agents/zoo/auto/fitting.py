@@ -77,7 +77,7 @@ class Fitter:
             self.paused, self.review_at = "", t + TUNED.review_after
         size, rows = t - self.window.start, slice(self.window.start, t)
         self._choose_paused(s, t, size)
-        x, arms, rewards = s.past_x[rows], s.past_arms[rows], s.past_rewards[rows]
+        x, arms, rewards = s.history.x[rows], s.history.arms[rows], s.history.rewards[rows]
         is_new = (
             t >= self.next_rebuild or limits_moved(s.reward_stats) or self.window.start != start
         )

@@ -42,7 +42,9 @@ def uncertain_arm(s: UncertaintySampler, variances: np.ndarray, turn: Turn) -> A
     for arm, variance in enumerate(variances):
         if variance > s.threshold[arm]:
             probability = TUNED.sampling_rate / (turn.t + TUNED.sampling_delay)
-            if s.cusum[arm] > TUNED.cusum_threshold or plays_with_probability(turn, probability, arm):
+            if s.cusum[arm] > TUNED.cusum_threshold or plays_with_probability(
+                turn, probability, arm
+            ):
                 return arm
     return -1
 

@@ -36,7 +36,7 @@ class Window:
     def since_change(self, s: AutoState, t: int, longest: int) -> int:
         rows = slice(max(self.tested_from, self.start, t - longest), t)
         return drift.since_change(
-            s.past_arms[rows], s.residuals[rows], s.reward_stats.tallies, self.largest_batch
+            s.history.arms[rows], s.residuals[rows], s.reward_stats.tallies, self.largest_batch
         )
 
     def revise(self, s: AutoState, t: int, process: SpectralProcess) -> bool:
@@ -72,7 +72,7 @@ class Window:
         if t - first < TUNED.least_trend_rows:
             return False
         # An arm that was little known before these pulls surprises without any drift.
-        parts = s.past_arms[first:t], s.past_arms[max(2 * first - t, 0) : first]
+        parts = s.history.arms[first:t], s.history.arms[max(2 * first - t, 0) : first]
         tested, known = (np.bincount(part, minlength=len(s.local_sds)) + 1 for part in parts)
         residuals = s.residuals[first:t] / np.sqrt(np.maximum(tested / known, 1))[parts[0]]
         needed = TUNED.trend_again if self.trend_at else TUNED.trend_evidence
@@ -81,24 +81,24 @@ class Window:
     def _halves_differ(self, s: AutoState, t: int, process: SpectralProcess) -> bool:
         """A model that merely fits badly errs alike on the earlier and the later pulls."""
         rows = slice(self.start, t, 1 + (t - self.start) // TREND_ROWS)
-        w, arms = s.process, s.past_arms[rows]
-        means = (w.basis.at(s.ranks.transformed(s.past_x[rows])) @ w.means)[
+        w, arms = s.process, s.history.arms[rows]
+        means = (w.basis.at(s.ranks.transformed(s.history.x[rows])) @ w.means)[
             np.arange(len(arms)), arms
         ]
-        errors = s.in_units(s.past_rewards[rows]) - w.offset - w.gain * means
+        errors = s.in_units(s.history.rewards[rows]) - w.offset - w.gain * means
         lateness = np.linspace(-(3**0.5), 3**0.5, len(arms))
         return self._evidence(s, t, process, rows, errors * lateness) > TUNED.trend_confirmed
 
     def _evidence(
         self, s: AutoState, t: int, process: SpectralProcess, rows: slice, errors: np.ndarray
     ) -> float:
-        (basis, noises, priors), arms = process.coarse(TUNED.trend_terms), s.past_arms[rows]
+        (basis, noises, priors), arms = process.coarse(TUNED.trend_terms), s.history.arms[rows]
         # The lag that would be worth a shorter memory falls as the memory grows.
         priors = (
             priors / priors.sum(axis=1, keepdims=True) * TUNED.lag * len(noises) / (t - self.start)
         )
         errors = errors / math.sqrt(1 + self.backlog**2 / len(errors))
-        features = basis.at(s.ranks.transformed(s.past_x[rows]))
+        features = basis.at(s.ranks.transformed(s.history.x[rows]))
         return drift.trend_evidence(
             features, arms, errors / s.process.gain / noises[arms] ** 0.5, priors
         )

@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from agents.kernels.past import empty_past
 from helpers import (
     compare,
     make,
@@ -12,7 +13,6 @@ from scipy.stats import multivariate_normal
 
 import agents
 from agents.kernels.entry import Core
-from agents.kernels.past import empty_past
 from agents.models.partition import beliefs
 from agents.models.spectral_process import prediction
 from agents.models.spectral_process.basis import BEND, Basis
