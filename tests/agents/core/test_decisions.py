@@ -3,7 +3,8 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import CLASSES, CONTESTANTS, Foreign, Threshold, agree, each, env_for, make
+from helpers import CLASSES, CONTESTANTS, Foreign, Threshold, agree, compare, each, env_for, make
+from scipy import stats
 from sklearn.linear_model import Ridge
 
 import agents
@@ -36,16 +37,52 @@ def test_an_agent_with_no_model_says_so(name):
 
 def test_estimates_by_hand():
     x, arms, rewards = pulls(400)
-    noise = np.sqrt(np.mean(np.diff(rewards) ** 2) / 2)
     binned, linear = (agents.make(n, make(dim=2, n_arms=4)) for n in ("ucb", "linucb:ridge=1e-6"))
     for agent in (binned, linear):
         agent.update(x, arms, rewards)
     means, sds = binned.estimate(x[0])
     assert means[:3] == pytest.approx(np.bincount(arms, rewards) / np.bincount(arms))
-    assert sds[:3] == pytest.approx(noise / np.bincount(arms) ** 0.5)
+    assert sds[:3] == pytest.approx([stats.sem(rewards[arms == arm]) for arm in range(3)], rel=0.15)
     assert np.isnan([means[3], sds[3]]).all()
     theirs = Ridge(1e-6).fit(x[arms == 1], rewards[arms == 1]).predict(x[:5])
     assert linear.estimate(x[:5])[0][:, 1] == pytest.approx(theirs, abs=1e-3)
+
+
+@each(sorted(set(CLASSES) - NO_MODEL - {"oracle", "dqn", "squarecb", "auto"}))
+def test_the_gap_between_arms_is_not_taken_for_noise(name):
+    def deviation(gap):
+        rng, agent = np.random.default_rng(0), agents.make(name, make(horizon=2000), 0)
+        x, arms = rng.random((2000, 1)), rng.integers(2, size=2000)
+        agent.update(x, arms, 0.1 + gap * arms + rng.normal(0, 0.01, 2000))
+        return np.nanmedian(agent.estimate(x[:50])[1][:, 1])
+
+    assert deviation(0.8) < 3 * deviation(0.0)
+
+
+@pytest.mark.parametrize(("name", "slope"), [("ucb", 0), ("linucb", 0), ("linucb", 0.5)])
+def test_a_deviation_is_the_scatter_of_the_estimate_over_repeated_logs(name, slope):
+    found = []
+    for seed in range(100):
+        rng, agent = np.random.default_rng(seed), agents.make(name, make(), 0)
+        x, arms = rng.random((2000, 1)), np.arange(2000) % 2
+        agent.update(x, arms, 0.1 + 0.8 * arms + slope * x[:, 0] + rng.normal(0, 0.01, 2000))
+        found.append(agent.estimate([0.5]))
+    means, sds = np.moveaxis(found, 1, 0)
+    assert sds.mean(axis=0) == pytest.approx(means.std(axis=0), rel=0.25)
+    assert sds.mean(axis=0) == pytest.approx([0.01 / 1000**0.5] * 2, rel=0.15)
+
+
+def test_a_reward_out_of_an_agents_range_is_refused_in_every_loop():
+    def noise(rng, means):
+        return means + rng.normal(0, 0.3, means.shape)
+
+    env = make(noise=noise, horizon=500)
+    with pytest.raises(ValueError, match=r"reward must be a number in \[0, 1\]") as by_learn:
+        agents.make("ucb:bound=kl", env, 0).learn(500)
+    for stepped in (env, gym.Wrapper(env)):
+        with pytest.raises(agents.RunsFailed) as by_compare:
+            compare(stepped, ["ucb:bound=kl"], 1)
+        assert str(by_learn.value) in str(by_compare.value)
 
 
 @pytest.mark.xdist_group("auto")

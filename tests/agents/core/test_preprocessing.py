@@ -1,5 +1,6 @@
 """On other people's envs and logs, an agent learns as it does on a tidy env, or says why not."""
 
+import pickle
 from functools import cache
 
 import gymnasium as gym
@@ -21,7 +22,7 @@ from helpers import (
 )
 
 import agents
-from agents.core import preprocessing as intake
+from agents.core import preprocessing
 
 ROUNDS, WIDEST = 1200, float(np.finfo(np.float32).max)
 UNTIDY = {
@@ -141,10 +142,21 @@ def test_normalised_observations_run_for_everyone(tmp_path):
     assert (results.runs["uniform"][0].where > 0).mean() > 0.8  # the map spans the data
 
 
+def cells_hit(agent, points):
+    """The cell of binned UCB's grid in which each point is counted."""
+    found = []
+    for point in points:
+        before = agent.state.stats[:, 0, 0].copy()
+        agent.update(np.float32([point]), 0, 1.0)
+        found.append((agent.state.stats[:, 0, 0] - before).argmax())
+    return found
+
+
 def test_tight_bounds_are_kept_and_then_cost_no_memory():
-    agent = agents.make("binned-ucb", TimeLimit(Halves((-3, 7), (-3, 7)), 5000), 0).learn(400)
-    assert agent._intake.scaling.frame.tolist() == [[-3], [7]]
-    assert agent._intake.history is None
+    agent = agents.make("binned-ucb:bins=10", TimeLimit(Halves((-3, 7), (-3, 7)), 5000), 0)
+    size = len(pickle.dumps(agent.learn(400)))
+    assert len(pickle.dumps(agent.learn(2000))) < size + 100
+    assert cells_hit(agent, [-2.01, -1.99, 5.99, 6.01]) == [0, 1, 8, 9]
 
 
 def test_an_outlier_does_not_stretch_the_scale():
@@ -155,10 +167,10 @@ def test_an_outlier_does_not_stretch_the_scale():
 
 
 def test_past_its_limit_an_agent_keeps_what_it_has(monkeypatch):
-    monkeypatch.setattr(intake, "MAX_KEPT", 3 * 600)
+    monkeypatch.setattr(preprocessing, "MAX_KEPT", 3 * 600)
     env = UNTIDY["unbounded"]()
     agent = agents.make("epsilon-greedy", env, 0).learn(3000)
-    assert (agent.bins, agent.state.pulls.sum(), agent._intake.history) == (4, 3000, None)
+    assert (agent.bins, agent.state.pulls.sum()) == (4, 3000)
 
 
 @each([name for name in ON_ANY_ENV if name in GENERAL or name not in COMPILED])
@@ -191,7 +203,7 @@ def test_a_bad_observation_is_named_by_its_coordinate(env, obs, message):
 
 @pytest.mark.parametrize("top", [1, 50])
 def test_a_rare_region_within_honest_bounds_keeps_its_place(top):
-    rng, agent = np.random.default_rng(0), agents.make("ucb", Halves((0, top)), 0)
+    rng, agent = np.random.default_rng(0), agents.make("binned-ucb:bins=10", Halves((0, top)), 0)
     for t in range(1, 2000):
         agent.update(np.float32([top * rng.uniform(0, 0.2 if t % 70 else 1)]), 0, 1.0)
-    assert agent._intake.scaling.frame.tolist() == [[0], [top]]
+    assert cells_hit(agent, top * np.array([0.05, 0.55, 0.95])) == [0, 5, 9]

@@ -137,7 +137,7 @@ def test_what_is_no_arm_is_refused_in_the_kernels_name():
         (0.9, "gave arm 1 the score NaN"),
     ]:
         for call in (agent.act, agent.predict):
-            with pytest.raises(ValueError, match=f"kernel wayward of Mine {fault}"):
+            with pytest.raises(ValueError, match=f"kernel wayward {fault}"):
                 call(np.float32([x]))
         assert agent.act(np.float32([0.6])) == 1
 
@@ -153,12 +153,22 @@ def test_each_layout_of_an_array_gets_its_own_machine_code():
         assert agent.act(np.float32([0.5])) == 1
 
 
+def note_highest(s, x, arm, reward, t):
+    s.pulls[0] = max(s.pulls[0], x[0])
+
+
 @pytest.mark.slow
 def test_a_users_kernels_get_the_declared_scale_unless_there_is_none_or_they_ask(monkeypatch):
-    def frame(box):
-        agent = Compiled(Halves(box, (0, 1)), 0).learn(300)
-        return agent._intake.scaling.frame.ravel().round(1).tolist()
+    class Highest(CompiledAgent):
+        kernels = Kernels(State, lambda s, x, turn: 0, note_highest)
 
-    assert (frame((0, 100)), frame((0, np.inf))) == ([0, 100], [0, 1])
-    monkeypatch.setattr(Compiled, "scales_to_data", True)
-    assert frame((0, 100)) == [0, 1]
+        def __init__(self, env, seed=None):
+            super().__init__(env, seed)
+            self.state = State(np.zeros(1), 0)
+
+    def highest(box):
+        return Highest(Halves(box, (0, 1)), 0).learn(300).state.pulls.round(2).item()
+
+    assert (highest((0, 100)), highest((0, np.inf))) == (0.01, 1)
+    monkeypatch.setattr(Highest, "scales_to_data", True)
+    assert highest((0, 100)) == 1

@@ -1,10 +1,12 @@
 """Files that earlier code wrote open whole. Never regenerate them, or their values, to pass."""
 
+import json
+
 import numpy as np
 import own_agents
 import own_models
 import pytest
-from helpers import DATA, GOLDEN, Halves, actions, make, play
+from helpers import DATA, GOLDEN, Halves, actions, env_for, make, play
 
 import agents
 
@@ -86,10 +88,39 @@ def stored_arrays(path):
 def test_a_changed_method_takes_over_all_that_the_file_holds(version, name, tmp_path):
     agent, stored = agents.load(path := DATA / version / f"{name}.npz"), stored_arrays(path)
     pulls, state = agent.updates, agent.state
-    kept = [part[:pulls] for part in state[:3]] if name == "auto" else state.forest[:5]
+    kept = state.history.select()[:3] if name == "auto" else state.forest[:5]
     for ours in kept:
         assert any(np.array_equal(array.ravel()[: ours.size], ours.ravel()) for array in stored)
     agent.save(tmp_path / "again")
     twin = agents.load(tmp_path / "again")
     assert (pulls > 0, agent.learn(300).updates) == (True, pulls + 300)
     assert continued(twin.learn(300), twin.env) == continued(agent, agent.env)
+
+
+RELEASED = DATA / "format2" / "0.2.0"
+CONTINUED = json.loads((RELEASED / "continued.json").read_text())
+
+
+def served(policy):
+    rng, arms = np.random.default_rng(1), ""
+    for _ in range(60):
+        row = {"age": float(rng.normal(40, 10)), "city": "xyz"[rng.integers(3)]}
+        arms += (arm := policy.decide(row).arm)
+        policy.update(row, arm, float((arm == "a") == (row["age"] > 40)))
+    return arms
+
+
+@pytest.mark.parametrize("stem", CONTINUED)
+def test_what_release_0_2_0_saved_in_mid_run_goes_on_as_it_did(stem, tmp_path):
+    """The agents' files hold a history, a waiting log and, for two, a pending decision."""
+
+    def goes_on(path):
+        if stem.startswith("policy"):
+            return served(agents.load(path))
+        is_cube = stem.endswith("-cube")
+        env = env_for(stem[:-5], 300) if is_cube else Halves((-np.inf, np.inf), (-30, 500))
+        history, _ = play(env, agents.load(path, env), env.reset(seed=1)[0], 60)
+        return "".join(map(str, actions(history)))
+
+    agents.load(RELEASED / f"{stem}.npz").save(tmp_path / "again")
+    assert goes_on(RELEASED / f"{stem}.npz") == goes_on(tmp_path / "again") == CONTINUED[stem]

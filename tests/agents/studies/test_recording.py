@@ -4,6 +4,7 @@ from helpers import CLASSES, Foreign, Threshold, by_hand, compare, each, env_for
 from scipy import stats
 
 import agents
+from agents.core.envs import ManyEpisodes
 
 
 @each(CLASSES)
@@ -76,9 +77,7 @@ def test_too_much_is_refused_at_once():
 
 
 @pytest.mark.parametrize("name", ["binned-ucb", "squarecb", Threshold])
-@pytest.mark.parametrize(
-    "wrap", [lambda env: env, lambda env: agents.core.envs.ManyEpisodes(env, 300)]
-)
+@pytest.mark.parametrize("wrap", [lambda env: env, lambda env: ManyEpisodes(env, 300)])
 def test_a_schedule_of_batches_equals_the_hand_written_loop(name, wrap, tmp_path):
     env, ends, waiting, regret = make(horizon=300), [5, 60, 61, 200], [], 0.0
     agent, (obs, _) = agents.make(name, env, 0), env.reset(seed=0)
