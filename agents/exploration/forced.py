@@ -1,11 +1,10 @@
-"""No arm is given up for good: each is owed pulls at a falling rate.
+"""Forced exploration owes every arm pulls at a falling rate, so that none is given up for good.
 
-An arm that has never varied, or that pays rarely and much, is owed about 1.5·√t. It may hide a
-jackpot, which no model of the rewards seen so far can suggest.
+An arm that has never varied, or that pays rarely and much, is owed about 1.5·√t. It may have a
+rare large reward, which no model of the rewards seen so far can suggest.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -13,24 +12,21 @@ from ..compiler import kernel
 from ..kernels.turn import Turn, plays_by_chance
 from ..models.winsorising import HIGH, LOW, Winsoriser
 
-# The columns of the tallies, which have a row an arm.
-# SPARE counts pulls beyond the floor, which do not excuse later ones.
+# The tallies have a row per arm, and these columns. SQUARES is about the MEAN. INTERIOR counts the
+# rewards strictly within the limits, and OUTLIERS those above. The arm is owed pulls until it has
+# QUOTA, which is at least RETEST. SURPLUS counts unforced pulls, which do not excuse later ones.
 PULLS, MEAN, SQUARES, INTERIOR, OUTLIERS, RETEST, SURPLUS, QUOTA = range(8)
 
 RATE, USUAL_SHARE = 1.5, 0.2
 SKEWED = 3.0  # how much further an arm's best reward lies from its mean than its worst
-MISS_SHARE = 0.1  # of the misses, which the floor may add where each reward is a hit or a miss
+MISS_SHARE = 0.1  # of the misses, which forced pulls may add where rewards are binary
 UNUSUAL = 1.5  # standard deviations
 MAX_PROBABILITY = 0.3
 
 
-def empty_tallies(n_arms: int) -> np.ndarray:
-    return np.zeros((n_arms, QUOTA + 1))
-
-
 @kernel
 def count(tallies: np.ndarray, g: Winsoriser, arm: int, reward: float) -> None:
-    """Add a tamed reward."""
+    """Add a winsorised reward to the arm's tallies, by Welford's method."""
     row = tallies[arm]
     residual = reward - row[MEAN]
     row[PULLS] += 1
@@ -41,7 +37,7 @@ def count(tallies: np.ndarray, g: Winsoriser, arm: int, reward: float) -> None:
 
 @kernel
 def extend_quota(tallies: np.ndarray, arm: int, reward: float) -> None:
-    """An owed pull that pays unusually well earns two more, so an arm that improves is noticed."""
+    """Owe two more pulls for a forced one that paid unusually well, in case the arm improved."""
     row = tallies[arm]
     was_owed = row[QUOTA] - row[PULLS] >= 1 and row[PULLS] >= max(row[RETEST], 10)
     if was_owed and reward - row[MEAN] > UNUSUAL * math.sqrt(row[SQUARES] / row[PULLS]):
@@ -51,7 +47,7 @@ def extend_quota(tallies: np.ndarray, arm: int, reward: float) -> None:
 
 @kernel
 def _retest_outliers(tallies: np.ndarray, g: Winsoriser) -> None:
-    """After a reward too high to believe, owe the arm enough pulls to repeat it."""
+    """Owe an arm whose reward was clipped from above enough pulls to repeat that reward."""
     for arm, row in enumerate(tallies):
         outliers = 0
         for reward in g.extremes[arm, HIGH]:
@@ -63,6 +59,7 @@ def _retest_outliers(tallies: np.ndarray, g: Winsoriser) -> None:
 
 @kernel
 def set_quotas(tallies: np.ndarray, g: Winsoriser, rounds: float) -> None:
+    """Set how many pulls each arm should have had after this many rounds."""
     _retest_outliers(tallies, g)
     low, high, crowding = g.limits[LOW], g.limits[HIGH], min(2 / len(tallies), 1.0)
     interior = squares = shortfall = 0.0
@@ -70,7 +67,7 @@ def set_quotas(tallies: np.ndarray, g: Winsoriser, rounds: float) -> None:
         interior, squares = interior + row[INTERIOR], squares + row[SQUARES] * (not row[OUTLIERS])
         shortfall += row[PULLS] * (high - row[MEAN])
     most, are_binary = math.inf, squares > 0 and not interior
-    if are_binary:  # hits and misses: an agent that seldom misses has little to find
+    if are_binary:  # an agent that seldom misses has little to find
         most = 0.25 * math.log(rounds) + MISS_SHARE * shortfall / (high - low) / len(tallies)
     for arm, row in enumerate(tallies):
         best, worst = min(g.extremes[arm, HIGH, 0], high), max(-g.extremes[arm, LOW, 0], low)
@@ -83,8 +80,8 @@ def set_quotas(tallies: np.ndarray, g: Winsoriser, rounds: float) -> None:
 
 
 @kernel
-def forced_arm(tallies: np.ndarray, turn: Turn) -> Any:
-    """An arm to pull for the floor's sake, or -1. By chance, as feedback may be on its way."""
+def forced_arm(tallies: np.ndarray, turn: Turn) -> int:
+    """Return an arm that is owed pulls, or -1. It is random, as feedback may be on its way."""
     for arm, row in enumerate(tallies):
         owed = row[QUOTA] - row[PULLS]
         if owed >= 1 and plays_by_chance(turn, min(owed / math.sqrt(turn.t), MAX_PROBABILITY), arm):

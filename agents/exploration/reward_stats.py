@@ -1,4 +1,4 @@
-"""Taming and the floor as one piece of an agent's state, and the agents that hold it."""
+"""`auto` and `adaptive-partition` keep these statistics to winsorise and to force exploration."""
 
 from typing import Any, NamedTuple
 
@@ -9,23 +9,25 @@ from ..core.scaling import Scaling
 from ..kernels import CompiledAgent
 from ..models.ranks import Ranks
 from ..models.winsorising import HIGH, LOW, Winsoriser, set_limits, track_extremes, winsorised
-from .forced import INTERIOR, OUTLIERS, PULLS, count, empty_tallies, extend_quota, set_quotas
+from .forced import INTERIOR, OUTLIERS, PULLS, QUOTA, count, extend_quota, set_quotas
 
 ROUNDS = 2  # in `settled`, after LOW and HIGH
 MOVED = 0.3  # of their width: limits that move this far make what was learnt worth learning again
 
 
 class RewardStats(NamedTuple):
+    """These are the winsorising limits of the rewards, and each arm's tallies and quota."""
+
     winsoriser: Winsoriser
-    tallies: np.ndarray  # the floor's
+    tallies: np.ndarray  # (arms, columns), as `forced` defines them
     reference: np.ndarray  # (3,): the limits when the agent last learnt its pulls; then the rounds
 
     @classmethod
     def empty(cls, n_arms: int) -> "RewardStats":
-        return cls(Winsoriser.empty(n_arms), empty_tallies(n_arms), np.zeros(3))
+        return cls(Winsoriser.empty(n_arms), np.zeros((n_arms, QUOTA + 1)), np.zeros(3))
 
     def recounted(self, arms: np.ndarray, rewards: np.ndarray) -> "RewardStats":
-        """For these pulls alone, all tamed by what is known at the last."""
+        """Return the statistics of these pulls alone, all winsorised by their final limits."""
         fresh = RewardStats.empty(len(self.tallies))
         if len(arms) == self.reference[ROUNDS]:  # no pull was dropped, so what is owed stands
             fresh.tallies[:, OUTLIERS:] = self.tallies[:, OUTLIERS:]
@@ -35,7 +37,7 @@ class RewardStats(NamedTuple):
 
     @property
     def are_binary(self) -> bool:
-        """Whether each reward was a hit or a miss: one of just two values."""
+        """The rewards are binary if each was one of just two values."""
         return not self.tallies[:, INTERIOR].any()
 
     def winsorised(self, rewards: np.ndarray) -> np.ndarray:
@@ -44,7 +46,7 @@ class RewardStats(NamedTuple):
 
 @kernel
 def add_reward(g: RewardStats, arm: int, reward: float) -> float:
-    """Count a reward, and return it tamed."""
+    """Add a reward to the statistics, and return it winsorised."""
     g.reference[ROUNDS] = rounds = g.reference[ROUNDS] + 1
     is_due = rounds < 64 or int(rounds) % 16 == 0
     if track_extremes(g.winsoriser, arm, reward) or int(rounds) % 256 == 0:
@@ -59,7 +61,7 @@ def add_reward(g: RewardStats, arm: int, reward: float) -> float:
 
 @kernel
 def limits_moved(g: RewardStats) -> bool:
-    """Whether the believed range is no longer the one that the agent learnt under."""
+    """Return whether the limits are far from those under which the agent learnt its pulls."""
     low, high = g.winsoriser.limits[LOW], g.winsoriser.limits[HIGH]
     shift = abs(low - g.reference[LOW]) + abs(high - g.reference[HIGH])
     return shift > MOVED * (high - low)
@@ -79,7 +81,7 @@ def _recount(g: RewardStats, arms: np.ndarray, rewards: np.ndarray, pulls: np.nd
 
 
 class GuardedAgent(CompiledAgent):
-    """Its kernels get covariates in the env's own units; its state has `ranks` and a `guard`."""
+    """This agent's kernels get covariates unscaled; its state has `ranks` and `reward_stats`."""
 
     scales_itself = shuffles_logs = True
 

@@ -1,1 +1,1 @@
-"""Regressors and transforms. They estimate rewards, and know nothing of exploring."""
+"""These regressors and transforms estimate rewards, and know nothing of exploring."""

@@ -1,4 +1,4 @@
-"""A Matérn Gaussian process for each arm, as a ridge regression on inducing points' features."""
+"""A Gaussian process for each arm is approximated by ridge regression on Nyström features."""
 
 import math
 from typing import Any
@@ -13,31 +13,29 @@ from .ridge import Sums
 
 @kernel
 def matern(r: Any) -> Any:
-    """With ν = 3/2, at a distance of r length scales."""
+    """Return the Matérn 3/2 kernel at a distance of r length scales, for a number or an array."""
     return (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r)
 
 
 @kernel
-def find_features(s: Any, x: np.ndarray) -> None:
-    is_ready = True  # as it is for an update that follows its own decision
-    for axis in range(len(x)):
-        is_ready &= s.seen[axis] == x[axis]
-        s.seen[axis] = x[axis]
-    if is_ready:
-        return
-    for j in range(len(s.features)):
-        s.features[j] = 0
-    for i, point in enumerate(s.points):
+def features_at(
+    points: np.ndarray, whitener: np.ndarray, length_scale: float, x: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill `out` with x's covariances with the inducing points, whitened."""
+    for j in range(len(out)):
+        out[j] = 0
+    for i, point in enumerate(points):
         square = 0.0
         for axis in range(len(x)):
             square += (point[axis] - x[axis]) ** 2
-        covariance = matern(math.sqrt(square) / s.length_scale)
-        row, features = s.whitener[i, i:], s.features[i:]
+        covariance = matern(math.sqrt(square) / length_scale)
+        row, features = whitener[i, i:], out[i:]
         for j in range(len(row)):
             features[j] += covariance * row[j]
 
 
 def whitener_of(points: np.ndarray, length_scale: float) -> np.ndarray:
+    """Return the upper triangular W for which W·Wᵀ inverts the points' kernel matrix."""
     covariance = matern(cdist(points, points) / length_scale) + 1e-8 * np.eye(len(points))
     return np.ascontiguousarray(dtrtri(np.linalg.cholesky(covariance).T)[0])
 
@@ -48,6 +46,7 @@ def sums_of(
     points: np.ndarray,
     length_scale: float,
 ) -> Sums:
+    """Return each arm's sufficient statistics, from `rows` of covariates, arms and rewards."""
     whitener = whitener_of(points, length_scale)
     return Sums.of(lambda x: matern(cdist(x, points) / length_scale) @ whitener, *rows, n_arms)
 
@@ -71,7 +70,10 @@ def _add_evidence(
 
 
 def likeliest_noise(sums: Sums, y: np.ndarray, noises: np.ndarray) -> tuple[float, float, float]:
-    """-2 ln(marginal likelihood) up to a constant, the relative noise, and its deviation."""
+    """Choose the relative noise among `noises` that has the highest marginal likelihood.
+
+    Returns -2 ln(likelihood) up to a constant, that noise, and the noise's standard deviation.
+    """
     bordered = np.pad(sums.grams, [(0, 0), (1, 0), (1, 0)])
     bordered[:, 0, 1:] = sums.moments
     explained, log_determinants = np.zeros((2, len(noises)))

@@ -1,4 +1,4 @@
-"""A growing k-d tree with exact k-nearest-neighbour search.
+"""This k-d tree grows one point at a time, and finds the k nearest neighbours exactly.
 
 The functions take any state with the fields that `empty_tree` makes. Points must be distinct.
 """
@@ -16,6 +16,7 @@ AXIS, CHILD, COUNT = range(3)  # a leaf has AXIS -1, and its page's number as CH
 
 
 def empty_tree(dim: int, k: int) -> dict[str, Any]:
+    """Return the fields of a tree with no points."""
     links = np.zeros((16, 3), np.int64)
     links[0, AXIS] = -1
     return {
@@ -28,6 +29,7 @@ def empty_tree(dim: int, k: int) -> dict[str, Any]:
 
 
 def room_for(k: int) -> dict[str, Any]:
+    """Return the scratch fields that a search for k neighbours needs."""
     return {
         "distances": np.zeros((2, 2 * k + PAGE)),  # squared; row 1 is for sorting, as below
         "found": np.zeros((2, 2 * k + PAGE), np.int64),  # page · PAGE + slot
@@ -47,6 +49,7 @@ def with_more_pages(s: Any) -> Any:
 
 @kernel
 def insert(s: Any, row: np.ndarray) -> None:
+    """Add a row, which is a point and two numbers, to a tree that is not full."""
     node = 0
     while s.links[node, AXIS] >= 0:
         node = s.links[node, CHILD] + (row[s.links[node, AXIS]] > s.cuts[node])
@@ -64,7 +67,7 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 @kernel
 def _split(s: Any, node: int) -> None:
-    """Halve the leaf's widest extent."""
+    """Split a leaf at the middle of its widest axis."""
     page, widest = s.pages[s.links[node, CHILD]], -1.0
     for axis in range(page.shape[1] - 2):
         low, high = math.inf, -math.inf
@@ -85,7 +88,7 @@ def _split(s: Any, node: int) -> None:
 
 @kernel
 def nearest(s: Any, x: np.ndarray) -> int:
-    """Put the k nearest points in `found[0]` and `distances[0]`, nearest first; say how many."""
+    """Put the k nearest points in order in `found[0]` and `distances[0]`; return how many."""
     count, reach, pending = 0, math.inf, 1
     s.stack[0, 0] = s.stack[0, 1] = 0
     while pending:
@@ -108,7 +111,7 @@ def nearest(s: Any, x: np.ndarray) -> int:
 
 
 @kernel
-def _scan(s: Any, x: np.ndarray, leaf: Any, count: int, reach: float) -> int:
+def _scan(s: Any, x: np.ndarray, leaf: np.uint64, count: int, reach: float) -> int:
     """Append the leaf's points that are within reach."""
     page, end = s.links[leaf, CHILD], np.uint64(count)
     points, dim = s.pages[page], s.pages.shape[2] - 2
@@ -144,7 +147,7 @@ def _count_buckets(s: Any, count: int) -> tuple[float, float]:
 
 @kernel
 def _trim(s: Any, count: int) -> tuple[int, float]:
-    """Drop most of the points beyond the k nearest, unsorted; give the count and the farthest."""
+    """Drop most of the points beyond the k nearest; return the count and the farthest."""
     low, scale = _count_buckets(s, count)
     beyond = 0
     while s.buckets[beyond] < s.k:
@@ -163,7 +166,7 @@ def _trim(s: Any, count: int) -> tuple[int, float]:
 
 @kernel
 def _sort(s: Any, count: int) -> int:
-    """By buckets, then by insertion: linear, as squared distances are spread evenly."""
+    """Sort by buckets, then by insertion. It takes linear time, as squared distances are even."""
     distances, found, staged, staged_found = s.distances[0], s.found[0], s.distances[1], s.found[1]
     low, scale = _count_buckets(s, count)
     for i in range(count):

@@ -1,6 +1,7 @@
-"""A small Gaussian process on the pulls nearest to a covariate. It learns each pull at once.
+"""A local Gaussian process is fitted on the pulls nearest to a covariate, and learns each at once.
 
-Axes are weighted by what they explained in the forest, and cut down to their main directions.
+Axes are weighted by what they explained in a forest, and projected on their principal directions.
+A prediction calls `find_nearest`, then `find_covariances`, then either or both heads.
 """
 
 import math
@@ -19,6 +20,8 @@ INDICES = np.arange(NEAR, dtype=F)
 
 
 class Neighbours(NamedTuple):
+    """This holds the latest pulls as projected points, and scratch for one prediction."""
+
     projection: np.ndarray  # (dim, directions) float32
     points: np.ndarray  # (chunks, directions, CHUNK) int16; the oldest are overwritten
     pulls: np.ndarray  # (rows, 2): each point's arm and reward
@@ -30,6 +33,7 @@ class Neighbours(NamedTuple):
     def of(
         cls, z: np.ndarray, arms: np.ndarray, y: np.ndarray, explained: np.ndarray
     ) -> "Neighbours":
+        """Return the model of these pulls, in a metric that favours axes that `explained` more."""
         z, arms, y = z[-MOST_ROWS:], arms[-MOST_ROWS:], y[-MOST_ROWS:]
         relevance = explained / (explained.mean() or 1) + 20 / (len(y) or 1)
         projection = _main_directions(z, np.sqrt(relevance / relevance.mean()).astype(F))
@@ -55,6 +59,7 @@ class Neighbours(NamedTuple):
 
 
 def _main_directions(z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return a projection on the weighted axes' principal directions, by subspace iteration."""
     if len(weights) <= DIRECTIONS:
         return np.diag(weights)
     sample = z[:: 1 + len(z) // 1024] * weights
@@ -66,7 +71,7 @@ def _main_directions(z: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @kernel
 def find_nearest(n: Neighbours, z: np.ndarray) -> int:
-    """Project z, and fill `nearest` and their squared distances. Returns how many there are."""
+    """Find the pulls nearest to z and their squared distances, and return how many there are."""
     here, best = n.work[len(n.work) - 1], n.work[DISTANCE]
     directions, stored = n.projection.shape[1], min(n.nearest[NEAR], len(n.pulls))
     for i in range(NEAR):
@@ -99,6 +104,7 @@ def find_nearest(n: Neighbours, z: np.ndarray) -> int:
 
 @kernel
 def _measure(n: Neighbours, here: np.ndarray, stored: int, least: np.ndarray) -> None:
+    """Fill `distances` from `here` to every point, and `least` with each column's minimum."""
     for i in range(0, CHUNK, LANES):
         store(least, i, filled(np.inf))
     for start in range(0, stored, NEAR):
@@ -126,9 +132,9 @@ def _lesser(a: Any, b: Any) -> Any:
 
 @kernel
 def _bound(least: np.ndarray, spare: np.ndarray) -> float:
-    """A distance within which lie NEAR pulls, and not many more.
+    """Return a distance within which lie NEAR pulls, and not many more.
 
-    It is the middle one of the least distances in 2·NEAR groups.
+    It is the median of the least distances in 2·NEAR groups.
     """
     for i in range(0, 2 * NEAR, LANES):
         lowest = filled(np.inf)
@@ -150,7 +156,7 @@ def _bound(least: np.ndarray, spare: np.ndarray) -> float:
 
 @kernel
 def find_covariances(n: Neighbours, size: int) -> None:
-    """The kernel between the neighbours, and between each and the covariate."""
+    """Compute the kernel between the neighbours, and between each and the covariate."""
     directions, distances = n.projection.shape[1], n.work[DISTANCE]
     reach = F(1 / max(distances[max(size - 1, 0)], 1))
     for i in range(size):
@@ -169,13 +175,13 @@ def find_covariances(n: Neighbours, size: int) -> None:
 
 @kernel
 def _covariance(squares: Any) -> Any:
-    """A generalised Cauchy kernel: peaked like the exponential one, and cheaper."""
+    """Return a generalised Cauchy kernel, which is peaked like the exponential, and cheaper."""
     return _squared(_squared(1 / (1 + 0.25 * sqrt(squares))))
 
 
 @long_kernel
-def _weigh(n: Neighbours, size: int, nugget: float) -> None:
-    """Each neighbour's weight in the posterior of its own group; group -1 is left out."""
+def _solve_weights(n: Neighbours, size: int, nugget: float) -> None:
+    """Solve for each neighbour's weight in its own group's posterior; group -1 is left out."""
     group, weight = n.work[GROUP], n.work[WEIGHT]
     for i in range(size):
         row, own = n.work[4 + NEAR + i], group[i] if group[i] >= 0 else F(-2)
@@ -199,30 +205,33 @@ def _weigh(n: Neighbours, size: int, nugget: float) -> None:
 
 @kernel
 def predict_per_arm(
-    n: Neighbours, size: int, prior: float, nugget: float, means: np.ndarray, local_sds: np.ndarray
+    n: Neighbours, size: int, prior: float, nugget: float, means: np.ndarray, sds: np.ndarray
 ) -> None:
-    """Each arm from its own pulls. A doubt is the share of the prior's spread that is left."""
+    """Fill each arm's posterior mean, and its standard deviation over the prior's."""
     for i in range(NEAR):
         n.work[GROUP, i] = n.pulls[n.nearest[i], 0] if i < size else -1
-    _weigh(n, size, nugget)
+    _solve_weights(n, size, nugget)
     for arm in range(len(means)):
-        means[arm], local_sds[arm] = prior, 1
+        means[arm], sds[arm] = prior, 1
     for i in range(size):
         arm = int(n.work[GROUP, i])
         means[arm] += n.work[WEIGHT, i] * (n.pulls[n.nearest[i], 1] - prior)
-        local_sds[arm] -= n.work[WEIGHT, i] * n.work[COVARIANCE, i]
+        sds[arm] -= n.work[WEIGHT, i] * n.work[COVARIANCE, i]
     for arm in range(len(means)):
-        local_sds[arm] = math.sqrt(max(local_sds[arm], 0))
+        sds[arm] = math.sqrt(max(sds[arm], 0))
 
 
 @kernel
 def predict_multiclass(n: Neighbours, size: int, nugget: float, means: np.ndarray) -> None:
-    """As if one arm paid. Then a hit names it, and so does a miss where there are two arms."""
+    """Fill each arm's probability of being the one arm that pays.
+
+    A hit shows which arm that is, and so does a miss where there are two arms.
+    """
     for i in range(NEAR):
         n.work[GROUP, i] = (
             0 if i < size and (len(means) == 2 or n.pulls[n.nearest[i], 1] > 0.5) else -1
         )
-    _weigh(n, size, nugget)
+    _solve_weights(n, size, nugget)
     unexplained = 1.0
     for i in range(size):
         unexplained -= n.work[WEIGHT, i]
@@ -236,7 +245,7 @@ def predict_multiclass(n: Neighbours, size: int, nugget: float, means: np.ndarra
 
 @kernel
 def learn(n: Neighbours, arm: int, y: float) -> None:
-    """At the covariate last projected."""
+    """Store a pull at the covariate last given to `find_nearest`."""
     row = n.nearest[NEAR] % len(n.pulls)
     for direction in range(n.projection.shape[1]):
         n.points[row // CHUNK, direction, row % CHUNK] = n.work[len(n.work) - 1, direction]

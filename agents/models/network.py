@@ -1,4 +1,4 @@
-"""One hidden layer of rectifiers, trained by gradient steps on single pulls.
+"""This network of one hidden ReLU layer learns by stochastic gradient descent, a pull at a time.
 
 Either layer may have a block of weights for each arm, or one that the arms share.
 """
@@ -18,6 +18,8 @@ LENGTH = 3.0  # of an input, on average
 
 
 class Network(NamedTuple):
+    """A network holds its weights, the scale of its inputs and its last activations."""
+
     first: np.ndarray  # (blocks, dim, hidden)
     biases: np.ndarray  # (hidden,)
     last: np.ndarray  # (blocks, hidden)
@@ -46,13 +48,14 @@ class Network(NamedTuple):
         )
 
     def hidden_at(self, x: np.ndarray) -> np.ndarray:
-        """For many rows, and a shared first layer."""
+        """Return the hidden units at many rows, for a network whose first layer is shared."""
         inputs = ((x - self.centre) * self.scatter[1]).astype(F)
         return np.asarray(np.maximum(inputs @ self.first[0] + self.biases, 0))
 
 
 @kernel
 def watch_scale(n: Network, x: np.ndarray, t: int) -> None:
+    """Update the inputs' centre and gain with the t-th covariate, until they are settled."""
     if t <= SETTLED:
         for axis in range(len(x)):
             step = x[axis] - n.centre[axis]
@@ -63,7 +66,7 @@ def watch_scale(n: Network, x: np.ndarray, t: int) -> None:
 
 @kernel
 def forward(n: Network, x: np.ndarray, arm: int) -> float:
-    """The output. It leaves the inputs, the hidden units and their slopes."""
+    """Return the arm's output at x, and leave the inputs, the hidden units and their slopes."""
     first, last = n.first[arm % len(n.first)], n.last[arm % len(n.last)]
     for j in range(len(n.hidden)):
         n.hidden[j] = n.biases[j]
@@ -88,7 +91,7 @@ def forward(n: Network, x: np.ndarray, arm: int) -> float:
 
 @kernel
 def dot(a: np.ndarray, b: np.ndarray) -> float:
-    """In four sums, which the processor adds side by side."""
+    """Return the dot product, from four partial sums that the processor adds side by side."""
     s0 = s1 = s2 = s3 = F(0)
     whole = len(a) & -4
     for i in range(0, whole, 4):
@@ -103,7 +106,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 
 @kernel
 def descend(n: Network, x: np.ndarray, arm: int, y: float, rate: float) -> None:
-    """One step on half the squared error, shortened where it would overshoot."""
+    """Take one gradient step on half the squared error, shortened where it would overshoot."""
     error = y - forward(n, x, arm)
     steepness = 1 + dot(n.hidden, n.hidden)
     steepness += dot(n.slopes, n.slopes) * (1 + dot(n.inputs, n.inputs))

@@ -1,4 +1,4 @@
-"""From covariates in any units to places in the unit cube.
+"""A quantile transform maps covariates in any units to the unit cube.
 
 An axis maps linearly while the data spread over it, and by rank where they crowd into a part.
 """
@@ -16,17 +16,20 @@ CROWDED, PACKED = 0.25, 0.45
 
 
 class Ranks(NamedTuple):
-    knots: np.ndarray  # (dim, 2, knots): values in order, and their places
+    """The transform is piecewise linear along each axis, between its knots."""
+
+    knots: np.ndarray  # (dim, 2, knots): values in order, and what they map to
     point: np.ndarray  # (dim,) float32 scratch
 
     @classmethod
     def linear(cls, frame: np.ndarray) -> "Ranks":
-        """From each axis's (low, high), as (2, dim)."""
-        ends = np.broadcast_to([0.0, 1.0], frame.T.shape)
-        return cls(np.ascontiguousarray(np.stack([frame.T, ends], 1)), _point(frame))
+        """Return the linear transform of a `frame`, which is (2, dim): the lows, then the highs."""
+        knots = np.stack([frame.T, np.broadcast_to([0.0, 1.0], frame.T.shape)], 1)
+        return cls(np.ascontiguousarray(knots), np.zeros(len(knots), np.float32))
 
     @classmethod
     def fitted(cls, x: np.ndarray, frame: np.ndarray) -> "Ranks":
+        """Return a transform of the frame that follows the ranks of x on axes where x crowds."""
         ordered = np.sort(x[:: 1 + len(x) // SAMPLE].T).astype(float)
         n, low, width = ordered.shape[1], frame[:1].T, np.diff(frame.T)
         quantiles = ordered[:, np.linspace(0, n - 1, QUANTILES).round().astype(int)]
@@ -43,9 +46,10 @@ class Ranks(NamedTuple):
         if not share.any():
             return cls.linear(frame)
         knots = np.stack([values, share * ranks + (1 - share) * linear], 1)
-        return cls(np.ascontiguousarray(knots), _point(frame))
+        return cls(np.ascontiguousarray(knots), np.zeros(len(knots), np.float32))
 
     def transformed(self, x: np.ndarray) -> np.ndarray:
+        """Return the rows of x as points of the unit cube."""
         points = np.empty(x.shape, np.float32)
         _transform_rows(self, np.ascontiguousarray(x), points)
         return points
@@ -53,7 +57,7 @@ class Ranks(NamedTuple):
 
 @kernel
 def transform(r: Ranks, x: np.ndarray) -> None:
-    """Fill `point`. A value beyond all that were seen takes the nearest edge."""
+    """Fill `point` with the image of x. A value beyond the knots takes the nearest edge."""
     for axis in range(len(x)):
         below, above = 0, r.knots.shape[2] - 1
         while above - below > 1:
@@ -68,10 +72,4 @@ def transform(r: Ranks, x: np.ndarray) -> None:
 @in_place
 def _transform_rows(r: Ranks, x: np.ndarray, points: np.ndarray) -> None:
     for row in range(len(x)):
-        transform(r, x[row])
-        for axis in range(x.shape[1]):
-            points[row, axis] = r.point[axis]
-
-
-def _point(frame: np.ndarray) -> np.ndarray:
-    return np.zeros(frame.shape[1], np.float32)
+        transform(Ranks(r.knots, points[row]), x[row])

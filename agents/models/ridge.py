@@ -1,4 +1,4 @@
-"""Ridge regressions on (1, x), which learn one row at a time."""
+"""These ridge regressions on (1, x) learn one row at a time, or many at once."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ CHUNK = 2048  # rows whose features are held at once
 
 
 class Ridges(NamedTuple):
-    """The kernels take any state with these fields."""
+    """This holds several ridge regressions. The kernels take any state with these fields."""
 
     inverse: np.ndarray  # (models, size, size), of the regularised Gram matrix A
     weights: np.ndarray  # (models, size); the intercept comes first
@@ -24,7 +24,7 @@ class Ridges(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """All that each arm's regression needs of the pulls."""
+    """These are the sufficient statistics of each arm's regression."""
 
     grams: np.ndarray  # (arms, size, size): Σ φφᵀ
     moments: np.ndarray  # (arms, size): Σ φy
@@ -38,6 +38,7 @@ class Sums(NamedTuple):
         y: np.ndarray,
         n_arms: int,
     ) -> "Sums":
+        """Return the statistics for regressing y on (1, features(x)), for each arm."""
         size = features(x[:1]).shape[1] + 1
         sums = cls(np.zeros((n_arms, size, size)), np.zeros((n_arms, size)))
         for rows in np.array_split(np.argsort(arms, kind="stable"), len(x) // CHUNK + 1):
@@ -49,6 +50,7 @@ class Sums(NamedTuple):
         return sums
 
     def solved(self, ridge: float) -> Ridges:
+        """Return the regressions that these statistics give under this ridge penalty."""
         size = self.moments.shape[1]
         inverse = np.linalg.inv(self.grams + ridge * np.eye(size))
         inverse = np.ascontiguousarray(inverse + inverse.swapaxes(1, 2)) / 2
@@ -57,6 +59,7 @@ class Sums(NamedTuple):
 
 @kernel
 def linear(weights: np.ndarray, x: np.ndarray) -> float:
+    """Return the dot product of the weights with (1, x)."""
     value = weights[0]
     for axis in range(len(x)):
         value += weights[axis + 1] * x[axis]
@@ -65,7 +68,7 @@ def linear(weights: np.ndarray, x: np.ndarray) -> float:
 
 @kernel
 def variance(s: Any, x: np.ndarray, model: int) -> float:
-    """φᵀA⁻¹φ for φ = (1, x); leaves A⁻¹φ in `leverage`."""
+    """Return φᵀA⁻¹φ for φ = (1, x), and leave A⁻¹φ in `leverage`."""
     for j in range(len(s.leverage)):
         s.leverage[j] = s.inverse[model, 0, j]
     for axis in range(len(x)):
@@ -78,7 +81,7 @@ def variance(s: Any, x: np.ndarray, model: int) -> float:
 
 @kernel
 def regress(s: Any, x: np.ndarray, model: int, y: float) -> float:
-    """Recursive least squares. Returns how much the penalised squared error grows."""
+    """Learn a row by recursive least squares; return the growth in penalised squared error."""
     error, damping = y - linear(s.weights[model], x), 1 / (1 + variance(s, x, model))
     for i in range(len(s.leverage)):
         row, gain = s.inverse[model, i], damping * s.leverage[i]

@@ -1,18 +1,18 @@
-"""Covariates as the learners see them: centred, of like size, and with long tails drawn in."""
+"""Squashing scales covariates robustly: it centres them, evens their sizes and shortens tails."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ..compiler import in_place, kernel
 
-MEDIAN, WIDTH, CENTRE, SCALE = range(4)  # the rows of a squash, which has a column an axis
+MEDIAN, WIDTH, CENTRE, SCALE = range(4)  # the rows of a squash, which has a column per axis
 SAMPLE, FARTHEST = 1024, 12.0
-KNEE = 3.0  # usual deviations, past which a feature grows like a square root
+KNEE = 3.0  # typical deviations, past which a feature grows like a square root
 
 
 def squash_for(x: np.ndarray) -> np.ndarray:
+    """Return the (4, dim) parameters that squash covariates like these."""
     sample = x[:: 1 + len(x) // SAMPLE]
     ordered, axes = np.sort(sample, axis=0).astype(float), np.arange(x.shape[1])
     median = ordered[len(sample) // 2]
@@ -31,13 +31,15 @@ def squash_for(x: np.ndarray) -> np.ndarray:
 
 
 def features_of(squash: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Return the rows of x squashed, as float32."""
     features = np.empty(x.shape, np.float32)
     _squash_rows(squash, np.ascontiguousarray(x), features)
     return features
 
 
 @kernel
-def find_features(squash: np.ndarray, x: np.ndarray, out: Any) -> None:
+def find_features(squash: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with one covariate squashed."""
     for axis in range(len(x)):
         u = (x[axis] - squash[MEDIAN, axis]) * squash[WIDTH, axis]
         z = min(max(u / math.sqrt(1 + abs(u)), -FARTHEST), FARTHEST)

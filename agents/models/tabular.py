@@ -1,4 +1,7 @@
-"""The forests, the neighbours and the network together: the models that suit real tables."""
+"""The tabular models are the forests, the neighbours and the network, which suit real tables.
+
+Each has a per-arm head and, for binary rewards, a multiclass head that assumes one arm pays.
+"""
 
 import math
 from typing import NamedTuple
@@ -21,7 +24,7 @@ MOST_GROWN = 2**16  # the latest pulls that trees are grown on
 
 
 class TrainingSet(NamedTuple):
-    """Those in memory. `y` is the tamed reward, from 0 at the believed range's low end to 1."""
+    """A training set holds pulls whose rewards `y` are winsorised and scaled to [0, 1]."""
 
     x: np.ndarray
     arms: np.ndarray
@@ -29,13 +32,15 @@ class TrainingSet(NamedTuple):
 
 
 class TabularModels(NamedTuple):
+    """This holds the three models, and the squashing of covariates that they share."""
+
     squash: np.ndarray
     z: np.ndarray  # (dim,) float32 scratch
     per_arm: Forest
-    multiclass: Forest  # with no trees unless each reward is a hit or a miss
+    multiclass: Forest  # with no trees unless the rewards are binary
     neighbours: Neighbours
     network: TwoHeadNetwork
-    prior: float  # of an arm that was never pulled nearby
+    prior: float  # the estimate for an arm that was never pulled nearby
     nugget: float
 
     @classmethod
@@ -49,7 +54,10 @@ class TabularModels(NamedTuple):
     def regrown(
         self, pulls: TrainingSet, n_arms: int, noise: float, is_multiclass: bool, key: int
     ) -> "TabularModels":
-        """A new scale, trees and metric. `noise` is relative to the signal."""
+        """Return the models with a new squashing, new trees and a new metric for the neighbours.
+
+        `noise` is the noise's variance over the signal's.
+        """
         x, arms, y = (part[-MOST_GROWN:] for part in pulls)
         z, multiclass = features_of(squash := squash_for(x), x), Forest.empty()
         per_arm, explained = heads.per_arm_forest(z, arms, y, n_arms, noise, key)
@@ -58,14 +66,13 @@ class TabularModels(NamedTuple):
             multiclass, explained = heads.multiclass_forest(z, arms, y, n_arms, noise, key + 1)
             prior = min(y.mean(), 1 / n_arms)
         near = Neighbours.of(z, arms, y, np.r_[explained, np.zeros(z.shape[1] - len(explained))])
-        nugget = float(max(NUGGET * noise, LEAST_NUGGET))
         return self._replace(
             squash=squash,
             per_arm=per_arm,
             multiclass=multiclass,
             neighbours=near,
             prior=float(prior),
-            nugget=nugget,
+            nugget=float(max(NUGGET * noise, LEAST_NUGGET)),
         )
 
     def trained(
@@ -77,6 +84,8 @@ class TabularModels(NamedTuple):
         noise: float,
         key: int,
     ) -> tuple["TabularModels", np.ndarray]:
+        """Return the models and the network's training state after these steps."""
+
         def batch(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             rows = np.random.default_rng(key).integers(len(pulls.y), size=size)
             return features_of(self.squash, pulls.x[rows]), pulls.arms[rows], pulls.y[rows]
@@ -90,24 +99,25 @@ class TabularModels(NamedTuple):
 
 
 @long_kernel
-def predict(s: TabularModels, x: np.ndarray, means: np.ndarray, local_sds: np.ndarray) -> None:
+def predict(s: TabularModels, x: np.ndarray, means: np.ndarray, sds: np.ndarray) -> None:
+    """Fill a row of `means` for each head, and `sds` with the neighbours' relative deviations."""
     find_features(s.squash, x, s.z)
     heads.predict_per_arm(s.per_arm, s.z, means[FOREST])
     two_head_network.predict(s.network, s.z, means[NETWORK], means[MULTICLASS_NETWORK])
     size = neighbours.find_nearest(s.neighbours, s.z)
     neighbours.find_covariances(s.neighbours, size)
-    neighbours.predict_per_arm(s.neighbours, size, s.prior, s.nugget, means[NEIGHBOURS], local_sds)
+    neighbours.predict_per_arm(s.neighbours, size, s.prior, s.nugget, means[NEIGHBOURS], sds)
     if len(s.multiclass.cuts):
         heads.predict_multiclass(s.multiclass, s.z, means[MULTICLASS_FOREST])
         neighbours.predict_multiclass(s.neighbours, size, s.nugget, means[MULTICLASS_NEIGHBOURS])
     for model in range(len(means)):
-        for arm in range(len(local_sds)):
+        for arm in range(len(sds)):
             means[model, arm] = min(max(means[model, arm], 0.0), 1.0)
 
 
 @kernel
 def learn(s: TabularModels, n_arms: int, arm: int, y: float) -> None:
-    """At the covariate last predicted."""
+    """Add a pull at the covariate last predicted to the forests and the neighbours."""
     heads.learn_per_arm(s.per_arm, n_arms, arm, y)
     neighbours.learn(s.neighbours, arm, y)
     if len(s.multiclass.cuts):

@@ -1,7 +1,7 @@
-"""A lone wild reward is taken for a mistake; one that an arm repeats is believed.
+"""Winsorising clips a lone outlying reward as a mistake, but keeps one that an arm repeats.
 
-An arm vouches for a size once it has paid that much twice, or a few times more if it has had many
-pulls. A reward far beyond all that is vouched for counts as the most extreme one that is not.
+An arm confirms a size once it has paid that much twice, or a few times more if it has had many
+pulls. A reward far beyond all that is confirmed is clipped to the most extreme one that is not.
 """
 
 import math
@@ -12,15 +12,17 @@ import numpy as np
 from ..compiler import kernel
 
 KEPT = 8  # each arm's most extreme rewards on either side
-REACH = 2.0  # how far beyond the vouched range a reward may lie, in widths of that range
-FIRST_ROUNDS = 16  # too few to call anything wild
+REACH = 2.0  # how far beyond the confirmed range a reward may lie, in widths of that range
+FIRST_ROUNDS = 16  # too few to call anything an outlier
 
 LOW, HIGH = range(2)
 
 
 class Winsoriser(NamedTuple):
+    """A winsoriser holds each arm's most extreme rewards, and the limits that they give."""
+
     extremes: np.ndarray  # (arms, 2, KEPT), most extreme first; the lowest are negated
-    limits: np.ndarray  # (2,): the least and greatest reward that is believed
+    limits: np.ndarray  # (2,): the least and greatest reward that is not clipped
 
     @classmethod
     def empty(cls, n_arms: int) -> "Winsoriser":
@@ -29,7 +31,7 @@ class Winsoriser(NamedTuple):
 
 @kernel
 def track_extremes(g: Winsoriser, arm: int, reward: float) -> bool:
-    """Keep the reward if it is among the arm's most extreme, and say whether it is."""
+    """Keep the reward if it is among the arm's most extreme, and return whether it is."""
     is_extreme = False
     for side in range(2):
         value, at = reward if side == HIGH else -reward, KEPT
@@ -43,6 +45,7 @@ def track_extremes(g: Winsoriser, arm: int, reward: float) -> bool:
 
 @kernel
 def set_limits(g: Winsoriser, pulls: np.ndarray, rounds: float) -> None:
+    """Set the limits to the most extreme rewards within reach of the confirmed range."""
     low = high = -math.inf
     for arm in range(len(pulls)):
         rank = min(1 + int(math.log2(1 + pulls[arm] / 250)), KEPT - 1)

@@ -1,4 +1,4 @@
-"""The keys of built-in agents' states that format 3 renamed."""
+"""Format 3 renamed some keys of built-in agents' states, and this module migrates them."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Trees that refine where the best arm is in doubt."""
+"""`adaptive-partition` is UCB on random trees that split where the best arm is uncertain."""
 
 import math
 from typing import Any, ClassVar, NamedTuple
@@ -33,6 +33,8 @@ NOTABLE = 0.1  # how far covariates must move in the cube for the trees to be gr
 
 
 class AdaptivePartitionState(NamedTuple):
+    """The state holds the trees, and the pulls for as long as they may be learnt again."""
+
     forest: PartitionForest
     reward_stats: RewardStats
     ranks: Ranks
@@ -43,6 +45,7 @@ class AdaptivePartitionState(NamedTuple):
 
 @kernel
 def act(s: AdaptivePartitionState, x: np.ndarray, turn: Turn) -> int:
+    """Choose a forced arm, else the one with the highest upper confidence bound."""
     arm_due = forced.forced_arm(s.reward_stats.tallies, turn) if turn.explore else -1
     if arm_due >= 0:
         return arm_due
@@ -71,7 +74,7 @@ def update(s: AdaptivePartitionState, x: np.ndarray, arm: int, reward: float, t:
 
 @long_kernel
 def _learn(s: AdaptivePartitionState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    """From a tamed reward."""
+    """Add a winsorised reward to the trees, and split the leaves that are ready."""
     f = s.forest
     residual = reward - f.totals[MEAN]
     f.totals[MEAN] += residual / t
@@ -101,13 +104,13 @@ def spread(s: AdaptivePartitionState, x: np.ndarray, arm: int) -> float:
 
 
 class AdaptivePartition(GuardedAgent):
-    """Four random trees that split where the best arm is in doubt. Needs no horizon, β or scale.
+    """This agent averages four random trees that split where the best arm is uncertain.
 
-    A cell's mean is its parent's plus a Gaussian step, so a new cell borrows from the old ones;
-    the steps' sizes are learnt for each level. It plays the highest posterior mean + about one
-    standard deviation, averaged over the trees, and a little more for a neglected arm. It scales
-    covariates, tames rewards and keeps a floor of pulls as `auto` does. This is a practical method
-    with no regret bound; `ABSE` is the one with a proof.
+    It needs no horizon, β or scale. A cell's mean is its parent's plus a Gaussian step, so a new
+    cell borrows from the old ones; the steps' sizes are learnt for each level. It plays the highest
+    posterior mean + about one standard deviation, averaged over the trees, and a little more for a
+    seldom pulled arm. It scales covariates, winsorises rewards and forces exploration as `auto`
+    does. This is a practical method with no regret bound; `ABSE` is the one with a proof.
     """
 
     kernels = Kernels(AdaptivePartitionState, act, update, is_full, checked=False, spread=spread)
@@ -132,7 +135,7 @@ class AdaptivePartition(GuardedAgent):
             self.set_clock(t, _next_check(t))
 
     def _rescaled(self, s: AdaptivePartitionState, t: int) -> AdaptivePartitionState:
-        """With new trees, if the scale of covariates or rewards is not what these were grown on."""
+        """Return the state with new trees, if the scale of covariates or rewards has moved."""
         x, arms, rewards = s.past_x[:t], s.past_arms[:t], s.past_rewards[:t]
         ranks, sample = self.ranks_for(x), x[:: 1 + t // 256]
         moves = abs(ranks.transformed(sample) - s.ranks.transformed(sample)).max(axis=0)
@@ -154,6 +157,7 @@ class AdaptivePartition(GuardedAgent):
         return s
 
     def _kept(self, s: AdaptivePartitionState, t: int) -> AdaptivePartitionState:
+        """Return the state with room for more pulls, or with none if the scale is settled."""
         is_plain = self.task.has_true_bounds and s.ranks.knots.shape[2] == 2
         if (is_plain and t >= ENOUGH_PULLS) or t * (self.dim + 3) >= MAX_KEPT:
             return s._replace(**empty_past(self.dim))
@@ -169,7 +173,7 @@ class AdaptivePartition(GuardedAgent):
         self.set_clock(clock["updates"], max(clock["deadline"], clock["updates"] + 1))
 
     def partition(self) -> np.ndarray:
-        """The first tree's cells."""
+        """Return the first tree's cells."""
         self.catch_up()
         cells, knots = leaves_of(self.state.forest, 0), self.state.ranks.knots
         if self.task.has_true_bounds:  # from ranks back to covariates
@@ -184,6 +188,7 @@ def _next_check(t: int) -> int:
 
 
 def _maintained(f: PartitionForest, is_due: bool) -> PartitionForest:
+    """Return the forest with room to split, and with new step variances if they are due."""
     if is_due and f.totals[ROUNDS] >= 80:
         learn_variances(f)
     return doubled(f, NODE_TABLES) if is_out_of_nodes(f) else f
@@ -198,6 +203,7 @@ def _learn_again(
     start: int,
     end: int,
 ) -> int:
+    """Learn these rows until the forest runs out of nodes, and return the next row."""
     for row in range(start, end):
         _learn(s, x[row], arms[row], rewards[row], row + 1)
         if is_out_of_nodes(s.forest):

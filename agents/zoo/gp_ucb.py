@@ -1,4 +1,4 @@
-"""A Gaussian process for each arm, as a ridge regression on the features of inducing points."""
+"""GP-UCB and its Thompson sampling variant explore with a Gaussian process for each arm."""
 
 import math
 from typing import Any, ClassVar, NamedTuple
@@ -11,7 +11,7 @@ from covbandit_gym import arguments
 from ..exploration.gaussian import explored_arm, unit_spread
 from ..kernels import Kernels, Turn, kernel
 from ..kernels.past import Past, ScheduledAgent, record
-from ..models.gaussian_process import find_features, likeliest_noise, sums_of, whitener_of
+from ..models.gaussian_process import features_at, likeliest_noise, sums_of, whitener_of
 from ..models.ridge import Ridges, linear, regress, variance
 
 NOISES = 2.0 ** np.arange(-10, 6)  # the noise's variance over the process's, to choose from
@@ -19,6 +19,8 @@ STEP, JUDGED_ROWS = 1.6, 2048  # of the search for a length scale
 
 
 class GPState(NamedTuple):
+    """The state holds the pulls, the inducing points and each arm's regression on them."""
+
     past_x: np.ndarray  # down to `key`, as `ScheduledAgent` needs
     past_arms: np.ndarray
     past_rewards: np.ndarray
@@ -35,6 +37,17 @@ class GPState(NamedTuple):
     spreads: np.ndarray  # (arms,) scratch
     width: float
     draws: bool
+
+
+@kernel
+def find_features(s: GPState, x: np.ndarray) -> None:
+    """Fill `features` at x, unless the decision that an update follows has done so already."""
+    is_ready = True
+    for axis in range(len(x)):
+        is_ready &= s.seen[axis] == x[axis]
+        s.seen[axis] = x[axis]
+    if not is_ready:
+        features_at(s.points, s.whitener, s.length_scale, x, s.features)
 
 
 @kernel
@@ -55,15 +68,16 @@ def update(s: GPState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
 
 
 class GPUCB(ScheduledAgent):
-    """GP-UCB (after Krause and Ong 2011), with a Matérn 3/2 process plus a constant for each arm.
+    """This is GP-UCB (after Krause and Ong 2011), with a Gaussian process for each arm.
 
-    Play the highest posterior mean + width · posterior deviation. Whenever the pulls have grown by
-    60%, inducing points are drawn from the past covariates, and the length scale, the amplitude
-    and the noise are fitted by marginal likelihood. In between, each pull is learnt exactly.
+    Each process has a Matérn 3/2 kernel plus a constant. The agent plays the highest posterior
+    mean + width · posterior standard deviation. Whenever the pulls have grown by 60%, inducing
+    points are drawn from the past covariates, and the length scale, the amplitude and the noise
+    are fitted by marginal likelihood. In between, each pull is learnt exactly.
 
     Args:
-        points: how many. A round costs arms · points² operations.
-        length_scale: fixes it, in the unit cube.
+        points: the number of inducing points. A round costs arms · points² operations.
+        length_scale: fixes the kernel's length scale, in the unit cube.
         noise: fixes the noise's variance, as a multiple of the process's.
     """
 
@@ -131,7 +145,7 @@ class GPUCB(ScheduledAgent):
 
 
 class GPTS(GPUCB):
-    """Thompson sampling on `GPUCB`'s model: draw from N(mean, (width · deviation)²)."""
+    """This is Thompson sampling on `GPUCB`'s model: it draws from N(mean, (width · sd)²)."""
 
     draws = True
 

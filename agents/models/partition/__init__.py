@@ -1,1 +1,1 @@
-"""`adaptive-partition`, and its trees with a Gaussian prior down each."""
+"""These random trees partition the cube, with a hierarchical Gaussian prior down each tree."""

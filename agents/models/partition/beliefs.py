@@ -1,10 +1,10 @@
-"""Exact inference in a tree where a child's mean is its parent's plus a Gaussian step.
+"""Belief propagation is exact in a tree where a child's mean is its parent's plus a Gaussian step.
 
 Variances are in units of the noise's. Each node sums what its subtree says about each arm, so an
 update and a posterior each cost one walk along a path.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,10 +25,12 @@ MEAN, SQUARES, ROUNDS, NODES = range(4)
 
 
 class PartitionForest(NamedTuple):
+    """The forest holds the nodes of all its trees, and each node's belief about each arm."""
+
     links: np.ndarray  # (nodes, 4) uint32; the first TREES nodes are the roots
     sizes: np.ndarray  # (nodes, 6)
     beliefs: np.ndarray  # (nodes, arms, 4)
-    cuts: np.ndarray  # (nodes, candidates, 2): the axis and place of each cut that a leaf tries
+    cuts: np.ndarray  # (nodes, candidates, 2): the axis and value of each cut that a leaf tries
     below: np.ndarray  # (nodes, arms, candidates, 2): count and sum of the pulls below each cut
     axes: np.ndarray  # (4, dim): each axis's relevance, then scratch
     totals: np.ndarray  # (4 + LEVELS,): then each level's factor on its default variance
@@ -53,7 +55,9 @@ def find_paths(f: PartitionForest, x: np.ndarray) -> int:
 
 
 @kernel
-def _descend(f: PartitionForest, node: Any, x: np.ndarray, level: int, root: int) -> Any:
+def _descend(
+    f: PartitionForest, node: np.uint32, x: np.ndarray, level: int, root: int
+) -> np.uint32:
     left = f.links[node, CHILD]
     child = np.uint32(left + (x[f.links[node, AXIS]] > f.sizes[node, CUT]))
     f.paths[level, root] = child if left else np.uint32(PADDING)
@@ -62,7 +66,7 @@ def _descend(f: PartitionForest, node: Any, x: np.ndarray, level: int, root: int
 
 @kernel
 def posterior(f: PartitionForest, length: int, arm: int) -> tuple[float, float]:
-    """The arm's mean and variance at the end of `paths`, averaged over the trees."""
+    """Return the arm's mean and variance at the end of `paths`, averaged over the trees."""
     a = b = c = d = f.totals[MEAN], 0.0
     for level in range(length):
         a, b = _refine(f, f.paths[level, 0], arm, a), _refine(f, f.paths[level, 1], arm, b)
@@ -74,13 +78,14 @@ def posterior(f: PartitionForest, length: int, arm: int) -> tuple[float, float]:
 def _refine(
     f: PartitionForest, node: int, arm: int, parent: tuple[float, float]
 ) -> tuple[float, float]:
+    """Return a node's posterior mean and variance, given its parent's."""
     keep, step = f.beliefs[node, arm, KEEP], f.sizes[node, VARIANCE]
     return keep * parent[0] + f.beliefs[node, arm, SHIFT], keep * (keep * parent[1] + step)
 
 
 @kernel
 def observe(f: PartitionForest, length: int, arm: int, reward: float) -> None:
-    """Tell the leaves at the end of `paths` of one reward."""
+    """Add one reward to the leaves at the end of `paths`, and pass the messages to the roots."""
     a = b = c = d = 1.0, reward
     for level in range(length - 1, -1, -1):
         a, b = _absorb(f, f.paths[level, 0], arm, a), _absorb(f, f.paths[level, 1], arm, b)
@@ -90,7 +95,7 @@ def observe(f: PartitionForest, length: int, arm: int, reward: float) -> None:
 
 @kernel
 def propagate(f: PartitionForest, node: int, arm: int, count: float, total: float) -> None:
-    """Tell any node of some rewards."""
+    """Add `count` rewards that sum to `total` to any node, and pass the message to its root."""
     here, message = np.uint32(node), (count, total)
     while here >= TREES:
         here, message = f.links[here, PARENT], _absorb(f, here, arm, message)
@@ -99,7 +104,7 @@ def propagate(f: PartitionForest, node: int, arm: int, count: float, total: floa
 
 @kernel
 def _absorb(
-    f: PartitionForest, node: Any, arm: int, message: tuple[float, float]
+    f: PartitionForest, node: np.uint32, arm: int, message: tuple[float, float]
 ) -> tuple[float, float]:
     """Add to a node's precision and evidence, and return the change in its message upwards."""
     belief, step = f.beliefs[node, arm], f.sizes[node, VARIANCE]
@@ -113,7 +118,7 @@ def _absorb(
 
 @compiled
 def learn_variances(f: PartitionForest) -> None:
-    """One empirical-Bayes update (MacKay's) of how large the steps are at each level."""
+    """Make one empirical-Bayes update (MacKay's) of the steps' variance at each level."""
     nodes, n_arms, noise = (
         int(f.totals[NODES]),
         f.beliefs.shape[1],

@@ -1,4 +1,4 @@
-"""When and where a leaf splits."""
+"""These functions decide when and where a leaf of the partition splits."""
 
 import math
 
@@ -36,13 +36,14 @@ RELEVANCE, LOW, HIGH, PRIORITY = range(4)  # rows of `Forest.axes`
 # Tuned on generated problems.
 ROOT_VARIANCE, STEP_VARIANCE = 0.15, 0.16
 FIRST_SPLIT, SPLIT_GROWTH = 2.0, 1.5
-LEADER_DISCOUNT = 0.78  # pulls of a leaf's favourite arm count this much less towards a split
+LEADER_DISCOUNT = 0.78  # pulls of a leaf's most pulled arm count this much less towards a split
 CUT_SCATTER = 0.4  # cuts fall at random in this middle share of a side, so the trees differ
 RELEVANCE_PRIOR = 13.0
 
 
-def new_forest(dim: int, n_arms: int, rng: np.random.Generator, nodes: int = 32) -> PartitionForest:
-    candidates = min(dim, CANDIDATES)
+def new_forest(dim: int, n_arms: int, rng: np.random.Generator) -> PartitionForest:
+    """Return a forest whose trees are single leaves, with staggered candidate cuts."""
+    nodes, candidates = 32, min(dim, CANDIDATES)
     f = PartitionForest(
         links=np.zeros((nodes, 4), np.uint32),
         sizes=np.zeros((nodes, 6)),
@@ -61,13 +62,16 @@ def new_forest(dim: int, n_arms: int, rng: np.random.Generator, nodes: int = 32)
     staggered = (np.arange(TREES)[:, None] / TREES + rng.random(candidates)) % 1
     f.cuts[:TREES, :-1, 0] = [rng.permutation(dim)[:candidates] for _ in range(TREES)]
     f.cuts[:TREES, :-1, 1] = 0.5 + CUT_SCATTER * (staggered - 0.5)
-    f.cuts[:TREES, -1, 1] = 1  # the last trial is no cut: every pull falls below it
+    f.cuts[:TREES, -1, 1] = 1  # the last candidate is no cut: every pull falls below it
     return f
 
 
 @kernel
 def should_split(f: PartitionForest, leaf: int, x: np.ndarray, arm: int, reward: float) -> bool:
-    """Count a pull in the leaf's trials. A leaf ripens fastest while its arms are in doubt."""
+    """Count a pull on each side of the leaf's candidate cuts, and return whether to split now.
+
+    A leaf splits soonest while its pulls are shared among the arms.
+    """
     below, sizes = f.below[leaf, arm], f.sizes[leaf]
     for candidate in range(len(below)):
         is_below = x[np.uint32(f.cuts[leaf, candidate, 0])] <= f.cuts[leaf, candidate, 1]
@@ -80,6 +84,7 @@ def should_split(f: PartitionForest, leaf: int, x: np.ndarray, arm: int, reward:
 
 @kernel
 def split(f: PartitionForest, leaf: int) -> None:
+    """Split a leaf at its best candidate cut, and move its pulls down to the two children."""
     _find_box(f, leaf)
     candidate = _best_candidate(f, leaf)
     axis, cut = int(f.cuts[leaf, candidate, 0]), f.cuts[leaf, candidate, 1]
@@ -122,7 +127,7 @@ def _relevance(f: PartitionForest, axis: int) -> float:
 
 @kernel
 def _priority(f: PartitionForest, axis: int) -> float:
-    """Long sides, along axes that have mattered elsewhere, are cut first."""
+    """Return an axis's log priority, which is high for long sides that have mattered elsewhere."""
     return 1.6 * math.log(_relevance(f, axis)) + 1.4 * math.log(
         f.axes[HIGH, axis] - f.axes[LOW, axis]
     )
@@ -130,9 +135,13 @@ def _priority(f: PartitionForest, axis: int) -> float:
 
 @kernel
 def _best_candidate(f: PartitionForest, leaf: int) -> int:
+    """Return the candidate cut with the best score, and update its axes' relevance."""
     noise, best, chosen = f.totals[SQUARES] / f.totals[ROUNDS], -math.inf, 0
     for candidate in range(f.cuts.shape[1] - 1):
-        axis, excess = int(f.cuts[leaf, candidate, 0]), 0.0  # of the squared z-scores over chance
+        axis, excess = (
+            int(f.cuts[leaf, candidate, 0]),
+            0.0,
+        )  # of the squared z-scores over their expectation
         for arm in range(f.below.shape[1]):
             count, total = f.below[leaf, arm, -1, 0], f.below[leaf, arm, -1, 1]
             lower, lower_total = f.below[leaf, arm, candidate, 0], f.below[leaf, arm, candidate, 1]
@@ -149,7 +158,7 @@ def _best_candidate(f: PartitionForest, leaf: int) -> int:
 
 @kernel
 def _choose_candidates(f: PartitionForest, leaf: int) -> None:
-    """Draw axes without replacement, in proportion to their appeal, and a cut on each."""
+    """Draw axes without replacement, in proportion to their priority, and a cut on each."""
     dim, key = f.axes.shape[1], np.uint64(f.key + leaf)
     for axis in range(dim):
         f.axes[PRIORITY, axis] = _priority(f, axis) - math.log(-math.log(uniform(key, axis)))
@@ -166,6 +175,7 @@ def _choose_candidates(f: PartitionForest, leaf: int) -> None:
 
 @kernel
 def _find_box(f: PartitionForest, node: int) -> None:
+    """Fill the LOW and HIGH rows of `axes` with the corners of the node's cell."""
     for axis in range(f.axes.shape[1]):
         f.axes[LOW, axis], f.axes[HIGH, axis] = 0.0, 1.0
     here = np.uint32(node)
@@ -180,7 +190,7 @@ def _find_box(f: PartitionForest, node: int) -> None:
 
 
 def leaves_of(f: PartitionForest, root: int) -> np.ndarray:
-    """One tree's cells, as (cells, 2, dim) lower and upper corners."""
+    """Return one tree's cells, as (cells, 2, dim) lower and upper corners."""
     cells, pending = [], [(root, np.array([[0.0], [1.0]]).repeat(f.axes.shape[1], axis=1))]
     while pending:
         node, box = pending.pop()

@@ -1,1 +1,1 @@
-"""The waves: a Gaussian process on products of polynomials, whose spectrum is learnt."""
+"""The spectral process is a Gaussian process on products of polynomials, with a learnt spectrum."""

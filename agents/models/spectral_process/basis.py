@@ -1,22 +1,24 @@
-"""Products of one-dimensional waves. A term is a vector with one degree for each axis."""
+"""The basis functions are products of polynomials. A term lists the degree on each axis."""
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...compiler import in_place, kernel
 
-# The waves are Chebyshev polynomials in a bent coordinate. At 1 they would be cosines, which fit
+# The factors are Chebyshev polynomials in a warped coordinate. At 1 they are cosines, which fit
 # slopes at the edges badly; near 0, plain polynomials, which waste resolution on the edges.
 BEND = 0.9
 CANDIDATE_ENTRIES = 2**18
 
 
 class Basis(NamedTuple):
+    """A basis lists each term's factors, and the centre and scale that standardise it."""
+
     degrees: np.ndarray  # (dim,): the highest on each axis
-    factors: np.ndarray  # (terms, most axes in a term): places in the table of waves
+    factors: np.ndarray  # (terms, most axes in a term): indices in the table of polynomials
     centres: np.ndarray  # (terms,), like the next
     scales: np.ndarray
 
@@ -29,7 +31,7 @@ class Basis(NamedTuple):
         return cls(degrees, factors, np.zeros(len(terms)), np.ones(len(terms)))
 
     def standardised(self, x: np.ndarray) -> "Basis":
-        """Centred and scaled on these covariates, which may fill only a part of the cube."""
+        """Return the basis standardised on these covariates, which may fill part of the cube."""
         features, varies = self.at(x), self.factors.any(axis=1)
         trust = len(x) / (len(x) + 10)
         variances = trust * features.var(axis=0) + (1 - trust) + 0.02
@@ -37,18 +39,19 @@ class Basis(NamedTuple):
         return self._replace(centres=centres, scales=np.where(varies, variances**-0.5, 1))
 
     def scratch(self) -> np.ndarray:
-        """The table of waves; place 0 is the constant."""
+        """Return an empty table of polynomials for `evaluate`; index 0 is the constant."""
         return np.ones(self.degrees.sum() + 1)
 
     def at(self, x: np.ndarray) -> np.ndarray:
+        """Return the (rows, terms) features at these points of the unit cube."""
         features = np.empty((len(x), len(self.factors)))
-        _evaluate_rows(tuple(self), self.scratch(), x, features)
+        _evaluate_rows(self, self.scratch(), x, features)
         return features
 
 
 @kernel
-def evaluate(basis: Any, table: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    """`basis` is anything with the fields of a `Basis`."""
+def evaluate(basis: Basis, table: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the features at one point, by Chebyshev's recurrence."""
     index = 1
     for axis in range(len(x)):
         if basis.degrees[axis]:
@@ -66,14 +69,13 @@ def evaluate(basis: Any, table: np.ndarray, x: np.ndarray, out: np.ndarray) -> N
 
 
 @in_place
-def _evaluate_rows(fields: Any, table: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    basis = Basis(*fields)
+def _evaluate_rows(basis: Basis, table: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(x)):
         evaluate(basis, table, x[row], out[row])
 
 
 def term_keys(terms: np.ndarray) -> np.ndarray:
-    """A hash of each term."""
+    """Return a hash of each term."""
     multipliers = np.cumprod(np.full(terms.shape[1], 0x2545F4914F6CDD1D, np.int64))
     return terms @ multipliers
 
@@ -81,7 +83,7 @@ def term_keys(terms: np.ndarray) -> np.ndarray:
 def likeliest_terms(
     terms: np.ndarray, count: int, log_variance: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """The `count` terms with most prior variance, searched outwards from these. Best first."""
+    """Search outwards from these terms for the `count` with most prior variance, best first."""
     dim = terms.shape[1]
     steps = np.concatenate([k * np.eye(dim, dtype=np.int64) for k in range(1, 2 + 16 // dim**2)])
     visited = np.zeros(0, np.int64)

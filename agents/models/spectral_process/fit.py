@@ -1,4 +1,4 @@
-"""Fit the model to the history: choose terms now and then, and take one learning step each time."""
+"""The process is fitted by empirical Bayes, with one step on its hyperparameters at each fit."""
 
 import copy
 from collections.abc import Callable
@@ -10,20 +10,23 @@ from .basis import Basis
 from .noises import fitted_noises, skew_factors
 from .posterior import Posterior, SufficientStatistics, posterior
 from .settings import SETTINGS
-from .spectrum import Spectrum
+from .spectrum import Design, Spectrum
 
 MOST_ENTRIES = 2**21  # arms × terms²
 CHUNK = 4096
-Points = Callable[[Any], np.ndarray]  # from an index into the pulls to their places in the cube
+Points = Callable[[slice | np.ndarray], np.ndarray]  # from rows of the pulls to the unit cube
 
 
 def is_affordable(dim: int, n_arms: int) -> bool:
-    """Whether there is room for a linear term on every axis."""
+    """Return whether the basis has room for a linear term on every axis."""
     return dim < min(SETTINGS.most_terms / 2, (4 * MOST_ENTRIES / n_arms) ** 0.5)
 
 
 class SpectralProcess:
-    """Works on rewards standardised by their mean and spread, so their units never matter."""
+    """This holds the process's hyperparameters, and the statistics of the pulls so far.
+
+    It standardises the rewards by their mean and standard deviation, so their units never matter.
+    """
 
     def __init__(self, dim: int, n_arms: int) -> None:
         self.spectrum = Spectrum(dim, n_arms + 1)
@@ -36,8 +39,9 @@ class SpectralProcess:
         self.sums = SufficientStatistics(np.zeros(0), np.zeros(0), np.zeros(0))
 
     def copy(self) -> "SpectralProcess":
-        """One that `fit` can change. It writes in place only to the sums."""
+        """Return a process that can be fitted without changing this one."""
         twin = copy.copy(self)
+        # A fit writes in place only to the sums.
         twin.spectrum, twin.sums = (
             copy.copy(self.spectrum),
             SufficientStatistics(*map(np.array, self.sums)),
@@ -47,7 +51,11 @@ class SpectralProcess:
     def fit(
         self, points: Points, arms: np.ndarray, rewards: np.ndarray, is_new: bool
     ) -> tuple[Basis, Posterior]:
-        """Unless `is_new`, the pulls must begin with those of the last call."""
+        """Return the basis and the posterior given these pulls, and improve the hyperparameters.
+
+        With `is_new` it chooses the terms again. Otherwise the pulls must begin with those of the
+        last call.
+        """
         if is_new:
             self._choose_terms(points, arms, rewards)
         self._count(points, arms, rewards)
@@ -65,7 +73,7 @@ class SpectralProcess:
         return self.basis, fit
 
     def coarse(self, size: int) -> tuple[Basis, np.ndarray, np.ndarray]:
-        """The first terms, each arm's noise, and its prior variance on each of those terms."""
+        """Return the first terms, each arm's noise, and its prior variance on those terms."""
         basis = Basis(self.basis.degrees, *(part[:size] for part in self.basis[1:]))
         return basis, self.noises, self.spectrum.variances()[0][:-1, :size]
 
@@ -79,7 +87,7 @@ class SpectralProcess:
         self.spectrum.choose_terms(int(usual), most, SETTINGS.worth * self.noise * n_arms / t)
         self.basis = Basis.of(self.spectrum.terms).standardised(points(slice(0, t, 1 + t // CHUNK)))
         self.reward_mean, pulls = float(rewards.mean()), np.bincount(arms, minlength=n_arms)
-        # Each arm counts alike, or one that is seldom pulled would be taken for a quiet one.
+        # Each arm counts alike, or one that is seldom pulled would be taken for a noiseless one.
         squares = np.bincount(arms, (rewards - self.reward_mean) ** 2, n_arms) + 5 * rewards.var()
         self.reward_sd, self.highest = float(np.mean(squares / (pulls + 5)) ** 0.5), 0.0
         size = len(self.spectrum.terms)
@@ -89,6 +97,7 @@ class SpectralProcess:
         self.counted, self.pulls = 0, np.zeros(n_arms)
 
     def _count(self, points: Points, arms: np.ndarray, rewards: np.ndarray) -> None:
+        """Add the pulls that are not yet counted to the sufficient statistics."""
         for start in range(self.counted, len(arms), CHUNK):
             rows = start + np.argsort(arms[start : start + CHUNK], kind="stable")
             features, y = (
@@ -113,7 +122,7 @@ class SpectralProcess:
         }
 
     def restore(self, snapshot: dict[str, Any]) -> None:
-        vars(self.spectrum).clear()
-        vars(self.spectrum).update(snapshot["spectrum"])
+        spectrum = snapshot["spectrum"]
+        vars(self.spectrum).update(spectrum, design=Design.of(spectrum["terms"]))
         vars(self).update(snapshot, spectrum=self.spectrum)
         self.sums, self.basis = SufficientStatistics(**snapshot["sums"]), Basis(**snapshot["basis"])

@@ -1,4 +1,4 @@
-"""Each arm's noise. Where rewards are skewed, the variance of those seen is mostly too small."""
+"""Each arm's noise estimate allows for skewed rewards, whose sample variance is mostly low."""
 
 import numpy as np
 
@@ -7,23 +7,26 @@ from .settings import SETTINGS
 
 
 def fitted_noises(fit: Posterior, pulls: np.ndarray, highest: float) -> tuple[float, np.ndarray]:
-    """The pooled noise and each arm's. `highest` is the greatest standardised reward."""
+    """Return the pooled noise variance and each arm's.
+
+    `highest` is the greatest standardised reward.
+    """
     free = np.maximum(pulls - fit.fitted[:-1] - fit.fitted[-1] / len(pulls), 0)
-    # Four imagined residuals of unit size keep an early, exact fit from being believed.
+    # Four pseudo-residuals of unit size keep an early, exact fit from being trusted.
     pooled = max(float(fit.residuals.sum() + 4) / (free.sum() + 4), 1e-4)
     # An arm that pays rarely and much has mostly been seen too seldom to show it.
     squares = fit.residuals + SETTINGS.skew_allowance * max(highest - 3, 0) ** 2
     own = (squares + SETTINGS.pooled_pulls * pooled) / (free + SETTINGS.pooled_pulls)
-    # A quiet arm may just not have paid yet, so it takes many more pulls to be taken for one.
+    # An arm may just not have paid yet, so a low noise takes many more pulls to establish.
     least = pooled * np.maximum(SETTINGS.quiet_pulls / (free + SETTINGS.quiet_pulls), 0.1)
     return pooled, np.maximum(own, least)
 
 
 def skew_factors(arms: np.ndarray, rewards: np.ndarray, n_arms: int) -> np.ndarray:
-    """How much noisier each arm would be if it were as good as the best.
+    """Return how much noisier each arm would be if it were as good as the best.
 
-    With a long upper tail, bad luck lowers an arm's mean and its variance together, so the arm
-    would look surely poor. The factor falls to 1 as the arm's payouts grow in number.
+    With a long upper tail, an unlucky sample lowers an arm's mean and its variance together, so the
+    arm would look surely poor. The factor falls to 1 as the arm's payouts grow in number.
     """
     sizes = rewards - rewards.min()
     pulls, totals = np.bincount(arms, minlength=n_arms), np.bincount(arms, sizes, n_arms)

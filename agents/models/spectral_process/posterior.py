@@ -1,4 +1,4 @@
-"""The exact Gaussian posterior of f_a = loading_a · g + h_a, for a shared g and an h for each arm.
+"""Arm a's mean is loading_a · g + h_a, for a shared g; this is the exact Gaussian posterior.
 
 Coefficients are whitened by their prior standard deviations. The arms are independent given g,
 so the work is one small factorisation for each arm and one for g.
@@ -11,7 +11,7 @@ from scipy.linalg import blas, lapack
 
 
 class SufficientStatistics(NamedTuple):
-    """Each arm's sufficient statistics."""
+    """These are each arm's sums of φφᵀ, φy and y², for features φ and rewards y."""
 
     gram: np.ndarray  # (arms, terms, terms)
     moment: np.ndarray  # (arms, terms)
@@ -19,11 +19,13 @@ class SufficientStatistics(NamedTuple):
 
 
 class Posterior(NamedTuple):
+    """This holds the coefficients' posterior, and the derivatives of the log evidence."""
+
     means: np.ndarray  # (arms, terms)
     roots: np.ndarray  # (arms, terms, terms) float32, lower triangular: R·Rᵀ is the covariance
     gradient: np.ndarray  # (arms + 1, terms), of the log evidence in each log variance
     curvature: np.ndarray  # a diagonal bound on the Fisher information in them
-    loading_slope: np.ndarray  # (arms,): the log evidence is about pull·λ - weight·λ²/2
+    loading_slope: np.ndarray  # (arms,): the log evidence is about slope·λ - curvature·λ²/2
     loading_curvature: np.ndarray
     residuals: np.ndarray  # (arms,): sums of squares
     fitted: np.ndarray  # (arms + 1,): degrees of freedom spent
@@ -32,6 +34,7 @@ class Posterior(NamedTuple):
 def posterior(
     sums: SufficientStatistics, variances: np.ndarray, loadings: np.ndarray, noises: np.ndarray
 ) -> Posterior:
+    """Return the posterior for these prior variances, with a row for each h and then one for g."""
     noise = noises[:, None]
     own_sd, shared_sd = np.sqrt(variances[:-1]), np.sqrt(variances[-1])
     identity, loading = np.eye(len(shared_sd)), loadings[:, None]
@@ -42,7 +45,7 @@ def posterior(
             for gram, sd in zip(sums.gram, scaled, strict=True)
         ]
     )
-    own_covariance = _transposed(own_root) @ own_root  # given g
+    own_covariance = own_root.swapaxes(1, 2) @ own_root  # given g
     alone = np.einsum("aij,aj->ai", own_covariance, own_sd * sums.moment / noise)  # if g = 0
     learnt = identity - own_covariance
 
@@ -56,12 +59,12 @@ def posterior(
 
     own = alone - loading * (coupling @ shared)
     means = own_sd * own + loading * shared_sd * shared
-    # How doubt about g carries into h.
+    # How uncertainty about g carries into h.
     leak = _times_upper(coupling * loading[..., None], shared_root.T)
     shared_part = (loading * shared_sd)[..., None] * shared_root.T - own_sd[..., None] * leak
-    shared_part -= shared_part.mean(axis=0)  # what moves all arms alike cannot change the choice
+    shared_part -= shared_part.mean(axis=0)  # only the contrasts between the arms are kept
     shared_part /= own_sd[..., None]
-    covariance = own_covariance + shared_part @ _transposed(shared_part)
+    covariance = own_covariance + shared_part @ shared_part.swapaxes(1, 2)
     roots = np.array([_root(matrix) for matrix in covariance]) * own_sd[..., None]
 
     shared_learnt = identity - shared_covariance
@@ -89,19 +92,15 @@ def _root(matrix: np.ndarray) -> np.ndarray:
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
-    """W with Wᵀ·W = matrix⁻¹."""
+    """Return the W for which Wᵀ·W is the inverse of the matrix."""
     return np.asarray(lapack.dtrtri(_root(matrix).T, overwrite_c=True)[0].T)
 
 
 def _times_upper(matrices: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """`matrices @ upper` for a triangular one, in half the time. It may overwrite `matrices`."""
+    """Return `matrices @ upper` in half the usual time. It may overwrite `matrices`."""
     rows = matrices.reshape(-1, len(upper))
     product = blas.dtrmm(1.0, upper, rows.T, trans_a=True, overwrite_b=True)
     return np.asarray(product.T.reshape(matrices.shape))
-
-
-def _transposed(matrices: np.ndarray) -> np.ndarray:
-    return matrices.transpose(0, 2, 1)
 
 
 def _row_squares(matrices: np.ndarray) -> np.ndarray:

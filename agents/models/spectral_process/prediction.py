@@ -1,4 +1,4 @@
-"""The fitted waves as the kernels use them: each arm's mean, and how optimistic to be about it."""
+"""These kernels give a fitted spectral process's posterior mean and variance at one point."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ ROWS = 4  # of the roots, taken at once
 
 
 class SpectralPredictor(NamedTuple):
+    """A predictor holds a posterior, laid out for fast evaluation at one point at a time."""
+
     basis: Basis
     means: np.ndarray  # (terms, arms)
     roots: np.ndarray  # float32: the arms' triangular roots, interleaved and packed by `_packed`
@@ -19,23 +21,22 @@ class SpectralPredictor(NamedTuple):
     features: np.ndarray
     projections: np.ndarray
     variances: np.ndarray
-    offset: float  # from standardised rewards to the mixture's units, with the next
+    offset: float  # a prediction is offset + gain · the standardised one
     gain: float
 
     @classmethod
     def of(cls, basis: Basis, fit: Posterior, offset: float, gain: float) -> "SpectralPredictor":
         padded = -(-len(basis.factors) // ROWS) * ROWS
-        scratch = np.zeros(padded, np.float32), np.zeros(padded * len(fit.means), np.float32)
-        means, roots = np.array(fit.means.T, order="C"), _packed(fit.roots, padded)
         return cls(
-            basis,
-            means,
-            roots,
-            basis.scratch(),
-            *scratch,
-            np.zeros(len(fit.means)),
-            float(offset),
-            float(gain),
+            basis=basis,
+            means=np.array(fit.means.T, order="C"),
+            roots=_packed(fit.roots, padded),
+            table=basis.scratch(),
+            features=np.zeros(padded, np.float32),
+            projections=np.zeros(padded * len(fit.means), np.float32),
+            variances=np.zeros(len(fit.means)),
+            offset=float(offset),
+            gain=float(gain),
         )
 
     @classmethod
@@ -48,6 +49,7 @@ class SpectralPredictor(NamedTuple):
 
 @kernel
 def predict(w: SpectralPredictor, point: np.ndarray, means: np.ndarray) -> None:
+    """Fill `means` with each arm's posterior mean at a point of the unit cube."""
     evaluate(w.basis, w.table, point, w.features)
     for arm in range(len(means)):
         mean = 0.0
@@ -58,7 +60,10 @@ def predict(w: SpectralPredictor, point: np.ndarray, means: np.ndarray) -> None:
 
 @kernel
 def find_variances(w: SpectralPredictor) -> None:
-    """‖Rᵀφ‖² for all arms at once, in long runs that the processor vectorises."""
+    """Fill `variances` with each arm's ‖Rᵀφ‖² at the point last predicted, before the gain.
+
+    All arms are done at once, in long runs that the processor vectorises.
+    """
     n_arms, out, start = len(w.variances), w.projections, 0
     for j in range(len(out)):
         out[j] = 0
@@ -78,7 +83,7 @@ def find_variances(w: SpectralPredictor) -> None:
 
 
 def _packed(roots: np.ndarray, size: int) -> np.ndarray:
-    """Row i holds rows i, i + ROWS, ... of the roots, each cut after its diagonal block."""
+    """Pack the roots so that row i holds their rows i, i + ROWS, ..., cut after the diagonal."""
     n_arms, terms, _ = roots.shape
     full = np.zeros((size, size, n_arms), np.float32)
     full[:terms, :terms] = roots.transpose(1, 2, 0)

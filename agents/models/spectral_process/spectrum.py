@@ -1,11 +1,10 @@
-"""The prior variance of each coefficient, learnt from the data.
+"""The spectrum is the prior variance of each coefficient, and is learnt from the data.
 
 Its logarithm is a default power law plus corrections, each with a Gaussian prior of its own:
 the level, slope and bends of the spectrum, the relevance and roughness of each axis, the cost of
 an interaction, one for each term, and a few for each arm.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +12,13 @@ import numpy as np
 from .basis import likeliest_terms, term_keys
 from .settings import SETTINGS
 
-FLOOR = -7.5  # no variance falls further below its default
-
+LEAST_CORRECTION = -7.5  # no log variance falls further below its default
 KNOTS = np.arange(18)  # the spectrum may bend at every half octave
 LONGEST_STEP = 1.5  # in any log variance
 
 
 class Design(NamedTuple):
-    """The default log variances of some terms, and what each correction adds to them."""
+    """A design gives the default log variances of some terms, and what each correction adds."""
 
     default: np.ndarray
     common: np.ndarray  # (terms, corrections), scaled so that each correction is N(0, 1)
@@ -52,26 +50,22 @@ class Design(NamedTuple):
 
 
 class Spectrum:
-    """Variances for `components` functions: one for each arm, then the one that they share."""
+    """A spectrum has variances for `components` functions: each arm's, then the shared one."""
 
     def __init__(self, dim: int, components: int) -> None:
         self.terms = np.zeros((1, dim), np.int64)
-        self.by_term = np.zeros(1)
+        self.by_term, self.design = np.zeros(1), Design.of(self.terms)
         self.common = np.zeros(self.design.common.shape[1])
         self.per_arm = np.zeros((components, 3))
 
-    @cached_property
-    def design(self) -> Design:
-        return Design.of(self.terms)
-
     def variances(self) -> tuple[np.ndarray, np.ndarray]:
-        """(components, terms) variances, and the share of each that is learnt, not the floor."""
+        """Return the (components, terms) variances, and the share of each above its minimum."""
         design = self.design
         logs = design.default + design.common @ self.common + SETTINGS.term * self.by_term
         logs = logs + self.per_arm @ design.per_arm.T
         logs[-1] += SETTINGS.shared
         learnt = np.exp(logs.clip(-20, 3))
-        total = learnt + np.exp(design.default + FLOOR)
+        total = learnt + np.exp(design.default + LEAST_CORRECTION)
         return total, learnt / total
 
     def choose_terms(self, fewest: int, most: int, least_variance: float) -> None:
@@ -79,11 +73,10 @@ class Spectrum:
         terms = likeliest_terms(self.terms, most, self._typical_log_variance)
         worthwhile = (self._typical_log_variance(terms) > np.log(least_variance)).sum()
         terms = terms[: max(worthwhile, fewest)]
-        self.terms, self.by_term = terms, self._by_term(terms)
-        vars(self).pop("design", None)
+        self.terms, self.by_term, self.design = terms, self._by_term(terms), Design.of(terms)
 
     def improve(self, gradient: np.ndarray, curvature: np.ndarray) -> None:
-        """A Newton step towards the most probable corrections.
+        """Take a Newton step towards the most probable corrections.
 
         Args:
             gradient, curvature: of the log marginal likelihood in each log variance.
@@ -103,7 +96,7 @@ class Spectrum:
         term_step = (term_gradient - SETTINGS.term * weight * (common @ common_step)) / stiffness
         moved = common @ common_step + SETTINGS.term * term_step
 
-        # With many arms each has few data, and one that has not paid yet must not be written off.
+        # With many arms each has few data, so its own corrections get a stronger prior.
         prior_strength = (len(self.per_arm) - 1) / 2
         hessians = (per_arm.T * curvature[:, None]) @ per_arm + prior_strength * np.eye(3)
         slopes = (gradient - curvature * moved) @ per_arm - prior_strength * self.per_arm
@@ -122,4 +115,4 @@ class Spectrum:
     def _typical_log_variance(self, terms: np.ndarray) -> np.ndarray:
         design = Design.of(terms)
         correction = design.common @ self.common + SETTINGS.term * self._by_term(terms)
-        return design.default + np.maximum(correction, FLOOR)
+        return design.default + np.maximum(correction, LEAST_CORRECTION)

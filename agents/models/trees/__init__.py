@@ -1,1 +1,1 @@
-"""Forests of extremely randomised trees."""
+"""These modules grow and evaluate forests of extremely randomised trees."""

@@ -1,6 +1,6 @@
-"""A forest as flat arrays, whose leaves go on learning after it is grown."""
+"""A forest is stored as flat arrays, and its leaves go on learning after it is grown."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ MOST_VALUES = 2**23
 
 
 class Forest(NamedTuple):
+    """A forest holds the nodes and leaves of all its trees, one tree's after another's."""
+
     links: np.ndarray  # (nodes, 2) uint32; a leaf has CHILD 0, and its row of `values` as AXIS
     cuts: np.ndarray  # (nodes,) float32
     values: np.ndarray  # (leaves, columns + 1) float32: the estimates, then their weight
@@ -32,7 +34,7 @@ def grown_by_arm(
     shrinkage: float,
     least: float,
 ) -> tuple[Forest, np.ndarray]:
-    """`each` trees on arm 0's pulls, then as many on arm 1's, and so on."""
+    """Grow `each` trees on arm 0's pulls, then as many on arm 1's, and so on, as `grown` does."""
     order = np.argsort(arms, kind="stable")
     edges = np.searchsorted(arms[order], np.arange(n_arms + 1))
     spans = np.repeat(np.column_stack([edges[:-1], edges[1:]]), each, axis=0)
@@ -49,7 +51,7 @@ def grown(
     shrinkage: float,
     least: float,
 ) -> tuple[Forest, np.ndarray]:
-    """The forest, and how much each axis explained. `grow` explains the arguments."""
+    """Return a forest, and how much each axis explained. `grow` explains the arguments."""
     leaves = int(np.diff(spans).sum()) + len(spans)
     room = min(leaves, MOST_VALUES // (columns + 1) + len(spans))
     forest = Forest(
@@ -65,8 +67,8 @@ def grown(
 
 
 @kernel
-def leaf_of(f: Forest, tree: int, z: np.ndarray) -> Any:
-    """Its row of `values`."""
+def leaf_of(f: Forest, tree: int, z: np.ndarray) -> int:
+    """Return the row of `values` for the leaf of this tree that holds z."""
     node = f.trees[0, tree]
     while f.links[node, CHILD]:
         node = np.uint32(f.links[node, CHILD] + (z[f.links[node, AXIS]] > f.cuts[node]))
@@ -75,5 +77,6 @@ def leaf_of(f: Forest, tree: int, z: np.ndarray) -> Any:
 
 @kernel
 def learn_mean(leaf: np.ndarray, y: float) -> None:
+    """Add a reward to a leaf's running mean."""
     leaf[1] += 1
     leaf[0] += (y - leaf[0]) / leaf[1]

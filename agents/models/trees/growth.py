@@ -5,7 +5,7 @@ all, so that they sum to 0. A node tries one random cut on each of a run of neig
 which the processor does at once, and judges them on a sample of its rows.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,20 +17,24 @@ from ...compiler.lanes import LANES, filled, load, store, where_less
 AXIS, CHILD = range(2)
 SAMPLE, MAX_DEPTH, DRAWS = 48, 64, 4096
 CUT, GAIN = range(2)  # rows of the lanes' scratch
-CUT_JITTER = 0.5  # how much chance weighs in the choice of a cut
+CUT_JITTER = 0.5  # how much randomness weighs in the choice of a cut
 F = np.float32
 
 
 class Rows(NamedTuple):
+    """These are the training rows, laid out so that a node can try many axes at once."""
+
     table: np.ndarray  # (rows, axes + LANES) float32: the axes that vary, shuffled and wrapped
     axes: np.ndarray  # which axis each of those is
     columns: np.ndarray
     values: np.ndarray  # times the weights
     weights: np.ndarray
-    draws: np.ndarray  # uniform numbers, read from random places
+    draws: np.ndarray  # uniform numbers, read at random indices
 
     @classmethod
-    def of(cls, z: np.ndarray, columns: Any, values: Any, weights: Any, key: int) -> "Rows":
+    def of(
+        cls, z: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray, key: int
+    ) -> "Rows":
         rng, varying = np.random.default_rng(key), np.flatnonzero((z != z[0]).any(axis=0))
         axes = rng.permutation(varying if len(varying) else np.zeros(1, np.int64))
         axes = np.resize(axes, len(axes) + LANES)
@@ -40,7 +44,7 @@ class Rows(NamedTuple):
 
 @compiled
 def grow(
-    forest: Any,
+    forest: tuple[np.ndarray, ...],
     r: Rows,
     spans: np.ndarray,
     prior: float,
@@ -49,7 +53,7 @@ def grow(
     key: int,
     explained: np.ndarray,
 ) -> tuple[int, int]:
-    """One tree for each span of rows. Returns the nodes and the leaves used.
+    """Grow one tree for each span of rows, and return how many nodes and leaves they use.
 
     A node's estimate is its parent's, moved towards its own rows' mean as `shrinkage` allows.
     Nodes that weigh no more than `least` are not split.
@@ -123,9 +127,9 @@ def _best_cut(
     sample: np.ndarray,
     lanes: np.ndarray,
     below: np.ndarray,
-    node_key: Any,
-) -> tuple[float, int, Any]:
-    """The error that it removes from the sample (-1 if there is no cut), its place and value."""
+    node_key: np.uint64,
+) -> tuple[float, int, F]:
+    """Return the best cut's gain on a sample (-1 if there is none), its column and its value."""
     size, axes = min(len(rows), SAMPLE), len(r.axes) - LANES
     for i in range(size):
         jitter = r.draws[(node_key + np.uint64(i)) % np.uint64(DRAWS)] if size < len(rows) else 0.5
@@ -148,7 +152,12 @@ def _best_cut(
 
 @kernel
 def _try_cuts(
-    r: Rows, sample: np.ndarray, start: Any, draws: np.ndarray, lanes: np.ndarray, below: np.ndarray
+    r: Rows,
+    sample: np.ndarray,
+    start: np.uint64,
+    draws: np.ndarray,
+    lanes: np.ndarray,
+    below: np.ndarray,
 ) -> None:
     """Leave each lane's cut and gain in `lanes`. The gain is -1 where a cut divides nothing."""
     low, high = filled(np.inf), filled(-np.inf)
@@ -180,7 +189,7 @@ def _try_cuts(
 
 
 @kernel
-def _divide(z: np.ndarray, cut: Any, rows: np.ndarray, spare: np.ndarray) -> int:
+def _divide(z: np.ndarray, cut: F, rows: np.ndarray, spare: np.ndarray) -> int:
     """Put the rows at or below the cut first, and count them."""
     left = right = np.uint64(0)
     for i in range(len(rows)):

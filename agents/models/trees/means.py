@@ -1,6 +1,4 @@
-"""What forests predict, for many rows at once."""
-
-from typing import Any
+"""A per-arm forest's predictions are computed here for many rows at once."""
 
 import numpy as np
 
@@ -12,15 +10,15 @@ BLOCK = 2048  # rows, which stay in the cache while every tree sees them
 
 
 def forest_means(forest: Forest, at: np.ndarray, n_arms: int) -> np.ndarray:
-    """(rows, arms), where each arm has as many trees, one arm's after another's."""
+    """Return (rows, arms) means, from a forest with equally many trees for each arm in turn."""
     means = np.zeros((len(at), n_arms))
     _average(tuple(forest), at, means)
     return means
 
 
 @compiled
-def _average(forest: Any, at: np.ndarray, means: np.ndarray) -> None:
-    """The rows go down a tree level by level, without a branch that could be mispredicted."""
+def _average(forest: tuple[np.ndarray, ...], at: np.ndarray, means: np.ndarray) -> None:
+    """Take the rows down each tree level by level, with no branch that could be mispredicted."""
     links, cuts, values, trees = forest
     each = trees.shape[1] // means.shape[1]
     rows, nodes = np.empty((2, min(len(at), BLOCK)), np.uint32)

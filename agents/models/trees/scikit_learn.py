@@ -1,4 +1,4 @@
-"""scikit-learn's forests without the milliseconds that each of their calls spends on checks."""
+"""These functions run scikit-learn's forests without the milliseconds that its checks take."""
 
 from typing import Any
 
@@ -10,17 +10,19 @@ from .forest import Forest
 from .growth import AXIS, CHILD
 
 
-def is_forest(model: Any) -> bool:
+def is_forest(model: object) -> bool:
     return type(model) in (ExtraTreesRegressor, RandomForestRegressor)
 
 
-def is_plain_forest(model: Any) -> bool:
-    """Whether its `fit` only hands each tree a seed and all the rows."""
+def is_plain_forest(model: ExtraTreesRegressor | RandomForestRegressor) -> bool:
+    """Return whether the model's `fit` only hands each tree a seed and all the rows."""
     return is_forest(model) and not model.bootstrap and model.random_state is None
 
 
-def grown_trees(model: Any, x: np.ndarray, y: np.ndarray, seed: int) -> list[Any]:
-    """Those of a plain forest with this seed, unchecked. `x` is float32."""
+def grown_trees(
+    model: ExtraTreesRegressor | RandomForestRegressor, x: np.ndarray, y: np.ndarray, seed: int
+) -> list[Any]:
+    """Return the trees that a plain forest would grow with this seed. `x` must be float32."""
     settings = {name: getattr(model, name) for name in model.estimator_params}
     trees, rng = [], np.random.RandomState(seed)
     tree = type(model.estimator)(**settings | {"random_state": rng})
@@ -32,7 +34,7 @@ def grown_trees(model: Any, x: np.ndarray, y: np.ndarray, seed: int) -> list[Any
 
 
 def flattened(trees: list[Any]) -> Forest:
-    """The same trees as ours, whose children lie side by side. Each node keeps its value."""
+    """Return scikit-learn's trees as one `Forest`, in which every node keeps its value."""
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     lefts, rights, axes, cuts, values = (
@@ -51,7 +53,7 @@ def flattened(trees: list[Any]) -> Forest:
 
 
 def joined(forests: list[Forest]) -> Forest:
-    """One's trees after another's. Each must have a value for every node."""
+    """Return one forest with the trees of all these, which must have a value for every node."""
     firsts = np.cumsum([0, *(len(f.links) for f in forests[:-1])], dtype=np.uint32)
     links, cuts, values = (np.concatenate([f[part] for f in forests]) for part in range(3))
     shifts = np.repeat(firsts, [len(f.links) for f in forests])

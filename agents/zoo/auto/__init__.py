@@ -1,1 +1,1 @@
-"""`auto`, and its Gaussian process with a learnt spectrum."""
+"""`auto` is a UCB rule on a stacked ensemble of the regressors in `agents.models`."""

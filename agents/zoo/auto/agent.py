@@ -1,4 +1,4 @@
-"""`auto`: several models, weighted by their record."""
+"""The `auto` agent weights several models by their out-of-sample error."""
 
 from typing import Any, ClassVar
 
@@ -18,17 +18,17 @@ from .mixture import MODELS, Mixture
 from .uncertainty_sampling import UncertaintySampler
 
 MAX_DIM = 1024
-LOCAL = "forest", "neighbours", "network"
-WEIGHTS = [f"weight_{name}" for name in ("process", *LOCAL, *(f"rival_{name}" for name in LOCAL))]
+NAMES = "forest", "neighbours", "network"
+WEIGHTS = [f"weight_{name}" for name in ("process", *NAMES, *(f"rival_{name}" for name in NAMES))]
 
 
 class Auto(GuardedAgent, RefittingAgent):
-    """The recommended agent. It has no settings, and uses only the spaces and the horizon.
+    """The recommended agent has no settings, and uses only the spaces and the horizon.
 
     It mixes a Gaussian process, forests, nearest neighbours and a small network by how well each
     predicted pulls that it had not yet seen, and plays the highest estimate plus a bonus. It
-    scales itself to the covariates, tames wild rewards, gives up on no arm, and shortens its
-    memory when the means drift.
+    rescales the covariates, winsorises outlying rewards, forces some pulls of every arm, and
+    learns from a shorter window when the means drift.
     """
 
     kernels = Kernels(AutoState, act, update, needs_rebuilding, checked=False, spread=spread)
@@ -82,7 +82,7 @@ class Auto(GuardedAgent, RefittingAgent):
         return known * (s.low + s.unit * means), known * s.unit * sds
 
     def importances(self, batch: Any = None) -> np.ndarray:
-        """By default, over the covariates that it has learnt from."""
+        """Return each coordinate's importance, by default over the covariates learnt from."""
         if batch is None:
             self.catch_up()
             x, scaling = self.state.past_x[: self.updates], self._intake.scaling
@@ -91,6 +91,7 @@ class Auto(GuardedAgent, RefittingAgent):
         return super().importances(batch)
 
     def diagnostics(self) -> dict[str, float]:
+        """Return each model's weight. The `weight_rival_*` are those of the multiclass heads."""
         return dict(zip(WEIGHTS, self.state.mixture.weights.tolist(), strict=True))
 
     def restart(self) -> None:

@@ -1,4 +1,4 @@
-"""`auto`'s state, and what it does each round."""
+"""These kernels are what `auto` does in each round: estimate, add a bonus, choose and update."""
 
 import math
 from typing import NamedTuple
@@ -15,46 +15,47 @@ from ...models.ranks import Ranks, transform
 from ...models.spectral_process import prediction
 from ...models.spectral_process.prediction import SpectralPredictor
 from ...models.tabular import TabularModels
-from . import uncertainty_sampling
-from .mixture import MODELS, PROCESS, ROUNDS, SQUARES, Mixture, blend, score
+from .mixture import MODELS, PROCESS, Mixture, blend, noise_and_contrast, score
 from .tuning import TUNED
-from .uncertainty_sampling import UncertaintySampler
+from .uncertainty_sampling import UncertaintySampler, may_move_cusum, uncertain_arm, update_cusum
 
 # The weights of an estimate's variances, fitted so that intervals cover on random fields.
 POSTERIOR, AXES_POWER, DISAGREEMENT, LOCAL_VARIANCE = 1.45, 0.18, 1.6, 0.1
 
 
 class AutoState(NamedTuple):
+    """`auto`'s state holds its pulls, its fitted models and the coefficients of its bonus."""
+
     past_x: np.ndarray
     past_arms: np.ndarray
     past_rewards: np.ndarray
-    residuals: np.ndarray  # each tamed reward minus what was expected of it
+    residuals: np.ndarray  # each winsorised reward minus its prediction
     reward_stats: RewardStats
     ranks: Ranks
-    process: SpectralPredictor  # a model that sleeps is empty
+    process: SpectralPredictor  # empty while paused, like `tabular`
     sampler: UncertaintySampler
     tabular: TabularModels
     mixture: Mixture
-    local_sds: np.ndarray  # (arms,) scratch
+    local_sds: np.ndarray  # (arms,) scratch: the neighbours' posterior sd over their prior's
     cache_key: np.ndarray  # (dim + 1,): the covariate and round that the scratch arrays are for
-    low: float  # the reward that the models call 0; they call low + unit 1
+    low: float  # the models learn (reward - low) / unit
     unit: float
-    future: float  # how much exploring can still pay: grows with rounds to come over rounds played
-    remaining: float  # the share of the horizon, scaled down where an arm gets few rounds
-    process_bonus: float  # how much each kind of bonus counts
+    future: float  # the value of exploring, which grows with rounds to come over rounds played
+    remaining: float  # the share of the horizon left, scaled down where an arm gets few rounds
+    process_bonus: float  # the coefficient of each kind of bonus
     local_bonus: float
     miss_bonus: float
     count_bonus: float
-    is_warming: bool  # it plays at random while it explores
+    is_warming: bool  # whether it is still exploring uniformly at random
 
     def in_units(self, rewards: np.ndarray) -> np.ndarray:
-        """Tamed, and as the models see them."""
+        """Return the rewards winsorised and rescaled, as the models learn them."""
         return (self.reward_stats.winsorised(rewards) - self.low) / self.unit
 
 
 @long_kernel
 def estimate(s: AutoState, x: np.ndarray, t: int) -> None:
-    """Fill the mixture's `means`. An update that follows its own decision finds them ready."""
+    """Fill the mixture's `means` at x, unless this round's decision has done so already."""
     is_ready = s.cache_key[len(x)] == t
     for axis in range(len(x)):
         is_ready &= s.cache_key[axis] == x[axis]
@@ -71,7 +72,10 @@ def estimate(s: AutoState, x: np.ndarray, t: int) -> None:
 
 @kernel
 def find_bonuses(s: AutoState, means: np.ndarray, bonuses: np.ndarray) -> None:
-    """z standard deviations for each arm, at the point last predicted."""
+    """Fill `bonuses` with z of the process's standard deviations, at the last estimate.
+
+    docs/auto.md gives the formula for z.
+    """
     prediction.find_variances(s.process)
     least, greedy = math.inf, 0
     for arm, variance in enumerate(s.process.variances):
@@ -79,16 +83,17 @@ def find_bonuses(s: AutoState, means: np.ndarray, bonuses: np.ndarray) -> None:
     for arm, variance in enumerate(s.process.variances):
         log_ratio = math.log(variance / least)
         z_squared = TUNED.optimism * math.log1p(s.future * math.exp(TUNED.ratio_power * log_ratio))
-        # More than the posterior asks for, so that a few unlucky pulls cannot bury an arm.
+        # More than the posterior asks for, so that a few unlucky pulls cannot rule an arm out.
         log_ratio = min(log_ratio, TUNED.most_log_ratio)
         z_squared += s.remaining * (TUNED.insurance + TUNED.ratio_weight * log_ratio**2)
-        # A pull of the leader teaches something too, and costs nothing.
-        favour = TUNED.greedy_factor if arm == greedy else 1.0
-        bonuses[arm] = s.process.gain * math.sqrt(z_squared * variance) * favour
+        # A pull of the greedy arm teaches something too, and costs nothing.
+        factor = TUNED.greedy_factor if arm == greedy else 1.0
+        bonuses[arm] = s.process.gain * math.sqrt(z_squared * variance) * factor
 
 
 @long_kernel
 def find_scores(s: AutoState, x: np.ndarray, t: int, explore: bool, scores: np.ndarray) -> None:
+    """Fill `scores` with each arm's estimate at x, plus its bonus if the agent explores."""
     estimate(s, x, t)
     means = s.mixture.means[MODELS]
     share = s.process_bonus * explore
@@ -108,18 +113,23 @@ def find_scores(s: AutoState, x: np.ndarray, t: int, explore: bool, scores: np.n
 
 @kernel
 def act(s: AutoState, x: np.ndarray, turn: Turn) -> int:
+    """Choose a forced arm, else one by uncertainty sampling, else the one with the best score."""
     arm = forced_arm(s.reward_stats.tallies, turn) if turn.explore and not s.is_warming else -1
     if arm >= 0:
         return arm
     find_scores(s, x, turn.t, turn.explore, turn.scores)
     if turn.explore and s.process_bonus and not s.is_warming:
-        arm = uncertainty_sampling.uncertain_arm(s.sampler, s.process.variances, turn)
+        arm = uncertain_arm(s.sampler, s.process.variances, turn)
     return arm if arm >= 0 else best_arm(turn)
 
 
 @kernel
 def spread(s: AutoState, x: np.ndarray, arm: int) -> float:
-    """The process's posterior or else the neighbours' doubt, and the models' disagreement."""
+    """Return the standard deviation of an arm's estimate.
+
+    It combines the models' disagreement with the process's posterior or, while the process is
+    paused, with the neighbours'.
+    """
     m, variance = s.mixture, 0.0
     for model in range(MODELS):
         variance += (
@@ -130,7 +140,7 @@ def spread(s: AutoState, x: np.ndarray, arm: int) -> float:
             prediction.find_variances(s.process)
         misfit = POSTERIOR * min(len(x), 16) ** AXES_POWER  # the basis leaves more out
         return math.sqrt(variance + misfit * s.process.gain**2 * s.process.variances[arm])
-    noise = (m.error_sums[MODELS, SQUARES] + 0.5) / (m.error_sums[MODELS, ROUNDS] + 5)
+    noise = noise_and_contrast(m)[0]
     return math.sqrt(
         variance
         + noise
@@ -140,19 +150,16 @@ def spread(s: AutoState, x: np.ndarray, arm: int) -> float:
 
 @long_kernel
 def update(s: AutoState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    """Score the models' predictions of a reward, then let the tabular models learn it."""
     estimate(s, x, t)
     record(s, x, arm, reward, t)
     y = min(max((add_reward(s.reward_stats, arm, reward) - s.low) / s.unit, -1.0), 2.0)
     residual = score(s.mixture, arm, y)
     if t <= len(s.residuals):
         s.residuals[t - 1] = s.unit * residual
-    if s.process_bonus and uncertainty_sampling.may_move_cusum(
-        s.sampler, arm, residual / s.process.gain
-    ):
+    if s.process_bonus and may_move_cusum(s.sampler, arm, residual / s.process.gain):
         prediction.find_variances(s.process)
-        uncertainty_sampling.update_cusum(
-            s.sampler, arm, s.process.variances[arm], residual / s.process.gain
-        )
+        update_cusum(s.sampler, arm, s.process.variances[arm], residual / s.process.gain)
     if len(s.tabular.per_arm.cuts):
         tabular.learn(s.tabular, len(s.local_sds), arm, y)
 

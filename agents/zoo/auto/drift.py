@@ -1,4 +1,4 @@
-"""Notice that the means have moved, from the surprises: rewards minus what was expected of them."""
+"""These tests detect drift from the residuals, which are the rewards minus their predictions."""
 
 import math
 
@@ -14,11 +14,13 @@ SPANS = np.geomspace(TUNED.shortest_span, 2**30, 128).astype(np.int64)
 def since_change(
     arms: np.ndarray, residuals: np.ndarray, tallies: np.ndarray, largest_batch: int
 ) -> int:
-    """How many of the last pulls came after an abrupt change; 0 if none shows.
+    """Return how many of the last pulls came after an abrupt change, or 0 if none is found.
+
+    This is a scan statistic: a z-test of the mean residual, over the latest spans of many lengths.
 
     Args:
-        tallies: of all that the models have learnt from.
-        flush: how many pulls may have come in one lump, in any order.
+        tallies: the statistics of all the rewards that the models have learnt from.
+        largest_batch: how many rewards may have arrived at once, in any order.
     """
     pulls, means, squares = tallies[:, [PULLS, MEAN, SQUARES]].T
     between = pulls @ (means - pulls @ means / pulls.sum()) ** 2
@@ -29,7 +31,7 @@ def since_change(
     variances = np.r_[squares / np.maximum(pulls, 1), squares.sum() / pulls.sum()] / variance / 2
     edges = np.minimum((1 + TUNED.look_back) * spans, len(arms))
     known = np.r_[pulls, np.inf], variances
-    # A longer memory is tested more often, and has more to lose. Learning itself looks like a rise.
+    # A longer window is tested more often, and has more to lose. Learning itself looks like a rise.
     fall = math.sqrt(
         TUNED.z_threshold**2 + TUNED.z_growth * math.log1p(pulls.sum() / TUNED.z_growth_from)
     )
@@ -50,7 +52,11 @@ def _strongest_shift(
     rise: float,
     allowance: float,
 ) -> int:
-    """Tests each arm, and all together. A bias that was there before is the model's own."""
+    """Return the span whose z-score most exceeds its threshold, for one arm or for all together.
+
+    The span's mean residual must differ both from 0 and from the mean just before it, since a
+    bias that was already there is the model's own.
+    """
     n_arms = len(pulls) - 1
     late, whole = np.zeros((n_arms + 1, 3)), np.zeros((n_arms + 1, 3))
     in_late = in_whole = found = 0
@@ -71,8 +77,10 @@ def _strongest_shift(
                 continue
             shift, earlier = late[group, 1] / n, (whole[group, 1] - late[group, 1]) / before
             # The largest of four estimates, as rare rewards make each too small now and then.
-            past = (whole[group, 2] - late[group, 2]) / before
-            variance = max(late[group, 2] / n - shift**2 / 2, past, variances[group], usual)
+            before_variance = (whole[group, 2] - late[group, 2]) / before
+            variance = max(
+                late[group, 2] / n - shift**2 / 2, before_variance, variances[group], usual
+            )
             error_variance = 1 / n + TUNED.unknowns / max(pulls[group] - n, 1)
             jump = math.copysign(1, shift) * (shift - earlier)
             strength = min(
@@ -88,19 +96,21 @@ def _strongest_shift(
 def trend_evidence(
     features: np.ndarray, arms: np.ndarray, residuals: np.ndarray, priors: np.ndarray
 ) -> float:
-    """The log Bayes factor for surprises that follow the features, as a lagging model's do.
+    """Return the log Bayes factor for residuals that are linear in the features, against noise.
+
+    A model that lags behind drifting means leaves such residuals, for one arm or for all.
 
     Args:
-        surprises: in units of the noise.
-        priors: (arms, features), the variance of each coefficient of the lag.
+        residuals: in standard deviations of the noise.
+        priors: (arms, features), the prior variance of each coefficient.
     """
     factors = []
     for arm in np.flatnonzero(np.bincount(arms) >= TUNED.least_trend_pulls):
         rows = arms == arm
         scaled, errors = features[rows] * np.sqrt(priors[arm]), residuals[rows]
-        # Each pull's own error gives its noise, which may differ from place to place.
+        # Each pull's own error gives its noise, which may differ between covariates.
         noises = (errors**2 + max(np.mean(errors**2), 1)) / 2
-        sizes, directions = np.linalg.eigh((scaled.T * noises) @ scaled)
-        pulls = (errors @ scaled @ directions) ** 2
-        factors.append(np.sum(pulls / (1 + sizes) - np.log1p(sizes)) / 2)
+        eigenvalues, directions = np.linalg.eigh((scaled.T * noises) @ scaled)
+        scores = (errors @ scaled @ directions) ** 2
+        factors.append(np.sum(scores / (1 + eigenvalues) - np.log1p(eigenvalues)) / 2)
     return max(sum(factors), max(factors) - math.log(len(priors))) if factors else 0.0

@@ -1,4 +1,4 @@
-"""What `auto` does between rounds: choose its memory, fit its models, and weigh them."""
+"""Between rounds, `auto` chooses its window, refits its models and reweights them."""
 
 import copy
 import math
@@ -9,39 +9,36 @@ import numpy as np
 
 from ...exploration.forced import PULLS
 from ...exploration.reward_stats import limits_moved
-from ...models import two_head_network
 from ...models.ranks import Ranks
 from ...models.spectral_process.fit import SpectralProcess, is_affordable
 from ...models.spectral_process.prediction import SpectralPredictor
 from ...models.tabular import TabularModels, TrainingSet
+from ...models.two_head_network import initial_state
 from ...models.winsorising import HIGH, LOW
 from .decision import AutoState
-from .mixture import MODELS, MULTICLASS, PER_ARM, PROCESS, prior_weights
+from .mixture import MODELS, MULTICLASS, PER_ARM, PROCESS, noise_and_contrast, prior_weights
 from .tuning import TUNED
 from .uncertainty_sampling import SAMPLE
 from .window import Window
 
 USUAL_HORIZON = 20_000  # assumed where none is known, until a quarter of it has passed
-TEST_EVERY, TESTED_PULLS = (
-    40,
-    2048,
-)  # between fits: how often it looks for a change, and how far back
+TEST_EVERY, TESTED_PULLS = 40, 2048  # how often and how far back it tests for a change between fits
 
 
 class Fitter:
-    """Rounds are counted from the first pull; a size is that of the memory."""
+    """The fitter holds `auto`'s fitting schedule, and what only a fit needs of its models.
+
+    In its methods, t counts all the pulls, and `size` those in the window.
+    """
 
     def __init__(self, dim: int, n_arms: int, horizon: int | None, key: int) -> None:
         self.n_arms, self.horizon, self.key = n_arms, horizon, key
-        self.process, self.training, self.steps = (
-            SpectralProcess(dim, n_arms),
-            np.zeros((4, 0), np.float32),
-            0,
-        )
+        self.process = SpectralProcess(dim, n_arms)
+        self.training, self.steps = np.zeros((4, 0), np.float32), 0  # the network's
         self.can_fit_process = is_affordable(dim, n_arms)
         process_leads = self.can_fit_process and dim <= TUNED.few_axes
         self.prior = prior_weights(TUNED.leading if process_leads else TUNED.trailing)
-        # A longer run can afford more random pulls, against missing a pocket where one arm wins.
+        # A longer run affords more random pulls, which may find a small region where one arm wins.
         insurance = TUNED.warm_up * math.sqrt((horizon or USUAL_HORIZON) * n_arms)
         fewest = 0 if process_leads else TUNED.pulls_an_axis * dim * self.can_fit_process
         self.first_process_fit = max(3 * n_arms + 4, int(insurance), fewest)
@@ -51,27 +48,30 @@ class Fitter:
         self.paused, self.review_at = "", self.first_process_fit + TUNED.review_after
 
     def copy(self) -> "Fitter":
+        """Return a fitter that can be fitted without changing this one."""
         twin = copy.copy(self)
         twin.process, twin.window = self.process.copy(), copy.copy(self.window)
         return twin
 
     def deadline(self, t: int) -> int:
+        """Return the round at which `is_due` should next be asked."""
         return min(self.next_fit, t + TEST_EVERY)
 
     def is_due(self, s: AutoState, t: int) -> bool:
-        if t >= self.next_fit or limits_moved(s.reward_stats):
-            return True
-        # The waves learn only at a fit, so until then they would explore an arm on and on.
-        is_bursting = (
-            s.reward_stats.tallies[:, PULLS] > TUNED.burst * self.pulls + TUNED.least_burst
-        ).any()
-        if is_bursting and len(s.process.means):
-            return True
-        return self.window.since_change(s, t, TESTED_PULLS) > 0
+        """Return whether the schedule, a burst of pulls or a change calls for a fit now."""
+        # The process learns only at a fit, so until then it would explore an arm on and on.
+        burst = TUNED.burst * self.pulls + TUNED.least_burst
+        return (
+            t >= self.next_fit
+            or limits_moved(s.reward_stats)
+            or (len(s.process.means) > 0 and bool((s.reward_stats.tallies[:, PULLS] > burst).any()))
+            or self.window.since_change(s, t, TESTED_PULLS) > 0
+        )
 
     def fitted(self, s: AutoState, t: int, ranks_for: Callable[[np.ndarray], Ranks]) -> AutoState:
+        """Return the state with its models refitted on the window, and schedule the next fit."""
         start, paused = self.window.start, self.paused
-        if self.window.revise(s, t, self.process):  # after a change, all start level
+        if self.window.revise(s, t, self.process):  # after a change, no model stays paused
             # The pulls since then show each arm only where it used to be best.
             self.warm_up = t + int(TUNED.rewarming * self.first_process_fit) if self.warm_up else 0
             self.paused, self.review_at = "", t + TUNED.review_after
@@ -99,37 +99,37 @@ class Fitter:
 
     @property
     def _is_lazy(self) -> bool:
-        """Whether fits can wait, as the models that matter learn each pull at once."""
+        """Fits can wait longer when the models that matter learn each pull at once."""
         return not self.warm_up or self.paused == "process"
 
     def _choose_paused(self, s: AutoState, t: int, size: int) -> None:
-        """A side with little weight sleeps, to save time, and is tried again later."""
-        process, noise = s.mixture.weights[PROCESS], _noise(s)
+        """Pause the process or the tabular models if they have little weight, or resume them."""
+        weight, noise = s.mixture.weights[PROCESS], _noise(s)
         if s.reward_stats.are_binary and noise < TUNED.sharp and size > self.first_process_fit:
-            # Sharp borders between classes: waves overshoot them, and explore without cause.
+            # Sharp borders between classes: the process overshoots them, and explores in vain.
             self.paused, self.review_at = "process", t + size
             self.prior = prior_weights(TUNED.resumed_weight)
-        process_suffices = 1 - process < TUNED.pause_tabular_below and noise > TUNED.exact
+        process_suffices = 1 - weight < TUNED.pause_tabular_below and noise > TUNED.exact
         if t < self.review_at:
             return
         if self.paused:
-            self.paused, self.review_at = (
-                "",
-                t + max(TUNED.review_after, int(TUNED.review_share * size)),
+            self.paused = ""
+            self.review_at = t + max(TUNED.review_after, int(TUNED.review_share * size))
+        elif weight < TUNED.pause_process_below or process_suffices:
+            self.paused, share = (
+                ("process", TUNED.resumed_weight)
+                if weight < 0.5
+                else ("tabular", 1 - TUNED.resumed_weight)
             )
-        elif process < TUNED.pause_process_below or process_suffices:
-            self.paused = "process" if process < 0.5 else "tabular"
-            self.review_at = t + int((TUNED.pause - 1) * size)
-            self.prior = prior_weights(
-                TUNED.resumed_weight if process < 0.5 else 1 - TUNED.resumed_weight
-            )
+            self.review_at, self.prior = t + int((TUNED.pause - 1) * size), prior_weights(share)
 
     def _rescaled(self, s: AutoState, arms: np.ndarray, rewards: np.ndarray) -> AutoState:
+        """Return the state with the rewards' statistics and units taken from these pulls."""
         reward_stats = s.reward_stats.recounted(arms, rewards)
         low, high = reward_stats.winsoriser.limits.tolist()
         unit, error_sums = high - low or 1.0, s.mixture.error_sums
         had_range = s.reward_stats.reference[HIGH] > s.reward_stats.reference[LOW]
-        if not (had_range and 0.5 < unit / s.unit < 2):  # what was recorded is in other units
+        if not (had_range and 0.5 < unit / s.unit < 2):  # the errors are in other units
             error_sums = np.zeros_like(error_sums)
         return s._replace(
             reward_stats=reward_stats,
@@ -139,6 +139,7 @@ class Fitter:
         )
 
     def _with_process(self, s: AutoState, t: int, pulls: TrainingSet, is_new: bool) -> AutoState:
+        """Return the state with the process refitted if that is due, or emptied if it is off."""
         is_active, size = len(s.process.means) > 0, len(pulls.y)
         if (
             self.paused == "process"
@@ -154,7 +155,7 @@ class Fitter:
         pace *= 1 if self.warm_up else TUNED.wide_pace
         if size > TUNED.slower_from:
             pace *= TUNED.helped_pace if len(s.tabular.per_arm.cuts) else 1
-            pace += TUNED.large_basis_pace * (len(s.process.means) > TUNED.large_basis)
+            pace += len(s.process.means) > TUNED.large_basis
         self.next_process_fit = t + int(pace * (TUNED.refit - 1) * size) * (pace > 1)
         try:
             with np.errstate(all="raise", under="ignore"):
@@ -175,7 +176,7 @@ class Fitter:
         return s._replace(process=process, sampler=sampler, future=future, remaining=remaining)
 
     def _outlook(self, t: int) -> tuple[float, float]:
-        """The waves' `future` and `remaining`."""
+        """Return the state's `future` and `remaining`, which size the process's bonus."""
         size = t - self.window.start
         horizon = self.horizon if t < (self.horizon or 0) else None
         horizon = horizon or max(USUAL_HORIZON, 4 * t)
@@ -186,6 +187,7 @@ class Fitter:
         return TUNED.future * future, remaining
 
     def _with_tabular(self, s: AutoState, t: int, pulls: TrainingSet, is_new: bool) -> AutoState:
+        """Return the state with the tabular models trained further, or emptied if paused."""
         tabular, size, dim = s.tabular, len(pulls.y), len(s.ranks.point)
         if self.paused == "tabular" and len(s.process.means):
             return s._replace(tabular=TabularModels.empty(dim)) if len(tabular.per_arm.cuts) else s
@@ -193,13 +195,8 @@ class Fitter:
         steps = TUNED.lazy_steps if self._is_lazy else TUNED.steps
         is_new = is_new or not len(tabular.per_arm.cuts)
         if not len(tabular.per_arm.cuts):
-            rng, steps = (
-                np.random.default_rng(key),
-                steps * (1 + min(size // TUNED.catch_up_rows, TUNED.most_catch_up)),
-            )
-            self.training = two_head_network.initial_state(
-                dim, self.n_arms, float(pulls.y.mean()), rng
-            )
+            steps *= 1 + min(size // TUNED.catch_up_rows, TUNED.most_catch_up)
+            self.training = initial_state(dim, self.n_arms, float(pulls.y.mean()), key)
             self.steps = 0
         if is_new:
             is_multiclass = self.n_arms > 1 and s.reward_stats.are_binary
@@ -211,8 +208,9 @@ class Fitter:
         return s._replace(tabular=tabular)
 
     def _weighed(self, s: AutoState, were_active: np.ndarray, size: int) -> AutoState:
+        """Return the state with new mixture weights, and the bonuses that follow from them."""
         active, mixture = _active(s), s.mixture
-        if (active & ~were_active).any():  # the newcomer has no record, so all start again
+        if (active & ~were_active).any():  # a resumed model has no errors yet, so all start again
             self.prior = (
                 np.where(were_active, self.prior @ were_active * mixture.weights, self.prior) + 1e-6
             )
@@ -221,13 +219,9 @@ class Fitter:
             )
         mixture = mixture.reweighted(self.prior, active, TUNED.discount)
         # Where one of two arms pays, a pull of either shows both, and exploring gains nothing.
-        multiclass_discount = (
-            min(2 * mixture.weights[MULTICLASS].sum(), 1) if self.n_arms == 2 else 0
-        )
-        scale = mixture.noise_and_contrast()[1] * (
-            1 - TUNED.multiclass_discount * multiclass_discount
-        )
-        # Only the waves know their uncertainty well, so theirs counts unless they predict badly.
+        multiclass = min(2 * mixture.weights[MULTICLASS].sum(), 1) if self.n_arms == 2 else 0
+        scale = noise_and_contrast(mixture)[1] * (1 - TUNED.multiclass_discount * multiclass)
+        # Only the process knows its uncertainty well, so its bonus counts unless it predicts badly.
         share = float(np.clip((mixture.weights[PROCESS] - TUNED.trusted) / TUNED.trust_ramp, 0, 1))
         scale *= 1 - share
         return s._replace(
@@ -247,12 +241,13 @@ class Fitter:
 
 
 def _noise(s: AutoState) -> float:
-    """Relative to the signal that decides between the arms."""
-    squares, contrast = s.mixture.noise_and_contrast()
+    """Return the noise's variance over the squared signal that decides between the arms."""
+    squares, contrast = noise_and_contrast(s.mixture)
     return squares / contrast**2
 
 
 def _active(s: AutoState) -> np.ndarray:
+    """Return a mask of the models that are fitted and not paused."""
     active = np.zeros(MODELS, bool)
     active[PROCESS], active[PER_ARM] = len(s.process.means), len(s.tabular.per_arm.cuts)
     active[MULTICLASS] = len(s.tabular.multiclass.cuts)

@@ -1,4 +1,4 @@
-"""Weigh the models by how they predicted pulls that they had not yet seen."""
+"""The models are stacked: weighted by their errors on pulls that they had not yet seen."""
 
 from typing import NamedTuple
 
@@ -10,13 +10,13 @@ from .tuning import TUNED
 MODELS = 7
 # The process comes first, then the tabular models in their own order.
 PROCESS, PER_ARM, MULTICLASS = 0, slice(1, 4), slice(4, MODELS)
-# What the record's last row sums: rounds, the mixture's squared errors, and how far the best arm's
-# estimate stood above the average arm's.
+# The last row of `error_sums` counts the rounds, and sums the mixture's squared errors and the best
+# arm's estimated lead over the average arm.
 ROUNDS, SQUARES, CONTRAST = range(3)
 
 
 class Mixture(NamedTuple):
-    """All in units of the believed range of rewards, from its low end."""
+    """A mixture holds the models' weights, estimates and errors, for rewards scaled to [0, 1]."""
 
     weights: np.ndarray  # (MODELS,)
     means: np.ndarray  # (MODELS + 1, arms) scratch: each model's estimates, then the mixture's
@@ -26,35 +26,47 @@ class Mixture(NamedTuple):
     def starting(cls, weights: np.ndarray, n_arms: int) -> "Mixture":
         return cls(weights, np.zeros((MODELS + 1, n_arms)), np.zeros((MODELS + 1, MODELS)))
 
-    def noise_and_contrast(self) -> tuple[float, float]:
-        """The mean squared error, and the best arm's usual lead. Both start as on a clean table."""
-        rounds, squares, contrast = self.error_sums[MODELS, : CONTRAST + 1]
-        return (squares + 0.5) / (rounds + 5), (contrast + 2.5) / (rounds + 5)
-
     def reweighted(self, prior: np.ndarray, active: np.ndarray, discount: float) -> "Mixture":
-        """The weights of least squared error among those that sum to 1, drawn towards `prior`."""
-        from scipy.optimize import nnls  # slow to import, and a study's own process never fits
+        """Return the mixture with the weights of least squared error on the simplex.
 
-        noise = self.noise_and_contrast()[0]
-        prior_strength = np.where(
-            np.arange(MODELS) == PROCESS, TUNED.process_prior_strength, TUNED.prior_strength
+        A ridge penalty draws them towards `prior`, and a model that is not `active` gets none.
+        The errors so far are then multiplied by `discount`.
+        """
+        from scipy.optimize import nnls  # slow to import, and a study's parent process never fits
+
+        is_process = np.flatnonzero(active) == PROCESS
+        strengths = np.where(is_process, TUNED.process_prior_strength, TUNED.prior_strength)
+        penalties, prior = (
+            noise_and_contrast(self)[0] * strengths,
+            prior[active] / prior[active].sum(),
         )
-        prior_strength, prior = noise * prior_strength[active], prior[active] / prior[active].sum()
-        quadratic = self.error_sums[:MODELS][active][:, active] + np.diag(prior_strength)
-        binding = 1e4 * quadratic.max()  # it holds the sum at 1
-        root = np.linalg.cholesky(quadratic + binding)
-        found = nnls(root.T, np.linalg.solve(root, prior_strength * prior + binding))[0]
+        quadratic = self.error_sums[:MODELS][active][:, active] + np.diag(penalties)
+        constraint = 1e4 * quadratic.max()  # a penalty that holds the sum at 1
+        root = np.linalg.cholesky(quadratic + constraint)
+        found = nnls(root.T, np.linalg.solve(root, penalties * prior + constraint))[0]
         weights = np.zeros(MODELS)
         weights[active] = found / found.sum()
         return self._replace(weights=weights, error_sums=discount * self.error_sums)
 
 
 def prior_weights(process: float) -> np.ndarray:
+    """Return weights that give the process this share, and split the rest evenly."""
     return np.r_[process, np.full(MODELS - 1, (1 - process) / (MODELS - 1))]
 
 
 @kernel
+def noise_and_contrast(m: Mixture) -> tuple[float, float]:
+    """Return the mixture's mean squared error, and the best arm's mean lead over the average arm.
+
+    Five pseudo-rounds start both at the values of a table with little noise.
+    """
+    sums = m.error_sums[MODELS]
+    return (sums[SQUARES] + 0.5) / (sums[ROUNDS] + 5), (sums[CONTRAST] + 2.5) / (sums[ROUNDS] + 5)
+
+
+@kernel
 def blend(m: Mixture) -> None:
+    """Fill the last row of `means` with the weighted average of the others."""
     for arm in range(m.means.shape[1]):
         total = 0.0
         for model in range(MODELS):
@@ -64,7 +76,7 @@ def blend(m: Mixture) -> None:
 
 @kernel
 def score(m: Mixture, arm: int, y: float) -> float:
-    """Add a pull to the record, and return its surprise."""
+    """Add the models' errors on a pull to the sums, and return the mixture's residual."""
     for model in range(MODELS):
         error = m.means[model, arm] - y
         for other in range(MODELS):

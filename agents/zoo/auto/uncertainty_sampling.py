@@ -1,10 +1,10 @@
-"""Pull an arm now and then where it is least known, however poor it looks there.
+"""Uncertainty sampling now and then pulls an arm where it is least known, however poor it looks.
 
-A smooth model carries a falling trend on into a region that it has not seen, and is sure of it.
-So optimism alone never finds a pocket inside such a region.
+A smooth model extrapolates a falling trend into a region that it has not seen, with confidence.
+So optimism alone never finds a small part of that region in which the arm is best.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,33 +12,32 @@ from ...compiler import kernel
 from ...kernels.turn import Turn, plays_by_chance
 from .tuning import TUNED
 
-SAMPLE = 256  # covariates, on which the least known places are found
+SAMPLE = 256  # covariates, on which the highest posterior variances are found
 
 
 class UncertaintySampler(NamedTuple):
-    """Each has an entry an arm, for standardised rewards."""
+    """The sampler holds one number per arm in each field, for standardised rewards."""
 
-    threshold: np.ndarray  # the posterior variance above which a pull counts as a scout's
-    noise: np.ndarray  # its standard deviation
-    cusum: np.ndarray  # a running sum of the scouts' surprises; while it is high, more are sent
+    threshold: np.ndarray  # the posterior variance above which a pull is an uncertainty sample
+    noise: np.ndarray  # the noise's standard deviation
+    cusum: np.ndarray  # of those pulls' residuals; while it is high, the arm is always sampled
 
     @classmethod
     def empty(cls) -> "UncertaintySampler":
         return cls(*np.zeros((3, 1)))
 
     def renewed(self, variances: np.ndarray, noises: np.ndarray) -> "UncertaintySampler":
-        """`variances` is (arms, places), at a sample of the covariates."""
+        """Return a sampler for posterior `variances`, (arms, rows), at sampled covariates."""
         rank = 1 + int(TUNED.uncertain_share * variances.shape[1])
         highest = np.partition(variances, -rank, axis=None)[-rank].item()
         threshold = np.maximum(highest, noises / TUNED.known_pulls)
-        return UncertaintySampler(
-            threshold, np.sqrt(noises), self.cusum * (variances.max(axis=1) > threshold)
-        )
+        cusum = self.cusum * (variances.max(axis=1) > threshold)
+        return UncertaintySampler(threshold, np.sqrt(noises), cusum)
 
 
 @kernel
-def uncertain_arm(s: UncertaintySampler, variances: np.ndarray, turn: Turn) -> Any:
-    """An arm to scout here, or -1."""
+def uncertain_arm(s: UncertaintySampler, variances: np.ndarray, turn: Turn) -> int:
+    """Return an arm to sample for its high posterior variance here, or -1 for none."""
     for arm, variance in enumerate(variances):
         if variance > s.threshold[arm]:
             probability = TUNED.sampling_rate / (turn.t + TUNED.sampling_delay)
@@ -48,13 +47,14 @@ def uncertain_arm(s: UncertaintySampler, variances: np.ndarray, turn: Turn) -> A
 
 
 @kernel
-def may_move_cusum(s: UncertaintySampler, arm: int, residual: float) -> Any:
+def may_move_cusum(s: UncertaintySampler, arm: int, residual: float) -> bool:
+    """Return whether `update_cusum` could have an effect, without computing a variance."""
     return s.cusum[arm] > 0 or residual > TUNED.cusum_slack * s.noise[arm]
 
 
 @kernel
 def update_cusum(s: UncertaintySampler, arm: int, variance: float, residual: float) -> None:
-    """Page's cumulative sum: it confirms a real pocket quickly, and soon drops a false one."""
+    """Add a residual to Page's CUSUM, which confirms a real gain quickly and drops a false one."""
     if variance > s.threshold[arm]:
         cusum = s.cusum[arm] + residual / s.noise[arm] - TUNED.cusum_slack
         s.cusum[arm] = min(max(cusum, 0.0), TUNED.most_cusum)

@@ -1,4 +1,4 @@
-"""Which pulls the models learn from: all of them, until the means are seen to drift."""
+"""The models learn from a window of pulls, which holds all of them until the means drift."""
 
 import math
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ TREND_ROWS = 2**14  # the most that one test reads
 
 @dataclass
 class Window:
-    """All in rounds from the first pull."""
+    """The window runs from `start` to the latest pull. Its fields count rounds from the first."""
 
-    tested_from: int  # earlier surprises are those of other models
+    tested_from: int  # earlier residuals are those of other models
     start: int = 0
     last_segment: int = 0  # how long the means held before the last abrupt change
     trend_at: int = 0  # when a trend was last found; 0 if none is being followed
@@ -27,20 +27,21 @@ class Window:
     # The most pulls that have awaited feedback. So many may come in an order that is not time's,
     # as when clicks are reported at once and misses after a timeout.
     backlog: int = 0
-    largest_batch: int = 0  # how far that has ever fallen back: so many may have come in one lump
+    largest_batch: int = 0  # the furthest that has fallen: so many may have arrived at once
 
     def note_backlog(self, unanswered: int) -> None:
         self.backlog = max(self.backlog, unanswered)
         self.largest_batch = max(self.largest_batch, self.backlog - unanswered)
 
     def since_change(self, s: AutoState, t: int, longest: int) -> int:
+        """Return how many of the last `longest` pulls came after an abrupt change, or 0."""
         rows = slice(max(self.tested_from, self.start, t - longest), t)
         return drift.since_change(
             s.past_arms[rows], s.residuals[rows], s.reward_stats.tallies, self.largest_batch
         )
 
     def revise(self, s: AutoState, t: int, process: SpectralProcess) -> bool:
-        """Move the start as the surprises demand. True after an abrupt change."""
+        """Cut the window at a change, or slide it under a trend; return True for a change."""
         size = t - self.start
         if recent := self.since_change(s, t, size):
             self.start, self.last_segment = t - recent, size - recent
@@ -58,7 +59,7 @@ class Window:
         return False
 
     def lasting(self, t: int) -> float:
-        """For how many more rounds what is learnt now is likely to serve."""
+        """Return for how many more rounds what is learnt now is likely to hold."""
         size = t - self.start
         if self.trend_at:
             return TUNED.trend_future * size
@@ -67,11 +68,12 @@ class Window:
         return math.inf
 
     def _lags(self, s: AutoState, t: int, process: SpectralProcess) -> bool:
+        """Return whether the recent residuals show the models lagging behind a trend."""
         size = t - self.start
         first = max(self.trend_at or t - size // 2, t - min(2 * size, TREND_ROWS), self.tested_from)
         if t - first < TUNED.least_trend_rows:
             return False
-        # An arm that was little known before these pulls surprises without any drift.
+        # An arm that was little known before these pulls has large residuals without any drift.
         parts = s.past_arms[first:t], s.past_arms[max(2 * first - t, 0) : first]
         tested, known = (np.bincount(part, minlength=len(s.local_sds)) + 1 for part in parts)
         residuals = s.residuals[first:t] / np.sqrt(np.maximum(tested / known, 1))[parts[0]]
@@ -79,7 +81,7 @@ class Window:
         return self._evidence(s, t, process, slice(first, t), residuals / s.unit) > needed
 
     def _halves_differ(self, s: AutoState, t: int, process: SpectralProcess) -> bool:
-        """A model that merely fits badly errs alike on the earlier and the later pulls."""
+        """Return whether the process's errors change along the window, unlike a misfit's."""
         rows = slice(self.start, t, 1 + (t - self.start) // TREND_ROWS)
         w, arms = s.process, s.past_arms[rows]
         means = (w.basis.at(s.ranks.transformed(s.past_x[rows])) @ w.means)[
@@ -92,8 +94,9 @@ class Window:
     def _evidence(
         self, s: AutoState, t: int, process: SpectralProcess, rows: slice, errors: np.ndarray
     ) -> float:
+        """Return the log Bayes factor for a smooth pattern in the errors of these rows."""
         (basis, noises, priors), arms = process.coarse(TUNED.trend_terms), s.past_arms[rows]
-        # The lag that would be worth a shorter memory falls as the memory grows.
+        # The lag that would be worth a shorter window falls as the window grows.
         priors = (
             priors / priors.sum(axis=1, keepdims=True) * TUNED.lag * len(noises) / (t - self.start)
         )
