@@ -1,4 +1,4 @@
-"""`auto`'s learners against plain recomputations, and the whole on tables, logs and drift."""
+"""`auto`'s models against plain recomputations, and the whole on tables, logs and drift."""
 
 import gymnasium as gym
 import numba
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import DATA, Halves, compare, make
+from helpers import DATA, Halves, actions, compare, make, play
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn import datasets
@@ -14,7 +14,6 @@ from sklearn import datasets
 import agents
 from agents.models import neighbours, tabular
 from agents.models import two_head_network as network
-from agents.models.spectral_process.noises import skew_factors
 from agents.models.trees import heads
 from agents.zoo.auto import mixture
 from agents.zoo.auto.tuning import TUNED
@@ -43,11 +42,11 @@ def leaf_and_estimate(trees, root, z, point, weights, targets, estimate, shrinka
 
 def test_the_forests_equal_their_trees_shrunken_means():
     (z, arms, y), point, means = some_pulls(), np.float32([0.3, 0.1, -1, 0, 2]), np.zeros(3)
-    own, _ = heads.per_arm_forest(z, arms, y, 3, 0.7, key=1)
-    heads.predict_per_arm(own, point, means)
-    for arm, roots in enumerate(own.trees[0].reshape(3, -1)):
+    per_arm, _ = heads.per_arm_forest(z, arms, y, 3, 0.7, key=1)
+    heads.predict_per_arm(per_arm, point, means)
+    for arm, roots in enumerate(per_arm.trees[0].reshape(3, -1)):
         rest = z, point, 1.0 * (arms == arm), y, y.mean(), 1.4 * heads.SHRINKAGE
-        found = [leaf_and_estimate(own, root, *rest)[1] for root in roots]
+        found = [leaf_and_estimate(per_arm, root, *rest)[1] for root in roots]
         assert means[arm] == pytest.approx(np.mean(found), abs=1e-5)
 
     multiclass, explained = heads.multiclass_forest(z, arms, y, 3, 0.7, key=1)
@@ -65,10 +64,10 @@ def test_the_neighbours_equal_a_dense_gaussian_process(n_arms):
     near = neighbours.Neighbours.of(z[:-1], arms[:-1], y[:-1], np.ones(5))
     neighbours.find_nearest(near, z[-1])
     neighbours.learn(near, arms[-1], y[-1])
-    point, (own, local_sds, multiclass) = z[-1] + np.float32(0.1), np.zeros((3, n_arms))
+    point, (per_arm, sds, multiclass) = z[-1] + np.float32(0.1), np.zeros((3, n_arms))
     size = neighbours.find_nearest(near, point)
     neighbours.find_covariances(near, size)
-    neighbours.predict_per_arm(near, size, 0.2, 0.1, own, local_sds)
+    neighbours.predict_per_arm(near, size, 0.2, 0.1, per_arm, sds)
     neighbours.predict_multiclass(near, size, 0.1, multiclass)
 
     distances = cdist([point], z)[0]
@@ -86,7 +85,7 @@ def test_the_neighbours_equal_a_dense_gaussian_process(n_arms):
     for arm in range(n_arms):
         weights, variance = weights_and_variance(rows := nearest[arms[nearest] == arm])
         expected = 0.2 + weights @ (y[rows] - 0.2), variance**0.5
-        assert (own[arm], local_sds[arm]) == pytest.approx(expected, abs=1e-4)
+        assert (per_arm[arm], sds[arm]) == pytest.approx(expected, abs=1e-4)
     rows = nearest if n_arms == 2 else nearest[y[nearest] > 0]
     classes = np.eye(n_arms)[z[rows, :n_arms].argmax(axis=1)]
     expected = 1 / n_arms + weights_and_variance(rows)[0] @ (classes - 1 / n_arms)
@@ -99,10 +98,9 @@ def test_the_compiled_search_finds_the_nearest_and_among_equals_the_latest(rows,
     rng = np.random.default_rng(rows)
     z = rng.integers(levels, size=(rows + 5, 3)).astype(np.float32) / levels
     near = neighbours.Neighbours.of(z[5:], np.zeros(rows), np.zeros(rows), np.ones(3))
-    points = near.points.transpose(0, 2, 1).reshape(-1, 3)[:rows].astype(np.float32)
-    for x in z[:5]:
-        size = compiled_search(near, x)
-        squares = np.square(points - near.work[-1, :3]).sum(axis=1)
+    points = np.rint(z @ near.projection)  # the search is exact on this grid
+    for x, point in zip(z[:5], points, strict=False):
+        size, squares = compiled_search(near, x), np.square(points[5:] - point).sum(axis=1)
         assert near.nearest[:size].tolist() == np.lexsort((-np.arange(rows), squares))[:32].tolist()
 
 
@@ -113,8 +111,8 @@ def compiled_search(near, x):
 
 def test_the_network_follows_torchs_gradient():
     z, arms, y = some_pulls(network.BATCH)
-    state = network.initial_state(5, 3, 0.4, rng := np.random.default_rng(0))
-    state[network.WEIGHTS] = rng.normal(0, 0.3, state.shape[1])
+    state = network.initial_state(5, 3, 0.4, key=0)
+    state[network.WEIGHTS] = np.random.default_rng(0).normal(0, 0.3, state.shape[1])
     net = network.TwoHeadNetwork.of(state[network.WEIGHTS], 5, 3)
     inner, outer = (torch.tensor(part, requires_grad=True) for part in net[:2])
     units = torch.tensor(z) @ inner[:-1] + inner[-1]
@@ -138,7 +136,7 @@ def test_the_weights_minimise_the_recorded_error_on_the_simplex():
         mixed.means[:7, 0] = row
         mixture.blend(mixed)
         mixture.score(mixed, 0, 0.0)
-    active, noise = np.arange(7) < 5, mixed.noise_and_contrast()[0]
+    active, noise = np.arange(7) < 5, mixture.noise_and_contrast(mixed)[0]
     prior_strength = noise * np.r_[TUNED.process_prior_strength, np.full(4, TUNED.prior_strength)]
     best = minimize(
         lambda w: np.sum((errors[:, :5] @ w) ** 2) + prior_strength @ (w - 0.2) ** 2,
@@ -172,10 +170,13 @@ def test_it_does_not_unlearn_sharp_classes_or_waste_pulls_on_rare_ones():
     assert (late[:, -1] - late[:, 0]).max() < 20
 
 
-def test_rival_models_earn_no_weight_where_several_arms_pay():
+def test_multiclass_heads_earn_no_weight_where_several_arms_pay():
     env = make("CustomBandit-v0", dim=20, means=lambda x: 0.05 + 0.9 * (x[:, :4] > 0.3))
-    states = [agents.make("auto", env, seed).learn(1500).state for seed in range(8)]
-    assert np.mean([state.mixture.weights[mixture.MULTICLASS].sum() for state in states]) < 0.1
+    runs = pd.DataFrame(
+        agents.make("auto", env, seed).learn(1500).diagnostics() for seed in range(8)
+    )
+    assert runs.filter(like="weight_rival").sum(axis=1).mean() < 0.1
+    assert runs.sum(axis=1).tolist() == pytest.approx([1] * 8)
 
 
 @pytest.mark.parametrize("rows", [4, 6, 10, 16, 30])
@@ -202,13 +203,38 @@ def test_it_follows_drift(phase):
     assert regret["auto"] < 0.2 * regret["uniform"]
 
 
-def test_it_forgets_up_to_a_change_and_otherwise_nothing():
-    def start(phase, seed):
-        return agents.make("auto", moving(phase, 4000), seed).learn(4000)._fitter.window.start
+GRID = np.linspace(0.05, 0.95, 19, dtype=np.float32)[:, None]
 
-    assert [start(lambda t: 0 * t, seed) for seed in range(4)] == [0] * 4
-    starts = np.array([start(lambda t: np.pi * (t >= 3000), seed) for seed in range(10)])
-    assert (abs(starts - 3000) < 100).sum() >= 9  # now and then it is taken for a trend
+
+def sine(x, sign=1):
+    return 0.5 + sign * 0.3 * np.sin(2 * np.pi * x[:, 0])
+
+
+def told(agent, x, arms, rewards):
+    """The agent after these pulls, in this order."""
+    for pull in zip(np.float32(x), arms, rewards, strict=True):
+        agent.act(pull[0])  # or they would be a log, which is learnt in random order
+        agent.update(*pull)
+    return agent
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_it_forgets_up_to_a_change_and_otherwise_nothing(sign):
+    def errors(seed):
+        rng = np.random.default_rng(seed)
+        x, arms, is_late = (
+            rng.random((4000, 1)),
+            rng.integers(2, size=4000),
+            np.arange(4000) >= 3000,
+        )
+        x[1000:] /= 2  # only the earliest pulls show the upper half
+        means = np.where(arms, 0.5, sine(x, np.where(is_late, sign, 1)))
+        agent = told(agents.make("auto", Halves(), seed), x, arms, rng.normal(means, 0.2))
+        return abs(agent.estimate(GRID)[0][:, 0] - sine(GRID, sign))
+
+    found = np.mean([errors(seed) for seed in range(4)], axis=0)
+    assert found[:9].mean() < 0.03
+    assert (found[10:].mean() < 0.03) == (sign == 1)
 
 
 @pytest.mark.parametrize("is_flushed", [False, True])
@@ -222,7 +248,10 @@ def test_misses_that_are_reported_late_are_not_taken_for_drift(is_flushed):
             waiting.append((t // 200 * 200 + 199 if is_flushed else t + 200, x, arm))
         while waiting and waiting[0][0] <= t:
             agent.update(*waiting.pop(0)[1:], 0.0)
-    assert (agent._fitter.window.start, Halves().accuracy(agent) > 0.9) == (0, True)
+    # All 5,000 pulls count: about 2,000 for the better arm in each half, whose mean is 0.5.
+    means, sds = agent.estimate([[0.25], [0.75]])
+    assert means.diagonal() == pytest.approx([0.5, 0.5], abs=0.08)
+    assert (sds.diagonal().max() < 0.04, Halves().accuracy(agent) > 0.9) == (True, True)
 
 
 def test_late_feedback_under_drift_is_the_same_in_blocks_and_steps():
@@ -240,20 +269,60 @@ def test_it_relearns_classes_that_swap():
     assert after - before < 1.3 * before + 60
 
 
-def test_long_runs_and_many_arms_stay_within_their_tables(monkeypatch):
+def test_the_neighbours_overwrite_their_oldest_pulls(monkeypatch):
+    monkeypatch.setattr(neighbours, "MOST_ROWS", 256)
+    z, _, _ = some_pulls(256)
+    near, (means, sds) = (
+        neighbours.Neighbours.of(z, np.zeros(256), np.zeros(256), np.ones(5)),
+        np.zeros((2, 1)),
+    )
+    for point in z + np.float32(0.5):
+        compiled_search(near, point)
+        neighbours.learn(near, 0, 1.0)
+    neighbours.find_covariances(near, size := compiled_search(near, z[0]))
+    neighbours.predict_per_arm(near, size, 1.0, 0.1, means, sds)
+    assert means == pytest.approx([1])  # no reward of 0 is left
+
+
+def test_it_still_learns_when_its_models_run_out_of_room(monkeypatch):
     monkeypatch.setattr(neighbours, "MOST_ROWS", 256)
     monkeypatch.setattr(tabular, "MOST_GROWN", 300)
     monkeypatch.setattr("agents.models.trees.forest.MOST_VALUES", 2000)
     env = table(*datasets.load_digits(return_X_y=True))
-    state = agents.make("auto", env, 0).learn(1500).state
-    assert (len(state.tabular.neighbours.pulls), state.past_rewards[1200:1500].mean() > 0.7) == (
-        256,
-        True,
-    )
-    assert state.tabular.multiclass.values.size <= 2000 + 11 * heads.MULTICLASS_TREES
+    history, _ = play(env, agents.make("auto", env, 0), env.reset(seed=0)[0], 1500)
+    assert np.mean([reward for _, _, reward, _ in history[1200:]]) > 0.7
+    forest, _ = heads.multiclass_forest(*some_pulls(3000), 3, 0.2, key=0)
+    assert forest.values.size <= 2000 + 4 * heads.MULTICLASS_TREES
 
 
-def test_it_finds_a_pocket_where_the_trend_says_that_an_arm_is_worst():
+def choices_after(pulls, gap, horizon=100_000):
+    """Arm 1's probability, and whether it looks best, after a log in which it trails by `gap`."""
+    rng = np.random.default_rng(0)
+    arms = rng.permutation(np.repeat([0, 1], pulls))
+    x, rewards = rng.random((len(arms), 1)), rng.normal(size=len(arms))
+    for arm in (0, 1):
+        rewards[arms == arm] -= rewards[arms == arm].mean() + gap * arm
+    agent = told(agents.make("auto", make(horizon=horizon, noise="gaussian"), 0), x, arms, rewards)
+    greedy = agent.predict(GRID, deterministic=True)[0]
+    return agent.probabilities(GRID)[:, 1].mean(), greedy.mean()
+
+
+@pytest.mark.parametrize(
+    ("pulls", "gap", "horizon", "is_explored"),
+    [
+        ((3000, 60), 0.13, 100_000, True),  # one standard error behind
+        ((3000, 60), 1.0, 100_000, False),  # eight
+        ((3000, 3000), 0.13, 100_000, False),  # five
+        ((3000, 60), 0.13, 3061, False),  # one, but no rounds are left to gain in
+    ],
+)
+def test_the_bonus_favours_an_arm_while_it_may_be_best(pulls, gap, horizon, is_explored):
+    probability, greedy = choices_after(pulls, gap, horizon)
+    assert greedy < 0.3
+    assert probability > 0.9 if is_explored else probability < greedy + 0.3
+
+
+def test_it_finds_an_enclosed_region_where_the_trend_says_that_an_arm_is_worst():
     def means(x):
         radius = np.linalg.norm(x - 0.5, axis=1)
         return np.column_stack([np.full(len(x), 0.5), 0.5 + np.cos(9 * radius) / 4])
@@ -264,21 +333,45 @@ def test_it_finds_a_pocket_where_the_trend_says_that_an_arm_is_worst():
         agent, rng = agents.make("auto", env, seed), np.random.default_rng(seed)
         for t, x in enumerate(rng.random((8000, 2), np.float32)):
             arm = agent.act(x)
-            if t < 1000 and np.linalg.norm(x - 0.5) < 0.3:  # the pocket is kept from it at first
+            if t < 1000 and np.linalg.norm(x - 0.5) < 0.3:  # the region is kept from it at first
                 arm = 0
             agent.update(x, arm, means(x[None])[0, arm] + 0.25 * rng.standard_normal())
         found.append(agent.predict(np.float32([0.5, 0.5]), deterministic=True)[0])
     assert found == [1] * 6
 
 
-def test_an_unlucky_arm_with_a_long_tail_is_taken_to_be_noisier():
-    arms = np.repeat([0, 1, 2], 100)
-    rewards = np.zeros(300)
-    rewards[:100], rewards[100:102], rewards[200:205] = 2.0, (20, 30), 10
-    # Means drawn by 30 pulls towards the overall 1; (Σy)² / Σy² payouts; power 3, halved at 40.
-    ratio, payouts = (200 + 30) / (50 + 30), 50**2 / (20**2 + 30**2)
-    expected = [1, ratio ** (3 * 40 / (40 + payouts)), 1]  # a fixed prize has no tail to miss
-    assert skew_factors(arms, rewards, 3) == pytest.approx(expected)
+def test_intervals_allow_for_the_unseen_tail_of_a_skewed_arm():
+    def z_score(seed):
+        """How many standard deviations the true mean, which is 1, lies above the estimate."""
+        rng = np.random.default_rng(seed)
+        arms = rng.permutation(np.repeat([0, 1], [1500, 150]))
+        rewards = 10 * (rng.random(1650) < 0.1) * rng.lognormal(-0.125, 0.5, 1650)
+        unlucky = np.flatnonzero(arms * rewards)
+        rewards[unlucky[5:]] = 0  # it has paid 5 times, where 15 are expected
+        agent = told(agents.make("auto", Halves(), seed), np.full((1650, 1), 0.5), arms, rewards)
+        means, sds = agent.estimate([0.5])
+        return (1 - means[1]) / sds[1]
+
+    assert np.mean([z_score(seed) for seed in range(5)]) < 1
+
+
+class Labelled(agents.Auto):
+    """A user's subclass, whose own attribute uses words that `auto`'s state no longer does."""
+
+    def __init__(self, env, seed=None):
+        super().__init__(env, seed)
+        self.labels = {"guard": "waves"}
+
+
+def test_a_subclass_saved_with_its_process_paused_goes_on_like_an_unbroken_run():
+    env = make("CustomBandit-v0", means=lambda x: np.c_[x < 0.5, x >= 0.5] * 1.0, horizon=2000)
+    unbroken = Labelled(env, 0)
+    play(env, unbroken, env.reset(seed=0)[0], 100)
+    loaded = Labelled.load(DATA / "format2" / "auto-subclass.npz", env)
+    assert (loaded.labels, loaded.diagnostics()["weight_process"]) == ({"guard": "waves"}, 0)
+    runs = [actions(play(env, a, env.reset(seed=1)[0], 20)[0]) for a in (loaded, unbroken)]
+    assert runs[0] == runs[1]
+    assert loaded.diagnostics() == pytest.approx(unbroken.diagnostics(), abs=1e-3)
 
 
 @pytest.mark.parametrize("name", ["auto-2", "auto-3", "adaptive-partition-2"])

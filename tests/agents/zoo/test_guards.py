@@ -1,4 +1,4 @@
-"""Ranks, taming and the floor, alone and in the two agents that share them."""
+"""Ranks, winsorising and forced exploration, alone and in the two agents that share them."""
 
 import gymnasium as gym
 import numpy as np
@@ -8,7 +8,7 @@ from helpers import Halves, each, play
 from scipy import stats
 
 import agents
-from agents.exploration.forced import PULLS, QUOTA
+from agents.exploration.forced import QUOTA
 from agents.exploration.reward_stats import RewardStats, add_reward
 from agents.models.ranks import Ranks
 
@@ -16,17 +16,17 @@ both = each(["adaptive-partition", "auto"])
 UNBOUNDED = (-np.inf, np.inf)
 
 
-def test_crowded_data_are_placed_by_rank_and_spread_data_linearly():
+def test_crowded_data_are_mapped_by_rank_and_spread_data_linearly():
     u = np.random.default_rng(0).random((2000, 1))
     x = np.float32(np.hstack([10 + 20 * u, 1e4**u, np.full_like(u, 7)]))
     ranks = Ranks.fitted(x, np.array([[10.0, 1, 0], [30, 1e4, 100]]))
-    transformed = ranks.transformed(x)
-    assert transformed[:, 0] == pytest.approx(u[:, 0], abs=1e-6)
-    assert transformed[:, 1] == pytest.approx(stats.rankdata(u) / 2000, abs=0.01)
+    points = ranks.transformed(x)
+    assert points[:, 0] == pytest.approx(u[:, 0], abs=1e-6)
+    assert points[:, 1] == pytest.approx(stats.rankdata(u) / 2000, abs=0.01)
     assert ranks.transformed(np.float32([[-1e30, 1e30, 1e30]])).tolist() == [[0, 1, 1]]
 
 
-def admitted(pulls):
+def stats_after(pulls):
     reward_stats = RewardStats.empty(2)
     return reward_stats, [add_reward(reward_stats, arm, float(reward)) for arm, reward in pulls]
 
@@ -35,31 +35,31 @@ COINS = [(t % 2, t % 3 == 0) for t in range(60)]
 
 
 @pytest.mark.parametrize("size", [1000, -1000])
-def test_a_lone_wild_reward_is_tamed_and_a_repeated_one_believed(size):
+def test_a_lone_outlier_is_clipped_and_a_repeated_one_kept(size):
     edge = max(np.sign(size), 0)
-    reward_stats, clipped = admitted([*COINS, (0, size), (1, size), (0, 2.5), (1, size)])
+    reward_stats, clipped = stats_after([*COINS, (0, size), (1, size), (0, 2.5), (1, size)])
     assert clipped[60:] == [edge, edge, 2.5, size]
     arms, rewards = np.transpose([*COINS, (0, size)])
     again = reward_stats.recounted(np.int16(arms[::-1]), 1.0 * rewards[::-1])
     assert again.winsoriser.limits.tolist() == [0, 1]
 
 
-def test_two_early_glitches_are_doubted_once_the_arm_has_many_pulls():
-    reward_stats, _ = admitted([*COINS, (1, 1e6), (1, 1e6), *COINS * 20])
+def test_two_early_glitches_are_clipped_once_the_arm_has_many_pulls():
+    reward_stats, _ = stats_after([*COINS, (1, 1e6), (1, 1e6), *COINS * 20])
     assert reward_stats.winsoriser.limits.tolist() == [0, 1]
 
 
-def test_the_first_click_is_believed():
-    assert admitted([(0, 0)] * 500 + [(1, 50)])[1][-1] == 50
+def test_the_first_click_is_not_clipped():
+    assert stats_after([(0, 0)] * 500 + [(1, 50)])[1][-1] == 50
 
 
 def test_quotas():
-    constant, _ = admitted([(0, 0.5)] * 9999 + [(1, 0)])
+    constant, _ = stats_after([(0, 0.5)] * 9999 + [(1, 0)])
     assert constant.tallies[1, QUOTA] == pytest.approx(1.5 * 10_000**0.5)
-    seldom_wrong, _ = admitted([(0, t % 1000 > 0) for t in range(9999)] + [(1, 0)])
+    seldom_wrong, _ = stats_after([(0, t % 1000 > 0) for t in range(9999)] + [(1, 0)])
     assert seldom_wrong.tallies[1, QUOTA] == pytest.approx(np.log(10_000) / 4 + 0.1 * 11 / 2)
-    doubted, _ = admitted([(0, 0.5)] * 100 + [(1, 0)] * 9 + [(1, 20)])
-    assert doubted.tallies[1, QUOTA] == 10 + 80 + 3 * 10
+    outlying, _ = stats_after([(0, 0.5)] * 100 + [(1, 0)] * 9 + [(1, 20)])
+    assert outlying.tallies[1, QUOTA] == 10 + 80 + 3 * 10
 
 
 class Gamble(gym.Env):
@@ -141,9 +141,9 @@ def test_timestamps_keep_their_detail(name, first, tmp_path):
     assert env.accuracy(agents.load(tmp_path / "agent")) > 0.9
 
 
-def test_the_partition_drops_its_pulls_once_its_scale_is_sure():
-    agent = agents.make("adaptive-partition", gym.make("NonparamBandit-v0"), 0).learn(12_000)
-    assert (len(agent.state.past_x), agent.state.reward_stats.tallies[:, PULLS].sum()) == (
-        0,
-        12_000,
-    )
+def test_the_partition_drops_its_pulls_once_its_scale_is_sure(tmp_path):
+    agent, sizes = agents.make("adaptive-partition", gym.make("NonparamBandit-v0"), 0), []
+    for _ in range(2):
+        agent.learn(6000).save(tmp_path / "agent")
+        sizes.append((tmp_path / "agent").stat().st_size)
+    assert sizes[1] < sizes[0]

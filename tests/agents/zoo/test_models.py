@@ -11,13 +11,14 @@ from helpers import (
 from scipy.stats import multivariate_normal
 
 import agents
-from agents.kernels.entry import Core
-from agents.kernels.past import empty_past
-from agents.models.partition import beliefs
+from agents.core.arrays import doubled
+from agents.models.partition import beliefs, growth
 from agents.models.spectral_process import prediction
 from agents.models.spectral_process.basis import BEND, Basis
+from agents.models.spectral_process.fit import SpectralProcess
 from agents.models.spectral_process.posterior import SufficientStatistics, posterior
 from agents.studies.suites.v1 import REFERENCE_PROBLEMS
+from agents.zoo.adaptive_partition import NODE_TABLES
 
 both = pytest.mark.parametrize("name", ["adaptive-partition", "auto"])
 
@@ -30,11 +31,9 @@ def path_of(forest, root, x):
     return path
 
 
-def dense_scores(forest, pulls, x):
-    """Each arm's index, from a Gaussian process whose covariance counts shared ancestors."""
-    prior = forest.sizes[:, beliefs.VARIANCE]
-    rewards = np.array([reward for _, _, reward, _ in pulls])
-    means, variances = np.full(3, rewards.mean()), np.zeros(3)
+def dense_posterior(forest, pulls, x):
+    """Each arm's mean and variance, in a Gaussian process whose kernel counts shared ancestors."""
+    prior, (means, variances) = forest.sizes[:, beliefs.VARIANCE], np.zeros((2, 3))
     for root, arm in np.ndindex(4, 3):
         mine = [pull for pull in pulls if pull[1] == arm]
         # A pull belongs to the leaf that took it, and moves down once, when that leaf splits.
@@ -42,26 +41,30 @@ def dense_scores(forest, pulls, x):
         rows = np.array([np.isin(range(len(prior)), path) for path in paths])
         here = np.isin(range(len(prior)), path_of(forest, root, x)) * prior
         gain = np.linalg.solve(rows * prior @ rows.T + np.eye(len(rows)), rows @ here)
-        means[arm] += gain @ ([reward for _, _, reward, _ in mine] - rewards.mean()) / 4
+        means[arm] += gain @ [reward for _, _, reward, _ in mine] / 4
         variances[arm] += (here.sum() - gain @ rows @ here) / 4
-    own = [[reward for _, pulled, reward, _ in pulls if pulled == arm] for arm in range(3)]
-    noise = np.array([np.var(paid) * len(paid) / (len(paid) + 10) for paid in own])
-    noise = np.maximum(noise, rewards.var() * len(pulls) / (len(pulls) + 1))
-    return means + np.sqrt((1.0 + 0.5 * np.log(variances / variances.min())) * noise * variances)
+    return np.column_stack([means, variances])
 
 
+@np.errstate(over="ignore")  # the hash wraps around
 def test_the_forest_equals_a_dense_gaussian_posterior():
-    env = make(dim=2, n_arms=3, noise="gaussian")
-    agent, (obs, _), pulls = agents.make("adaptive-partition", env, 0), env.reset(seed=0), []
-    agent.state = agent.state._replace(**empty_past(2))  # so that the trees are never grown anew
-    for t in range(206):
-        if t >= 200:
-            expected = dense_scores(agent.state.forest, pulls, obs)
-            assert agent.act(obs) == expected.argmax()
-            assert Core(*agent._core).scores == pytest.approx(expected, abs=1e-9)
-        depths = [len(path_of(agent.state.forest, root, obs)) for root in range(4)]
-        [(x, arm, reward, _)], obs = play(env, agent, obs, 1)
-        pulls.append((x, arm, reward, depths))
+    rng, pulls = np.random.default_rng(0), []
+    forest = growth.new_forest(2, 3, rng)
+    for _ in range(5):
+        forest = doubled(forest, NODE_TABLES)
+    forest.totals[[beliefs.SQUARES, beliefs.ROUNDS]] = 1  # a noise of 1, about a prior mean of 0
+    for t, x in enumerate(rng.random((200, 2), np.float32)):
+        arm, reward, length = t % 3, rng.normal(x[0]), beliefs.find_paths(forest, x)
+        pulls.append((x, arm, reward, [len(path_of(forest, root, x)) for root in range(4)]))
+        beliefs.observe(forest, length, arm, reward)
+        for leaf in forest.paths[length]:
+            if growth.should_split(forest, leaf, x, arm, reward):
+                growth.split(forest, leaf)
+    beliefs.learn_variances(forest)
+    for x in rng.random((5, 2), np.float32):
+        length = beliefs.find_paths(forest, x)
+        found = np.array([beliefs.posterior(forest, length, arm) for arm in range(3)])
+        assert (length > 3, found) == (True, pytest.approx(dense_posterior(forest, pulls, x)))
 
 
 def test_the_partition_tiles_the_cube_and_is_fine_where_arms_are_close():
@@ -112,14 +115,14 @@ def test_the_spectral_posterior_equals_dense_algebra():
     assert apart.roots[1] @ apart.roots[1].T == pytest.approx(expected)
 
 
-def test_autos_packed_variances_equal_the_plain_ones():
-    agent = agents.make("auto", make(dim=2, n_arms=3), 0).learn(300)
-    x = np.array([[0.3, 0.8]], np.float32)
-    s, model = agent.state, agent._fitter.process
-    basis, fit = model.fit(s.past_x.__getitem__, s.past_arms[:300], s.past_rewards[:300], True)
-    process, variances = prediction.SpectralPredictor.of(basis, fit, 0, 1), np.zeros(3)
-    prediction.predict(process, x[0], variances)
-    assert variances == pytest.approx(fit.means @ basis.at(x)[0], rel=1e-4)
+def test_the_packed_predictor_equals_the_plain_posterior():
+    rng = np.random.default_rng(0)
+    points, arms = rng.random((300, 2), np.float32), rng.integers(3, size=300)
+    rewards, x = rng.normal(arms * points[:, 0]), np.float32([[0.3, 0.8]])
+    basis, fit = SpectralProcess(2, 3).fit(points.__getitem__, arms, rewards, True)
+    process, means = prediction.SpectralPredictor.of(basis, fit, 0, 1), np.zeros(3)
+    prediction.predict(process, x[0], means)
+    assert means == pytest.approx(fit.means @ basis.at(x)[0], rel=1e-4)
     prediction.find_variances(process)
     plain = ((basis.at(x)[0] @ fit.roots) ** 2).sum(axis=1)
     assert process.variances == pytest.approx(plain, rel=1e-4)
@@ -173,9 +176,5 @@ def test_a_numerical_failure_does_not_end_the_run(monkeypatch):
 
 
 def test_auto_finds_the_relevant_coordinates():
-    terms = (
-        agents.make("auto", REFERENCE_PROBLEMS["sparse8"].make(), 0)
-        .learn(8000)
-        ._fitter.process.spectrum.terms
-    )
-    assert set(np.argsort(terms.sum(axis=0))[-2:]) == {2, 5}
+    agent = agents.make("auto", REFERENCE_PROBLEMS["sparse8"].make(), 0).learn(8000)
+    assert agent.importances()[[2, 5]].sum() > 0.95
