@@ -25,7 +25,7 @@ quick: lint
 	$(PYTEST) -m "not slow"
 
 long: $(VENV)/installed
-	$(PYTEST) benchmarks
+	$(PYTEST) benchmarks/regret
 
 # Three sizes of install share the venv. Each marks the smaller ones as done.
 $(VENV)/installed-plain: pyproject.toml | $(BIN)/pip

@@ -10,7 +10,7 @@ import agents
 from agents.evaluation import reward_model
 from agents.evaluation.estimators import METHODS
 
-simulated = runpy.run_path(str(ROOT / "benchmarks" / "evaluation.py"))["simulated"]
+simulated = runpy.run_path(str(ROOT / "benchmarks" / "problems" / "logs.py"))["short_log"]
 pytestmark = pytest.mark.xdist_group("auto")
 
 

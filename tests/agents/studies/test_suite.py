@@ -10,7 +10,7 @@ from agents.adapters.sb3.agent import PRESETS
 from agents.studies.suites import SUITES, stored, v2
 from agents.studies.suites.v1 import ASPECTS, PROBLEMS, REFERENCE_PROBLEMS
 
-STALE = "its method changed: raise its revision, and run benchmarks/leaderboard.py"
+STALE = "its method changed: raise its revision, and run benchmarks.regret.leaderboard"
 
 
 def test_suite_scores():

@@ -1,0 +1,1 @@
+"""These scripts measure the error and the coverage of estimates."""

@@ -1,0 +1,1 @@
+"""These scripts draw pictures for the docs."""

@@ -1,0 +1,1 @@
+"""These modules define the problems, tables and logs that the scripts run on."""
