@@ -17,10 +17,11 @@ import numpy as np
 import agents
 from agents.adapters.sb3.agent import PRESETS
 from agents.core.registry import agent_class
-from agents.saving.files import seal, write_atomically
+from agents.saving.files import seal
 from agents.studies import suites
 from agents.studies.suite import SEEDS
 from agents.studies.tune import TRIALS
+from covbandit_gym.files import write_atomically
 
 UNSUITED = ("one-armed", "binned-oracle", "full-information")  # made for other problems
 SLOW = ("ppo", "a2c", "dqn", "vw", "squarecb", "zooming", "knn-ucb")

@@ -1,6 +1,7 @@
 """The one Gymnasium environment class; an id picks the problem behind it."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from operator import index
 from typing import Any, NamedTuple
 
@@ -100,6 +101,7 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         self.problem = (
             self.instances.first if self.instances else build_problem(problem, parameters)
         )
+        self.metadata = deepcopy(self.metadata)  # Gymnasium's vector envs write to it
         self.render_mode = checked_render_mode(render_mode)
         self.horizon = self.problem.horizon
         self.observation_space = self.problem.observation_space()
@@ -231,5 +233,6 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
 
     def revive(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes, _actions=list(attributes["_actions"]))
+        self.metadata = deepcopy(self.metadata)
         if self.episode is not None:
             self._load(self.episode, self.round, FIRST_BLOCK)

@@ -1,6 +1,7 @@
 """The native Gymnasium vector env behind `gym.make_vec`."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -48,7 +49,7 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
             self._copies.size,
         )
         self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
+        self.metadata = deepcopy(self.metadata) | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space = template.observation_space
         self.single_action_space = template.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)

@@ -1,6 +1,8 @@
 """The `covbandit` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import codecs
 import gc
+import io
 import logging
 import os
 import sys
@@ -31,7 +33,7 @@ from .options import (
     envs_from,
     option,
 )
-from .output import conduct, default_folder, publish
+from .output import conduct, default_folder, publish, spelt_out
 
 app = typer.Typer(
     help="Nonparametric bandits with covariates: compare agents, score them, measure rates.",
@@ -281,6 +283,10 @@ def list_names() -> None:
 
 
 def main() -> None:
+    codecs.register_error("spell_out", spelt_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="spell_out")
     log, printer = logging.getLogger("agents"), logging.StreamHandler(sys.stdout)
     log.setLevel(logging.INFO)
     log.addHandler(printer)

@@ -2,11 +2,23 @@
 
 import hashlib
 import sys
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from covbandit_gym import __version__
+from covbandit_gym.files import expanded, write_atomically
+
+SPELLINGS = {"±": "+/-", "µ": "u", "×": "x", "·": "*", "√": "sqrt", "≤": "<=", "≥": ">="}
+
+
+def spelt_out(error: Any) -> tuple[str, int]:
+    """Replace a character that the output's encoding lacks, as a codec's error handler."""
+    character = error.object[error.start]
+    name = unicodedata.name(character, "")
+    spelling = name.split()[-1].lower() if name.startswith("GREEK") else ascii(character)[1:-1]
+    return SPELLINGS.get(character, spelling), error.start + 1
 
 
 def default_folder(command: str, *options: Any) -> Path:
@@ -27,11 +39,11 @@ def conduct(
     from ..studies.runs import RunsFailed
 
     # Nobody chose the default folder, so outdated runs in it are moved aside unasked.
-    out, replace = out or usual, replace or out is None
+    out, replace = expanded(out or usual), replace or out is None
     try:
         results = study(out=out, n_jobs=jobs, replace=replace, scheduler=scheduler)
     except RunsFailed as failed:
-        (out / "failures.txt").write_text("\n".join(map("\n".join, failed.failures)), "utf-8")
+        write_atomically(out / "failures.txt", "\n".join(map("\n".join, failed.failures)).encode())
         if failed.results.agents:
             publish(failed.results, out, figure)
         raise
@@ -43,6 +55,7 @@ def conduct(
 def publish(results: Any, out: Path, figure: str, may_keep: bool = False) -> None:
     """With `may_keep`, files that this command drew from these very results are not drawn again."""
     print(f"\n{results}\n")
+    out = expanded(out)
     has_report, mark = hasattr(results, "report"), out / ".published"
     files = [out / f"{figure}.{kind}" for kind in ("png", "svg", "pdf")]
     files += [out / f"table.{kind}" for kind in ("csv", "md", "tex")]
@@ -56,7 +69,7 @@ def publish(results: Any, out: Path, figure: str, may_keep: bool = False) -> Non
     if not (are_there and mark.read_bytes() == digest()):
         for path in files:
             (results.report if path.suffix == ".html" else results.export)(path)
-        mark.write_bytes(digest())
+        write_atomically(mark, digest())
     print(f"Figure: {out / figure}.png (and .svg, .pdf)")
     print(f"Table:  {out / 'table.csv'} (and .md, .tex)")
     if has_report:

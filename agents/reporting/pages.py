@@ -11,21 +11,20 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from covbandit_gym.drawing.portrait import PALETTE, Portrait, literal
+from covbandit_gym.files import FilePath, write_atomically
 
 from ..core.loops.tally import Run
-from ..saving.files import write_atomically
 from .canvas import Canvas
 from .plots import figure_bytes, new_figure, tidy
 from .tables import rows
 
 
-def write_page(template: str, path: Path, **content: Any) -> Path:
+def write_page(template: str, path: FilePath, **content: Any) -> Path:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
     )
     pages.filters["rows"] = rows
-    write_atomically(path, pages.get_template(template).render(**content).encode())
-    return path
+    return write_atomically(path, pages.get_template(template).render(**content).encode())
 
 
 def pictures(draw: Callable[[Canvas], None]) -> dict[str, str]:

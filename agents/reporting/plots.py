@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from covbandit_gym.drawing.fonts import fit_fonts
 from covbandit_gym.drawing.portrait import literal
+from covbandit_gym.files import write_atomically
 
 SIZE = 7.2, 4.4
 
@@ -36,8 +37,7 @@ def figure_bytes(figure: Figure, suffix: str) -> bytes:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(figure_bytes(figure, path.suffix))
+    write_atomically(path, figure_bytes(figure, path.suffix))
 
 
 def short(label: object, length: int = 44) -> str:

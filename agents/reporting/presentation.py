@@ -1,6 +1,5 @@
 """What every kind of result can do: a table, a figure, and files of both."""
 
-import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from covbandit_gym import arguments
+from covbandit_gym.files import FilePath, expanded, write_atomically
 
 from . import tables
 
@@ -40,7 +40,7 @@ class Presentable(ABC):
 
     def plot(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: FilePath | None = None,
         *,
         ax: Any = None,
         log: bool | str = False,
@@ -81,7 +81,7 @@ class Presentable(ABC):
             save_figure(figure, Path(path))
         return figure
 
-    def export(self, path: str | os.PathLike[str]) -> Path:
+    def export(self, path: FilePath) -> Path:
         """Write the table (.csv, .md, .tex) or the figure (.png, .svg, .pdf).
 
         Examples:
@@ -90,16 +90,15 @@ class Presentable(ABC):
                     agent  regret
             0  binned-ucb   121.0
         """
-        path = Path(path)
+        path = expanded(path)
         formats = (".csv", ".md", ".tex", *FIGURE_FORMATS)
         suffix = arguments.one_of("the file's suffix", path.suffix.lower(), formats)
         if suffix in FIGURE_FORMATS:
             self.plot(path)
             return path
         writer: Any = {".csv": tables.csv, ".md": tables.markdown, ".tex": tables.latex}[suffix]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(writer(self.table() if suffix == ".csv" else self.summary()), "utf-8")
-        return path
+        text = writer(self.table() if suffix == ".csv" else self.summary())
+        return write_atomically(path, text.encode())
 
     def __str__(self) -> str:
         return "\n\n".join([tables.plain(self.summary()), *self.notes()])

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import groupby
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
@@ -22,13 +22,15 @@ from covbandit_gym.extras import needs_extra
 from ..core.loops.tally import Run
 from .experiment import Experiment
 from .reuse import Holdings
-from .serialisation import Parcel, surroundings, users_modules
+from .serialisation import Parcel, context_hash, users_modules
 from .specs import AgentSpec
 from .store import sole_writer
 from .worker import Failure, is_inside_a_run, prepare, work
 
 log = logging.getLogger(__name__)
-Outcome = tuple[int, Run | Failure]  # with the job's place in the list
+Outcome = tuple[int, Run | Failure]  # with the job's index in the list
+# This process alone holds the writing end, so workers see it close however the process dies.
+_pipe = cache(partial(multiprocessing.Pipe, duplex=False))
 
 
 class Job(NamedTuple):
@@ -62,7 +64,7 @@ class Execution:
             failures = []
             if out is not None:
                 stores = [e.store for e in experiments if e.store]
-                stack.enter_context(sole_writer(Path(out), stores))
+                stack.enter_context(sole_writer(out, stores))
                 failures = self._resume(experiments)
             blocked = {(job.experiment, job.spec.label) for job, _ in failures}
             jobs = [
@@ -130,11 +132,10 @@ class Execution:
         )
         options: dict[str, Any] = {"n_jobs": 1, "backend": "sequential"}
         if not stays_here:
-            # joblib keeps its workers between calls, unless their initializer's arguments change.
             options = {
                 "n_jobs": self.n_jobs,
                 "initializer": prepare,
-                "initargs": (surroundings(modules),),
+                "initargs": (_pipe()[0], context_hash(modules)),
             }
             if not get_active_backend()[0].supports_return_generator:
                 options["backend"] = "loky"

@@ -3,12 +3,7 @@
 An `identity` is given only where it settles the numbers: to built-in code with plain parameters.
 """
 
-import ast
 import copy
-import hashlib
-import inspect
-from contextlib import suppress
-from textwrap import dedent
 from typing import Any
 
 import numpy as np
@@ -68,7 +63,6 @@ def agent_record(spec: AgentSpec) -> dict[str, Any]:
         "revision": getattr(spec.factory, "revision", None),
         "parameters": {key: shown(value) for key, value in spec.parameters.items()},
         "versions": core_versions(),
-        "source": None if name else _source_digest(spec.factory),
         "identity": {"name": name, "parameters": plain} if name and plain is not None else None,
     }
 
@@ -101,14 +95,3 @@ def env_sample(setting: Setting) -> list[float]:
 def _weighted_sum(part: Any) -> float:
     values = np.asarray(part, float).ravel()
     return float((values * (2 + np.sin(np.arange(len(values))))).sum())
-
-
-def _source_digest(factory: Any) -> str:
-    """Of the agent's own methods, comments apart. Only a hint: it cannot see what they call."""
-    texts = []
-    for owner in getattr(factory, "__mro__", [None]):
-        for member in vars(owner).values() if owner else [factory]:
-            if inspect.isfunction(member) and not str(member.__module__).startswith("agents."):
-                with suppress(OSError, SyntaxError):
-                    texts.append(ast.unparse(ast.parse(dedent(inspect.getsource(member)))))
-    return hashlib.sha256("".join(texts).encode()).hexdigest()

@@ -2,7 +2,7 @@
 
 Built-in agents on built-in problems are known by name, parameters and revision. For anything
 else, one stored run is made again, and the others are trusted only if it comes out the same. If
-the agent's own methods were edited, every run must.
+the user's code was edited, every run must.
 """
 
 import logging
@@ -16,6 +16,7 @@ from ..core.parameters import without_addresses
 from ..saving.files import Damaged
 from .experiment import Experiment
 from .records import env_sample
+from .sources import source_digest
 from .specs import AgentSpec
 from .store import Store
 
@@ -49,6 +50,7 @@ class Holdings:
     def __init__(self, experiment: Experiment, store: Store) -> None:
         self.experiment, self.store = experiment, store
         self._record = experiment.env_record | {"sample": env_sample(experiment.setting)}
+        self._sources = {s.label: source_digest(s.factory, s.parameters) for s in experiment.specs}
         self._other_env: str | None = None
         self.shelves: list[Shelf] = []
         if not store.has_runs():
@@ -89,14 +91,16 @@ class Holdings:
             if shelf and shelf.is_blocked:
                 continue
             old = (shelf and shelf.record) or {}
-            if not old or old.get("source") != record["source"]:
-                store.write_agent(old | {"source": record["source"]} if old else record)
+            if not old or old.get("source") != self._sources[label]:
+                store.write_agent((old or record) | {"source": self._sources[label]})
             if shelf:
-                wanted = shelf.runs.keys() & set(experiment.seeds)
+                runs = {seed: shelf.runs[seed] for seed in experiment.seeds if seed in shelf.runs}
                 if experiment.setting.records:
-                    wanted = {seed for seed in wanted if shelf.runs[seed].rounds}
-                experiment.runs[label] = {seed: shelf.runs[seed] for seed in wanted}
-                experiment.reused += len(wanted)
+                    runs = {
+                        s: run for s, run in runs.items() if run.rounds and run.rounds.content()
+                    }
+                experiment.runs[label] = runs
+                experiment.reused += len(runs)
 
     def _shelf(self, spec: AgentSpec, runs: dict[int, Run], env_is_known: bool) -> Shelf:
         new = self.experiment.agent_records[spec.label]
@@ -116,7 +120,7 @@ class Holdings:
         ):
             # A run with no regret would hide a change in the decisions.
             seeds = sorted(runs, key=lambda seed: (-runs[seed].wrong, seed))
-            shelf.to_replay = seeds[:1] if old.get("source") in (None, new["source"]) else seeds
+            shelf.to_replay = seeds[:1] if old.get("source") == self._sources[spec.label] else seeds
         return shelf
 
 

@@ -3,19 +3,19 @@
 import os
 import pickle
 import sys
-import sysconfig
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
-OURS = ("agents", "covbandit_gym")
+from .sources import OURS, file_of, is_in_library
+
 _REGISTRY_LOCK = threading.Lock()  # cloudpickle has one list of modules to send by value
 
 
@@ -69,22 +69,22 @@ def _pickled(value: Any, by_value: list[ModuleType]) -> bytes:
 
 def users_modules() -> list[ModuleType]:
     """The imported packages and modules that are not Python's, this project's or a library's."""
-    files = {name: _file_of(module) for name, module in sys.modules.copy().items()}
+    files = {name: file_of(module) for name, module in sys.modules.copy().items()}
     compiled = {n.partition(".")[0] for n, f in files.items() if f.endswith((".so", ".pyd"))}
     return [
         sys.modules[name]
         for name, file in files.items()
         if file and "." not in name and name not in (*OURS, "__main__") and name not in compiled
-        if sys.modules[name].__name__ == name and not _is_in_library(file)
+        if sys.modules[name].__name__ == name and not is_in_library(file)
     ]
 
 
-def surroundings(modules: list[ModuleType]) -> int:
+def context_hash(modules: list[ModuleType]) -> int:
     """Changes when a worker started earlier would no longer see what this process sees."""
     tops = tuple(f"{module.__name__}." for module in modules)
-    files = {_file_of(m) for name, m in sys.modules.copy().items() if name.startswith(tops)}
+    files = {file_of(m) for name, m in sys.modules.copy().items() if name.startswith(tops)}
     for folder in {os.path.abspath(entry) for entry in sys.path}:  # noqa: PTH100
-        if not _is_in_library(folder):  # a helper that only the workers have imported
+        if not is_in_library(folder):  # a helper that only the workers have imported
             files.update(map(str, Path(folder).glob("*.py")))
             for package in Path(folder).glob("*/__init__.py"):
                 files.update(map(str, package.parent.rglob("*.py")))
@@ -93,21 +93,3 @@ def surroundings(modules: list[ModuleType]) -> int:
         with suppress(OSError):
             edits.add((file, Path(file).stat().st_mtime_ns))
     return hash((frozenset(edits), frozenset(os.environ.items()), Path.cwd(), *sys.path))
-
-
-def _file_of(module: Any) -> str:
-    attributes = vars(module) if type(module) is ModuleType else {}  # lazy modules stay asleep
-    return attributes.get("__file__") or next(iter(attributes.get("__path__") or ()), "")
-
-
-@cache
-def _is_in_library(place: str) -> bool:
-    """Whether it lies in the standard library, or in a folder that pip has installed into."""
-    path = Path(place).resolve()
-    folder = path if path.is_dir() else path.parent
-    folder = folder.parent if (folder / "__init__.py").exists() else folder
-    return (
-        path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
-        or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-        or any(folder.glob("*.dist-info"))
-    )

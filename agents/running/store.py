@@ -9,6 +9,7 @@ agents/NAME/SEED.npz       its rounds, if they were recorded
 import hashlib
 import io
 import re
+import shutil
 import time
 import zlib
 from collections.abc import Iterator
@@ -20,8 +21,10 @@ from typing import Any, NamedTuple
 import filelock
 import numpy as np
 
+from covbandit_gym.files import FilePath, expanded, write_atomically
+
 from ..core.loops.tally import Run
-from ..saving.files import Damaged, seal, unseal, write_atomically
+from ..saving.files import Damaged, seal, unseal
 
 VERSION = 2
 EXPERIMENT, AGENT = "experiment.jsonl", "agent.jsonl"
@@ -35,16 +38,17 @@ def safe_name(label: str) -> str:
 
 
 @contextmanager
-def sole_writer(out: Path, stores: list["Store"]) -> Iterator[None]:
+def sole_writer(out: FilePath, stores: list["Store"]) -> Iterator[None]:
     """Hold `out`, which is one store's folder or a study's folder of many.
 
     A study takes one lock, as one for each store could use up the open files. So each kind of
     job, once it has its own lock, looks at the other kind's.
     """
+    out = expanded(out)
     own, others = out / LOCK, [out.resolve().parent / STUDY_LOCK]
     if [store.folder for store in stores] != [out]:
         own, others = out / STUDY_LOCK, [store.folder / LOCK for store in stores]
-    out.mkdir(parents=True, exist_ok=True)
+    out.resolve().mkdir(parents=True, exist_ok=True)
     with _acquired(own):
         for other in filter(Path.exists, others):
             with _acquired(other):
@@ -62,27 +66,33 @@ def _acquired(path: Path) -> Any:
 
 
 class StoredRounds(NamedTuple):
+    """The file of a run's recorded rounds, which is read only when it is needed."""
+
     path: Path
     checksum: int
 
     @classmethod
     def beside(cls, run: Path, size_and_checksum: Any) -> "StoredRounds | None":
-        path, (size, checksum) = run.with_suffix(".npz").absolute(), size_and_checksum or (-1, 0)
-        return cls(path, checksum) if path.exists() and path.stat().st_size == size else None
+        return size_and_checksum and cls(run.with_suffix(".npz").absolute(), size_and_checksum[1])
+
+    def content(self) -> bytes | None:
+        """Return the file's bytes, or None if it is missing or is not what was written."""
+        content = self.path.read_bytes() if self.path.exists() else b""
+        return content if zlib.crc32(content) == self.checksum else None
 
     def columns(self) -> dict[str, np.ndarray]:
-        if zlib.crc32(content := self.path.read_bytes()) != self.checksum:
+        if (content := self.content()) is None:
             raise Damaged(
                 f"{self.path} no longer holds this run's rounds. If a later comparison replaced "
-                "them, they are under replaced/; if it is damaged, delete it and compare again"
+                "them, they are under replaced/; if it is damaged, compare again with record=True"
             )
         with np.load(io.BytesIO(content)) as file:
             return {str(name): file[f"arr_{i}"] for i, name in enumerate(file["columns"])}
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: FilePath) -> None:
+        self.folder = expanded(folder)
 
     def experiment(self) -> dict[str, Any]:
         if not (self.folder / EXPERIMENT).is_file():
@@ -131,7 +141,7 @@ class Store:
         target = self._aside / moved.relative_to(self.folder)
         target.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):
-            write_atomically(self._aside / EXPERIMENT, (self.folder / EXPERIMENT).read_bytes())
+            shutil.copy(self.folder / EXPERIMENT, self._aside)
         moved.rename(target)
         return self._aside
 
@@ -150,10 +160,10 @@ def _write(path: Path, kind: str, content: dict[str, Any]) -> None:
 
 
 def _read(path: Path, kind: str) -> dict[str, Any]:
-    version, content = unseal(f"covbandit {kind} record", VERSION, path.read_bytes(), path)
+    _, content = unseal(f"covbandit {kind} record", VERSION, path.read_bytes(), path)
     # Format 1 had fingerprints of the code in place of these.
     added = {"experiment": ("identity", "sample"), "agent": ("identity", "revision"), "run": ()}
-    return dict(content) | dict.fromkeys(added[kind] if version == 1 else ())
+    return dict.fromkeys(added[kind]) | dict(content)
 
 
 def _read_run(path: Path, label: str, seed: int) -> Run:

@@ -4,12 +4,14 @@ import hashlib
 import importlib
 import sys
 import traceback
-from contextlib import suppress
 from importlib.util import find_spec
-from modulefinder import ModuleFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from covbandit_gym.files import expanded
+
+from .sources import OURS, imported_files
 
 _folders_added: set[Path] = set()
 _helper_texts: dict[Path, bytes] = {}  # as they were when an agent last needed them
@@ -17,13 +19,14 @@ _helper_texts: dict[Path, bytes] = {}  # as they were when an agent last needed 
 
 def load_object(source: str, attribute: str) -> Any:
     """`attribute` of a file (by its path, so even one called agents.py) or of a module."""
-    if source.endswith(".py") and not Path(source).is_file():
+    path = expanded(source)
+    if source.endswith(".py") and not path.is_file():
         raise FileNotFoundError(f"there is no file {source}")
     try:
-        module = _load_file(Path(source)) if source.endswith(".py") else _load_module(source)
+        module = _load_file(path) if source.endswith(".py") else _load_module(source)
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        lines = [f.lineno for f in frames if Path(f.filename) == Path(source)]
+        lines = [f.lineno for f in frames if Path(f.filename) == path]
         place = f"{source}, line {lines[-1]}" if lines else source
         raise ImportError(f"cannot load {place}: {type(error).__name__}: {error}") from error
     if not callable(getattr(module, attribute, None)):
@@ -41,7 +44,9 @@ def _load_file(path: Path) -> ModuleType:
     """As a new module each time, so that an edit, or a change in what it reads, takes effect."""
     folder = path.resolve().parent
     _make_importable(folder)
-    helpers = _Helpers([str(folder)]).of(path)
+    helpers = imported_files(
+        path, "__main__", lambda name, _: name.split(".")[0] not in OURS, [str(folder)]
+    )
     for name, file in helpers.items():
         _refuse_anothers(name, file.relative_to(folder), folder)
     texts = {file: file.read_bytes() for file in helpers.values()}
@@ -82,19 +87,3 @@ def _refuse_anothers(name: str, file: Path, folder: Path) -> None:
                 f"it imports {name}, but Python would give it the one in {other}. Rename one of "
                 "them, or run the agents in separate commands with one out folder"
             )
-
-
-class _Helpers(ModuleFinder):
-    """The source files in a folder that a file imports, each after those that it imports."""
-
-    def of(self, path: Path) -> dict[str, Path]:
-        self._found: dict[str, Path] = {}
-        with suppress(SyntaxError, ImportError, AttributeError):  # the real import will say more
-            self.run_script(str(path))
-        return self._found
-
-    def load_module(self, fqname: str, fp: Any, pathname: str, file_info: Any) -> Any:
-        module = super().load_module(fqname, fp, pathname, file_info)
-        if fqname != "__main__" and str(pathname).endswith(".py"):
-            self._found[fqname] = Path(pathname)
-        return module

@@ -2,9 +2,11 @@
 
 import copy
 import gc
+import os
 import threading
 import time
 import traceback
+from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,9 +51,18 @@ def failed(label: str, seed: int, when: str, cause: Exception) -> str:
     return f"{label} failed at seed {seed}, {when}: {type(cause).__name__}: {cause}"
 
 
-def prepare(surroundings: int) -> None:
-    """Start a worker of our own. Its imports make many objects and no garbage."""
-    gc.set_threshold(10_000)
+def prepare(parent: Connection, context: int) -> None:
+    """Set up a new worker process, which ends when the far end of the pipe `parent` closes.
+
+    `context` is only there for joblib, which starts new workers when these arguments change.
+    """
+
+    def end_with_parent() -> None:
+        wait([parent])  # nothing is ever sent
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    gc.set_threshold(10_000)  # imports make many objects and no garbage
 
 
 def work(

@@ -3,10 +3,8 @@
 import hashlib
 import inspect
 import io
-import os
 import sys
 import zipfile
-import zlib
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -15,23 +13,25 @@ from typing import Any
 
 import numpy as np
 
+from covbandit_gym.files import FilePath, expanded, write_atomically
+
 from ..core import registry
 from ..core.envs import made_from, recipe_of
 from ..core.parameters import constructed
 from ..core.task import Task
 from . import format1, format2
-from .files import Damaged, seal, unseal, write_atomically
+from .files import Damaged, seal, unseal
 from .values import Decoder, Encoder
 
 KIND, VERSION = "covbandit agent", 3
 
 
-def save(agent: Any, path: str | os.PathLike[str]) -> None:
+def save(agent: Any, path: FilePath) -> None:
     arrays: list[np.ndarray] = []
     _write(_described(agent, arrays), arrays, path)
 
 
-def save_policy(state: dict[str, Any], agent: Any, path: str | os.PathLike[str]) -> None:
+def save_policy(state: dict[str, Any], agent: Any, path: FilePath) -> None:
     """An agent that a file cannot hold is left out; the policy builds it again from its pulls."""
     arrays: list[np.ndarray] = []
     content = {"policy": Encoder(arrays).encode(state, "the policy"), "agent": None}
@@ -63,15 +63,15 @@ def _described(agent: Any, arrays: list[np.ndarray]) -> dict[str, Any]:
     }
 
 
-def _write(content: dict[str, Any], arrays: list[np.ndarray], path: str | os.PathLike[str]) -> None:
+def _write(content: dict[str, Any], arrays: list[np.ndarray], path: FilePath) -> None:
     content = content | {"arrays": _digest(arrays)}
     buffer = io.BytesIO()
     description = np.frombuffer(seal(KIND, VERSION, content), np.uint8)
     np.savez_compressed(buffer, *arrays, description=description)
-    write_atomically(Path(path), buffer.getvalue())
+    write_atomically(path, buffer.getvalue())
 
 
-def load(path: str | os.PathLike[str], env: Any = None, **parameters: Any) -> Any:
+def load(path: FilePath, env: Any = None, **parameters: Any) -> Any:
     """Read a saved agent or `Policy`. It goes on exactly as it would have without the break.
 
     Args:
@@ -90,8 +90,8 @@ def load(path: str | os.PathLike[str], env: Any = None, **parameters: Any) -> An
     return load_as(object, path, env, parameters)
 
 
-def load_as(expected: Any, path: str | os.PathLike[str], env: Any, given: dict[str, Any]) -> Any:
-    version, content, arrays = _read(Path(path))
+def load_as(expected: Any, path: FilePath, env: Any, given: dict[str, Any]) -> Any:
+    version, content, arrays = _read(expanded(path))
     if "policy" not in content:
         return _agent(expected, version, content, arrays, path, env, given)
     if expected is not object or env is not None:
@@ -160,17 +160,18 @@ def _agent(
 def _read(path: Path) -> tuple[int, dict[str, Any], list[np.ndarray]]:
     stored = io.BytesIO(path.read_bytes())
     try:
-        with np.lib.npyio.NpzFile(stored, allow_pickle=False) as file:
-            description = file["description"].tobytes()
-            arrays = [file[f"arr_{i}"] for i in range(len(file.files) - 1)]
-    except (ValueError, KeyError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
-        if zipfile.is_zipfile(stored) and b"_stable_baselines3_version" in stored.getvalue():
+        with zipfile.ZipFile(stored) as file:
+            names = ["description", *(f"arr_{i}" for i in range(len(file.namelist()) - 1))]
+            # A member that is read whole has passed its CRC before NumPy parses it.
+            description, *arrays = (np.load(io.BytesIO(file.read(f"{n}.npy"))) for n in names)
+    except Exception:  # damage raises many types, in zipfile, its decompressors and NumPy
+        if b"_stable_baselines3_version" in stored.getvalue():
             raise ValueError(
                 f"{path} was written by Stable-Baselines3's model.save, not by agent.save; open "
                 "it with that library, as in PPO.load(path)"
             ) from None
         raise Damaged(f"{path} is truncated, damaged, or not a saved agent") from None
-    version, content = unseal(KIND, VERSION, description, path)
+    version, content = unseal(KIND, VERSION, description.tobytes(), path)
     if content["arrays"] != _digest(arrays):
         raise Damaged(f"{path} is damaged or was altered: its arrays' checksum does not match")
     return version, content, arrays

@@ -1,29 +1,12 @@
-"""Files that are whole or absent, and that tell when they have been altered."""
+"""JSON files with a format, a version and a checksum."""
 
 import hashlib
 import json
-import os
-import secrets
-from pathlib import Path
 from typing import Any
 
 
 class Damaged(ValueError):
     """A file is not what was written."""
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            if path.exists():  # or a power cut could leave neither the old nor the new
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def seal(kind: str, version: int, content: Any) -> bytes:

@@ -1,15 +1,15 @@
 """Open a folder that `compare` wrote."""
 
-import os
 from pathlib import Path
-from typing import Any
+
+from covbandit_gym.files import FilePath, expanded
 
 from ..running.store import EXPERIMENT, Store
 from .panels import Panels
 from .results import Results
 
 
-def load_results(folder: str | os.PathLike[str]) -> Any:
+def load_results(folder: FilePath) -> Results | Panels:
     """Every run that `compare(..., out=folder)` has stored: `Results`, or else `Panels`.
 
     Examples:
@@ -17,12 +17,12 @@ def load_results(folder: str | os.PathLike[str]) -> Any:
         >>> agents.load_results("first").seeds("binned-ucb")
         [0, 1, 2]
     """
-    if not (Path(folder) / EXPERIMENT).exists():
-        found = [_results(path.parent) for path in Path(folder).glob(f"*/{EXPERIMENT}")]
+    if not ((folder := expanded(folder)) / EXPERIMENT).exists():
+        found = [_results(path.parent) for path in folder.glob(f"*/{EXPERIMENT}")]
         panels = {tuple(r.config["panel"]): r for r in found if r.config.get("panel") and r.agents}
         if panels:
             return Panels({name: panels[place, name] for place, name in sorted(panels)})
-    return _results(Path(folder))
+    return _results(folder)
 
 
 def _results(folder: Path) -> Results:

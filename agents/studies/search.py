@@ -64,14 +64,13 @@ class Search:
     def scored(self, settings: list[Settings], seeds: range, must_succeed: bool) -> list[Trial]:
         keys = [f"{self._space.key(values)} {seeds}" for values in settings]
         keyed, journal = dict(zip(keys, settings, strict=True)), self._journal
-        if stored := [key for key in keyed if key in self._unchecked]:
-            self._unchecked -= set(stored)
-            again = self._run([keyed[key] for key in stored], seeds, first_only=True)
-            if not all(map(_repeats, again, (journal.scores[key] for key in stored))):
-                journal.outdate("trials that no longer repeat: the agent or the env has changed")
-                self._unchecked.clear()
-        new = {key: values for key, values in keyed.items() if key not in journal.scores}
-        found = dict(zip(new, self._run(list(new.values()), seeds), strict=True)) if new else {}
+        stored = [key for key in keyed if key in self._unchecked and key not in journal.stale]
+        self._unchecked -= keyed.keys()
+        self._check(stored, self._run([keyed[key] for key in stored], seeds, first_only=True), 1)
+        new = [key for key in keyed if key not in journal.scores or key in journal.stale]
+        found = dict(zip(new, self._run([keyed[key] for key in new], seeds), strict=True))
+        stale = [key for key in new if key in journal.stale]
+        self._check(stale, [found[key] for key in stale], 0)
         errors = {key: error for key, error in found.items() if isinstance(error, Exception)}
         if must_succeed and len(errors) == len(keyed):
             raise errors[keys[0]]
@@ -80,9 +79,16 @@ class Search:
         journal.add({key: score for key, score in found.items() if key not in errors})
         return list(map(Trial, settings, (journal.scores.get(key, [math.nan])[0] for key in keys)))
 
-
-def _repeats(again: Any, stored: list[float]) -> bool:
-    return not isinstance(again, Exception) and math.isclose(again[1], stored[1])
+    def _check(self, keys: list[str], replayed: list[Any], figure: int) -> None:
+        """Outdate the journal unless each trial repeats its score (0) or its first regret (1)."""
+        for key, again in zip(keys, replayed, strict=True):
+            stored = self._journal.scores[key][figure]
+            if isinstance(again, Exception) or not math.isclose(again[figure], stored):
+                self._unchecked.clear()
+                self._journal.outdate(
+                    "trials that no longer repeat: the agent or the env has changed"
+                )
+                return
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from inspect import Parameter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from ..core.parameters import defaults_of
 from ..running.execution import Execution
 from ..running.experiment import check_runs, env_with, named_envs
 from ..running.records import agent_record
+from ..running.sources import source_digest
 from ..running.specs import AgentSpec
 from ..running.store import sole_writer
 from .journal import Journal
@@ -100,13 +100,14 @@ def tune(
         random = random_regrets(benches, numbers, how)
     first = _starting_point(spec, searched, space is None, start)
     record = agent_record(spec)
-    subject = {key: record[key] for key in ("label", "revision", "source")} | options
+    subject = {key: record[key] for key in ("label", "revision")} | options
     subject |= {"seeds": str(numbers), "envs": [float(f"{regret:.9g}") for regret in random]}
     with ExitStack() as stack:
         if out is not None:
-            stack.enter_context(sole_writer(Path(out), []))
+            stack.enter_context(sole_writer(out, []))
         run = partial(_scores, spec, benches, random, is_suite, replace(how, progress=False))
-        search = Search(searched, run, Journal(out, subject, how.replace))
+        source = source_digest(spec.factory, spec.parameters | searched.choices) if out else None
+        search = Search(searched, run, Journal(out, subject, source, how.replace))
         made = search.trials(first, trials if searched.distributions else 1, numbers, how)
         finalists, retried = [] if is_suite else _finalists(made, searched), {}
         if len(finalists) > 1:
@@ -160,6 +161,8 @@ def _scores(
     first_only: bool = False,
 ) -> list[Any]:
     """What `Search` asks for."""
+    if not settings:
+        return []
     if first_only:
         benches, random, seeds = dict(list(benches.items())[:1]), random[:1], seeds[:1]
     specs = [spec.with_parameters(values) for values in settings]

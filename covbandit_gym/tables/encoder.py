@@ -4,13 +4,13 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import arguments
+from ..files import expanded, write_atomically
 from .cells import Cells
 from .columns import Categories, Numbers
 from .identifiers import refuse_identifier
@@ -146,12 +146,12 @@ class Encoder:
         """
         columns = [{"kind": type(c).__name__.lower()} | asdict(c) for c in self.columns]
         content = {"format": FORMAT, "version": VERSION, "classes": self.classes}
-        Path(path).write_text(json.dumps(content | {"columns": columns}, indent=1), "utf-8")
+        write_atomically(path, json.dumps(content | {"columns": columns}, indent=1).encode())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Encoder":
         """Read what `save` wrote."""
-        text = Path(path).read_bytes()
+        text = expanded(path).read_bytes()
         try:
             content = json.loads(text)
             if (content["format"], content["version"]) != (FORMAT, VERSION):

@@ -1,5 +1,6 @@
 """The native vector envs equal the looped ones."""
 
+import copy
 import pickle
 
 import gymnasium as gym
@@ -112,3 +113,16 @@ def test_call_and_get_attr_see_each_copy():
     assert_same(native.step([0, 1]), looped.step([0, 1]))
     with pytest.raises(AttributeError, match="nothing"):
         native.get_attr("nothing")
+
+
+def test_each_env_has_its_own_metadata():
+    """Gymnasium 1.1.0's vector envs write their autoreset mode into their first env's."""
+    first = gym.make("ConstantBandit-v0")
+    envs = [first, copy.copy(first), gym.make("ConstantBandit-v0")]
+    envs += [gym.make_vec("ConstantBandit-v0") for _ in range(2)]
+    for number, env in enumerate(envs):
+        env.metadata["mark"] = number
+        env.metadata["render_modes"].append(number)
+    assert [env.metadata["mark"] for env in envs] == [0, 1, 2, 3, 4]
+    assert [env.metadata["render_modes"][1:] for env in envs] == [[0], [1], [2], [3], [4]]
+    assert "mark" not in gym.make("ConstantBandit-v0").metadata

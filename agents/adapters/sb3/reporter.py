@@ -10,6 +10,8 @@ import numpy as np
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import configure_logger
 
+from covbandit_gym.files import expanded
+
 STEPS_A_DUMP = 1000  # off-policy algorithms write their log by episodes, and a run is one episode
 
 
@@ -73,5 +75,6 @@ class Reporter:
         model.ep_info_buffer = deque(maxlen=model._stats_window_size)
         model.ep_success_buffer = deque(maxlen=model._stats_window_size)
         if (model.verbose or model.tensorboard_log) and not model._custom_logger:
-            model._logger = configure_logger(model.verbose, model.tensorboard_log, self.name)
+            folder = model.tensorboard_log and str(expanded(model.tensorboard_log))
+            model._logger = configure_logger(model.verbose, folder, self.name)
         self._is_open = True

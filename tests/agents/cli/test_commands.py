@@ -1,3 +1,4 @@
+import io
 import shlex
 import subprocess
 import sys
@@ -199,3 +200,34 @@ def test_evaluate_prints_a_table_and_writes_a_report(covbandit, tmp_path):
     assert all(name in printed for name in ("lints", "policy.npz", "the logging policy"))
     assert "&lt;b&gt;x" in (tmp_path / "here" / "report.html").read_text()
     assert "no column 'p'" in covbandit("evaluate log.csv --probability p")[0]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        ("list", "beta"),
+        ("rates --horizons 100,200 --agent uniform --seeds 2 --jobs 1", "Theorem 3"),
+        ("compare --agent ucb --horizon 20 --jobs 1 --out 結果", r"\u7d50\u679c"),
+        ("report β", "beta holds no results"),
+    ],
+)
+def test_output_that_lacks_a_character_spells_it_out(
+    covbandit, arguments, shown, encoding, monkeypatch
+):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
+    monkeypatch.setattr(sys, "stdout", stream)
+    monkeypatch.setattr(sys, "stderr", stream)
+    code, _ = covbandit(arguments)
+    print(code, file=sys.stderr)  # as Python does on exit
+    assert shown in stream.buffer.getvalue().decode(encoding)
+    assert (code == 0) == (arguments != "report β")
+
+
+def test_paths_in_the_home_folder(covbandit, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    home.mkdir()
+    (home / "mine.py").write_text((ROOT / "examples/my_agent.py").read_text())
+    assert covbandit("compare --agent ~/mine.py:MyAgent --horizon 20 --jobs 1 --out=~/out")[0] == 0
+    assert covbandit("report ~/out")[0] == 0
+    assert ((home / "out/report.html").exists(), list(tmp_path.iterdir())) == (True, [home])

@@ -1,6 +1,7 @@
 import functools
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -179,3 +180,36 @@ def test_threaded_dask_workers_of_which_one_is_lost_give_the_local_results(tmp_p
     assert int((tmp_path / "stopped").read_text()) in [worker.pid for worker in workers]
     local = compare(env, names, 6)
     assert all(np.array_equal(remote.curves(name), local.curves(name)) for name in names)
+
+
+WAITING = """
+import os, socket, time, agents
+class Mine(agents.Agent):
+    def act(self, obs):
+        (line := socket.socket(socket.AF_UNIX)).connect("line")
+        line.send(b"%9d" % os.getpid())
+        time.sleep(60)
+    def update(self, obs, action, reward): pass
+"""
+
+
+@pytest.mark.slow
+def test_workers_end_when_their_parent_is_killed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(WAITING)
+    command = "-m agents compare --agent mine.py:Mine --seeds 2 --jobs 2"
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("line")
+        listener.listen()
+        listener.settimeout(120)
+        with subprocess.Popen([sys.executable, *command.split()]) as parent:
+            try:
+                lines = [listener.accept()[0] for _ in range(2)]
+                workers = {int(line.recv(9)) for line in lines}
+            finally:
+                parent.kill()
+    assert len(workers - {parent.pid}) == 2
+    for line in lines:
+        with line:
+            line.settimeout(30)
+            assert line.recv(1) == b""  # the worker's end has closed

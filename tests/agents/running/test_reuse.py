@@ -2,6 +2,8 @@
 
 import functools
 import os
+import re
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -228,3 +230,95 @@ def test_workers_do_not_keep_what_an_earlier_calls_class_cached(tmp_path):
         file.write_text(arm)
         regrets += [*compare(env, [Lazy], 8, n_jobs=2).final_regret(Lazy)]
     assert regrets == pytest.approx([2] * 8 + [0] * 8)
+
+
+RULE = "def side(seed, x):\n    return 0 if seed == {seed} else int(x > 0.5)\n"
+USER = """
+import agents
+{top}
+class Mine(agents.Agent):
+    search_space = {{"width": (0.0, 1.0)}}
+
+    def __init__(self, env, seed=None, width=0.5):
+        super().__init__(env, seed)
+
+    def act(self, obs):
+        {inside}
+        return side(self.seed, obs[0])
+
+    def update(self, obs, action, reward):
+        pass
+"""
+HOMES = {  # where the rule is, and how the agent reaches it
+    "mine.py": ("{rule}", "pass"),
+    "the_rule.py": ("from the_rule import side", "pass"),
+    "the_tools/rule.py": ("", "from the_tools.rule import side"),  # a namespace package
+    "the_kit/rule.py": ("from the_kit import side", "pass"),  # through a relative import
+    "the_late.py": ("from importlib import import_module", "side = import_module('the_late').side"),
+}
+
+
+@pytest.fixture
+def edited(tmp_path, monkeypatch):
+    """Write an agent whose rule, in `home`, behaves otherwise for just one seed."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for folder in ("the_tools", "the_kit"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "the_kit/__init__.py").write_text("from .rule import side")
+
+    def write(home, seed, remark=""):
+        (tmp_path / home).write_text(rule := remark + RULE.format(seed=seed))
+        top, inside = HOMES[home]
+        (tmp_path / "mine.py").write_text(USER.format(top=top.format(rule=rule), inside=inside))
+        return f"{tmp_path}/mine.py:Mine"
+
+    yield write
+    for name in [name for name in sys.modules if name.startswith("the_")]:
+        del sys.modules[name]
+
+
+@pytest.mark.parametrize("home", HOMES)
+def test_an_edit_to_any_of_the_users_code_replays_every_run(home, edited, tmp_path, caplog):
+    def run(*edit):
+        caplog.clear()
+        return compare(make(horizon=50), [edited(home, *edit)], 4, out=tmp_path / "out").reused
+
+    caplog.set_level("INFO", "agents")
+    run(99)
+    assert (run(99, "# a remark\n\n"), "making 1 again" in caplog.text) == (4, True)
+    assert (run(98), "making 4 again" in caplog.text) == (4, True)
+    for seed in range(4):
+        with pytest.raises(ValueError, match=f"seed {seed} had regret"):
+            run(seed)
+
+
+@pytest.mark.parametrize("home", ["mine.py", "the_rule.py"])
+def test_an_edit_replays_every_run_of_every_trial(home, edited, tmp_path):
+    def tune(seed, trials=8):
+        env, out = make(horizon=50), tmp_path / "out"
+        return agents.tune(edited(home, seed), env, trials, 3, out, n_jobs=1, progress=False)
+
+    first = tune(99)
+    assert tune(98).trials.equals(first.trials)
+    with pytest.raises(ValueError, match="no longer repeat"):
+        tune(first.seeds[2])
+    tune(first.seeds[-1], trials=2)  # this short search has no final, where the edit would show
+    with pytest.raises(ValueError, match="no longer repeat"):
+        tune(first.seeds[-1])
+
+
+@pytest.mark.parametrize("form", ["class", "trained", "parameter"])
+def test_an_edited_function_in_a_notebook_replays_every_run(form, tmp_path, caplog):
+    def run(seed):
+        exec(USER.format(top=RULE.format(seed=seed), inside="pass"), cells := {"__name__": "cell"})
+        exec("def policy(obs, state, rng): return side(rng.integers(4), obs[0]), state", cells)
+        agent = {
+            "class": cells["Mine"],
+            "trained": agents.trained(cells["policy"]),
+            "parameter": functools.partial(cells["Mine"], width=cells["policy"]),
+        }[form]
+        return compare(make(horizon=50), {"mine": agent}, 4, out=tmp_path)
+
+    caplog.set_level("INFO", "agents")
+    assert [run(seed).reused for seed in (99, 99, 98)] == [0, 4, 4]
+    assert re.findall(r"making (\d) again", caplog.text) == ["1", "4"]

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -71,3 +72,29 @@ def test_another_process_is_refused_while_the_first_run_is_still_going(tmp_path)
     first = compare(make(horizon=20), [Host], 1, out=out)
     assert [line.startswith("another job is writing") for line in said] == [True, True]
     assert agents.load_results(out).table().equals(first.table())
+
+
+STUDIES = json.loads((DATA / "format2" / "studies.json").read_text())
+GREEDY = f"{DATA}/format2/greedy.py:Greedy"
+
+
+def test_recorded_rounds_from_0_2_0_open_whole_and_resume(tmp_path):
+    out = shutil.copytree(DATA / "format2" / "recorded", tmp_path / "out")
+    env = make("ConstantBandit-v0", horizon=20)
+    stored, grown = agents.load_results(out), compare(env, [GREEDY, "ucb"], 3, out=out, record=True)
+    assert (grown.reused, len(grown.rounds_of("Greedy", 2))) == (4, 20)
+    for results in (stored, grown):
+        found = {label: results.rounds_of(label, 1).to_dict("list") for label in results.agents}
+        assert found == STUDIES["rounds"]
+
+
+@pytest.mark.parametrize(("name", "agent"), [("ucb", "ucb"), ("own", GREEDY)])
+def test_a_tuning_folder_from_0_2_0_resumes(name, agent, tmp_path):
+    def scores():
+        return json.loads((out / "trials.jsonl").read_text().splitlines()[1])["scores"]
+
+    out = shutil.copytree(DATA / "format2" / "tuning" / name, tmp_path / "out")
+    env, before = make("ConstantBandit-v0", horizon=20), scores()
+    tuned = agents.tune(agent, env, 12, 2, out, n_jobs=1, progress=False)
+    assert tuned.trials["score"][:8].tolist() == pytest.approx(STUDIES["trials"][name])
+    assert before.keys() < scores().keys()
