@@ -1,4 +1,4 @@
-"""Gymnasium environments for nonparametric bandits with covariates.
+"""This package has Gymnasium environments for nonparametric bandits with covariates.
 
 Importing the package registers the ids in `ENV_IDS`; everything heavy waits for `gym.make`.
 """

@@ -1,4 +1,4 @@
-"""Checks on users' arguments. Each returns the clean value or says what is allowed."""
+"""These functions check users' arguments. Each returns the clean value or says what is allowed."""
 
 import inspect
 import math
@@ -34,7 +34,7 @@ def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
 
 
 def number(name: str, value: Any, low: float, high: float, *, above: bool = False) -> float:
-    """A real number in [low, high], or in (low, high] with `above`."""
+    """Check for a real number in [low, high], or in (low, high] with `above`."""
     allowed = f"a number in {'(' if above else '['}{low:g}, {high:g}]"
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(refusal(name, allowed, value))
@@ -60,7 +60,7 @@ def one_of(name: str, value: Any, options: Collection[str]) -> str:
 
 
 def numbers(name: str, value: Any) -> np.ndarray:
-    """A C-ordered float64 array of finite numbers."""
+    """Convert the value to a C-ordered float64 array of finite numbers."""
     allowed = f"an array of finite numbers, at most {MAX_REWARD:g} in size"
     try:
         array = np.asarray(value)
@@ -83,7 +83,7 @@ def table_fits(what: str, entries: int, remedy: str) -> None:
 
 
 def keywords(function: Callable[..., Any]) -> dict[str, Any]:
-    """The named parameters of a function or class, with their defaults."""
+    """Return the named parameters of a function or class, with their defaults."""
     return {
         name: parameter.default
         for name, parameter in inspect.signature(function).parameters.items()
@@ -91,17 +91,17 @@ def keywords(function: Callable[..., Any]) -> dict[str, Any]:
     }
 
 
-def takes(function: Callable[..., Any], place: int, name: str) -> bool:
-    """Whether it wants a positional argument at this place: a required one, or one of this name."""
+def takes(function: Callable[..., Any], index: int, name: str) -> bool:
+    """Say whether the function's positional parameter at `index` is required or has this name."""
     return any(
         parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
         and (parameter.default is parameter.empty or parameter.name == name)
-        for parameter in list(inspect.signature(function).parameters.values())[place : place + 1]
+        for parameter in list(inspect.signature(function).parameters.values())[index : index + 1]
     )
 
 
 def result_of(name: str, function: Callable[..., Any], *inputs: Any, where: str = "") -> np.ndarray:
-    """What a user's function returns, as finite numbers in an array that it cannot reuse."""
+    """Call a user's function, and copy its result into an array of finite numbers."""
     try:
         result = function(*inputs)
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Regular grids on the unit cube, and a problem's means averaged over them."""
+"""Cut the unit cube into a regular grid, and average a problem's means over its cells."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .stream.draws import seed_key
 
 
 def count_cells(bins: int, dim: int, n_arms: int) -> int:
-    """The cells of a grid, if a table with a row for each fits."""
+    """Count the cells of a grid, and refuse if a table with a row for each would not fit."""
     cells: int = arguments.integer("bins", bins, 1, arguments.MAX_TABLE) ** dim
     arguments.table_fits(
         f"bins={bins} in {dim} dimensions with {n_arms} arms",
@@ -22,13 +22,13 @@ def count_cells(bins: int, dim: int, n_arms: int) -> int:
 
 @kernel
 def bin_of(coordinate: float, bins: int) -> int:
-    """1.0 belongs to the last bin."""
+    """Return the index of the coordinate's bin. 1.0 belongs to the last."""
     return min(int(np.float64(coordinate) * bins), bins - 1)
 
 
 @kernel
 def cell_of(x: np.ndarray, bins: int) -> int:
-    """The cell's number, with the last axis running fastest."""
+    """Return the index of the point's cell, with the last axis running fastest."""
     cell = 0
     for axis in range(len(x)):
         cell = cell * bins + bin_of(x[axis], bins)
@@ -44,9 +44,9 @@ def cells_of(x: np.ndarray, bins: int) -> np.ndarray:
 
 
 def bin_averages(problem: Problem, bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's mean rewards and its probability, under the problem's own covariates.
+    """Estimate each cell's mean rewards and its probability, under the problem's own covariates.
 
-    By Monte Carlo with 256 draws a cell, within 2^17 to 2^24 in all. An empty cell gets the
+    Monte Carlo takes 256 draws per cell, within 2^17 to 2^24 in all. An empty cell gets the
     overall means.
     """
     if problem.time_varying or problem.observation_space().shape == ():

@@ -1,9 +1,9 @@
-"""A conformance check for other people's problems: one function a property."""
+"""Check that a user's problem keeps the contract, with one function for each property."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import cloudpickle
+import gymnasium as gym
 import numpy as np
 
 from . import arguments
@@ -17,7 +17,7 @@ class ProblemCheckError(AssertionError, ValueError):
     """A problem breaks the contract."""
 
 
-def check_problem(problem: Any) -> None:
+def check_problem(problem: Problem | gym.Env) -> None:
     """Raise an error that lists every fault found in a `Problem`; return quietly if there is none.
 
     The checks sample the problem, so a fault confined to a tiny region can escape them. The
@@ -41,17 +41,17 @@ def check_problem(problem: Any) -> None:
     except Exception as error:
         raise ProblemCheckError(f"{name} cannot be drawn from: {error}") from error
     faults: list[str] = []
-    for check in CHECKS:
+    for check, occasion in CHECKS.items():
         try:
             faults += check(problem, sample, times)
         except Exception as error:
-            faults.append(f"raised {type(error).__name__}: {error} ({check.__doc__})")
+            faults.append(f"raised {type(error).__name__}: {error} ({occasion})")
     if faults:
         raise ProblemCheckError("\n".join(f"{name} {fault}" for fault in faults))
 
 
 def _sample(problem: Problem) -> tuple[Block, np.ndarray]:
-    """Rounds from many episodes, spread over the horizon; and the time of each."""
+    """Draw rounds from many episodes, spread over the horizon, and return them with their times."""
     episodes, rows = 50, min(ROUNDS, ENTRIES // (problem.dim + problem.n_arms))
     length = min(rows // episodes, problem.horizon)
     episodes = min(rows // length, 1000)  # more, if they are short
@@ -61,7 +61,6 @@ def _sample(problem: Problem) -> tuple[Block, np.ndarray]:
 
 
 def _observations_fit_the_space(problem: Problem, sample: Block, _: np.ndarray) -> Iterator[str]:
-    """when its observations were compared with their space"""
     space = problem.observation_space()
     for obs in sample.obs:
         if obs not in space:
@@ -70,7 +69,6 @@ def _observations_fit_the_space(problem: Problem, sample: Block, _: np.ndarray) 
 
 
 def _rounds_stand_alone(problem: Problem, sample: Block, _: np.ndarray) -> Iterator[str]:
-    """when rounds were drawn again"""
     whole = [part.copy() for part in draw(problem, 1, 0, 40)]
     again = draw(problem, 1, 0, 40)
     if not all(map(np.array_equal, whole, again)):
@@ -87,7 +85,6 @@ def _rounds_stand_alone(problem: Problem, sample: Block, _: np.ndarray) -> Itera
 
 
 def _evaluate_gives_the_means(problem: Problem, sample: Block, t: np.ndarray) -> Iterator[str]:
-    """in evaluate"""
     x = problem.checked_covariates(sample.obs)
     given = x.copy()
     means = np.array(problem.evaluate(given, t))
@@ -100,7 +97,6 @@ def _evaluate_gives_the_means(problem: Problem, sample: Block, t: np.ndarray) ->
 
 
 def _rewards_have_the_means(problem: Problem, sample: Block, _: np.ndarray) -> Iterator[str]:
-    """when its rewards were compared with its means"""
     errors = sample.rewards - sample.means
     bias, n = errors.mean(axis=0), len(errors)
     # The second term allows for a rare reward that the sample happens to lack.
@@ -110,7 +106,6 @@ def _rewards_have_the_means(problem: Problem, sample: Block, _: np.ndarray) -> I
 
 
 def _is_as_smooth_as_declared(problem: Problem, sample: Block, t: np.ndarray) -> Iterator[str]:
-    """when its smoothness was measured"""
     if problem.beta is None or problem.L is None or sample.obs.ndim == 1:
         return
     rng, x, worst = np.random.default_rng(0), sample.obs.astype(float), 0.0
@@ -123,7 +118,6 @@ def _is_as_smooth_as_declared(problem: Problem, sample: Block, t: np.ndarray) ->
 
 
 def _declares_its_arms_truly(problem: Problem, sample: Block, _: np.ndarray) -> Iterator[str]:
-    """when what it declares about its arms was checked"""
     is_best = sample.means == sample.means.max(axis=1, keepdims=True)
     if problem.oracle_is_constant and not problem.time_varying and not is_best.all(axis=0).any():
         yield "declares oracle_is_constant, but no arm is best everywhere"
@@ -134,17 +128,17 @@ def _declares_its_arms_truly(problem: Problem, sample: Block, _: np.ndarray) -> 
 
 
 def _can_be_sent_to_workers(problem: Problem, sample: Block, _: np.ndarray) -> Iterator[str]:
-    """when it was pickled, as it is for worker processes"""
     cloudpickle.dumps(problem)
     yield from ()
 
 
-CHECKS: tuple[Callable[[Problem, Block, np.ndarray], Iterator[str]], ...] = (
-    _observations_fit_the_space,
-    _rounds_stand_alone,
-    _evaluate_gives_the_means,
-    _rewards_have_the_means,
-    _is_as_smooth_as_declared,
-    _declares_its_arms_truly,
-    _can_be_sent_to_workers,
-)
+# Each check, with the words that say where a problem raised.
+CHECKS: dict[Callable[[Problem, Block, np.ndarray], Iterator[str]], str] = {
+    _observations_fit_the_space: "when its observations were compared with their space",
+    _rounds_stand_alone: "when rounds were drawn again",
+    _evaluate_gives_the_means: "in evaluate",
+    _rewards_have_the_means: "when its rewards were compared with its means",
+    _is_as_smooth_as_declared: "when its smoothness was measured",
+    _declares_its_arms_truly: "when what it declares about its arms was checked",
+    _can_be_sent_to_workers: "when it was pickled, as it is for worker processes",
+}

@@ -1,4 +1,4 @@
-"""Many copies of one env, stepped together: the engine of both vector envs."""
+"""Both vector envs step their copies of one env together through this engine."""
 
 import copy as copying
 from collections import deque
@@ -16,7 +16,7 @@ from .stream import block_length, draw_copies, next_episode, seed_key
 
 
 class Copies:
-    """Copies of `template`, each truncated at its horizon or at `max_episode_steps`."""
+    """Copies of the env `template` each end at its horizon, or at `max_episode_steps`."""
 
     def __init__(self, template: BanditEnv, num_envs: int, max_episode_steps: int | None) -> None:
         self.template, self.problem = template, (problem := template.problem)
@@ -44,7 +44,7 @@ class Copies:
     def restart(self, mask: np.ndarray, seeds: Any = None, wanted: Any = None) -> None:
         """Begin a new episode in the masked copies, as `BanditEnv.reset` does in one.
 
-        `seeds` and `wanted`, the instances, have an entry a copy, which may be None.
+        `seeds` and `wanted`, the instances, have one entry per copy, which may be None.
         """
         if not (self.running or mask.all()):
             raise gym.error.ResetNeeded("reset every copy before resetting only some")
@@ -74,7 +74,7 @@ class Copies:
             self._source, self.instances = Mixed(list(map(pool.problem, instances))), instances
 
     def finished(self) -> np.ndarray:
-        """The copies that have made all `horizon` pulls."""
+        """Return a mask of the copies that have made all `horizon` pulls."""
         return self.rounds == self.problem.horizon
 
     def call(self, name: str, copies: Iterable[int], *args: Any, **kwargs: Any) -> list[Any]:
@@ -96,7 +96,7 @@ class Copies:
         return results
 
     def single(self, copy: int) -> BanditEnv:
-        """A single env in the state of this copy."""
+        """Return a single env in the state of this copy."""
         single = copying.copy(self.template)
         gym.Env.reset(single, seed=self._seed(copy))
         if self.running:

@@ -1,4 +1,4 @@
-"""Where covariates come from."""
+"""These distributions draw the covariates of given rounds."""
 
 from collections.abc import Callable, Sized
 from contextlib import suppress
@@ -13,12 +13,12 @@ from .stream.chunks import CHUNK, chunks_of, generator_of
 from .stream.draws import CHOICE_SLOT, Rounds, coordinate_slot, locate, uniform
 
 Sampler = Callable[..., np.ndarray]
-LEAN = 6.0  # under a shift, a coordinate's density at its two ends is this and 1/this
+TILT = 6.0  # under a shift, a coordinate's density at its two ends is this and 1/this
 
 
 @dataclass
 class Covariates:
-    """Uniform on the unit cube; subclasses draw otherwise."""
+    """Covariates are uniform on the unit cube; subclasses draw otherwise."""
 
     dim: int
     grain = 1  # drawing fewer consecutive rounds than this saves no time
@@ -32,9 +32,9 @@ class Covariates:
 
 @dataclass
 class Clusters(Covariates):
-    """A mixture of boxes, each with a triangular density along every axis, and a uniform floor.
+    """Covariates come from a mixture of boxes, each with a triangular density along every axis.
 
-    The floor keeps the density above a constant, as the theory asks.
+    A uniform component keeps the density above a constant, as the theory asks.
     """
 
     low: np.ndarray  # (clusters, dim), like `peak` and `high`
@@ -56,7 +56,7 @@ class Clusters(Covariates):
 
 @dataclass
 class Levels(Covariates):
-    """The integers 0, 1, ... with given probabilities."""
+    """Covariates are the integers 0, 1, ... with given probabilities."""
 
     thresholds: np.ndarray  # cumulative probabilities, without the final 1
 
@@ -66,7 +66,7 @@ class Levels(Covariates):
 
 @dataclass
 class Sampled(Covariates):
-    """A user's `sampler(rng, n)`, or `sampler(rng, n, t)` with each point's round."""
+    """Covariates come from a user's `sampler(rng, n)`, or `sampler(rng, n, t)` given the rounds."""
 
     sampler: Sampler
     horizon: int
@@ -81,8 +81,8 @@ class Sampled(Covariates):
 
     def draw(self, rounds: Rounds) -> np.ndarray:
         points = np.empty((len(rounds.t), self.dim), np.float32)
-        for rows, chunk, places in chunks_of(rounds, self.horizon):
-            points[rows] = self._sample(chunk)[places]
+        for rows, chunk, indices in chunks_of(rounds, self.horizon):
+            points[rows] = self._sample(chunk)[indices]
         return points
 
     def _sample(self, chunk: Rounds) -> np.ndarray:
@@ -103,7 +103,7 @@ class Sampled(Covariates):
 
 @dataclass
 class Shifting(Covariates):
-    """Other covariates, crowded towards 0 on each axis at first and towards 1 in the end."""
+    """The base covariates are crowded towards 0 on each axis at first and towards 1 in the end."""
 
     base: Covariates
     shift: str
@@ -118,7 +118,7 @@ class Shifting(Covariates):
         progress = (2 * rounds.t + 1) / self.horizon - 1
         if self.shift == "abrupt":
             progress = np.where(progress < 0, -1.0, 1.0)
-        return _lean(self.base.draw(rounds), progress)
+        return _tilt(self.base.draw(rounds), progress)
 
 
 def named_covariates(name: str, dim: int, rng: Any) -> Covariates:
@@ -133,7 +133,7 @@ def named_covariates(name: str, dim: int, rng: Any) -> Covariates:
 
 @compiled
 def pick(keys: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """For each round, how many of the ascending thresholds its draw exceeds."""
+    """Count, for each round, how many of the ascending thresholds its draw exceeds."""
     chosen = np.empty(len(keys), np.int64)
     for row in range(len(keys)):
         chosen[row] = np.searchsorted(thresholds, uniform(keys[row], CHOICE_SLOT))
@@ -149,10 +149,10 @@ def _scatter(axes: Sized, keys: np.ndarray, points: np.ndarray) -> None:
 
 
 @compiled
-def _lean(points: np.ndarray, progress: np.ndarray) -> np.ndarray:
-    """Multiply each coordinate's odds by LEAN^progress."""
+def _tilt(points: np.ndarray, progress: np.ndarray) -> np.ndarray:
+    """Multiply each coordinate's odds by TILT^progress."""
     for row in range(len(points)):
-        factor = LEAN ** progress[row]
+        factor = TILT ** progress[row]
         for axis in range(points.shape[1]):
             u = np.float64(points[row, axis])
             points[row, axis] = factor * u / (factor * u + 1 - u)

@@ -1,11 +1,11 @@
-"""Optional dependencies."""
+"""Tell users how to install an optional dependency that is missing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 def install_command(extra: str) -> str:
-    """pip finds the package installed, from wherever it came, and fetches only the extra."""
+    """Return the pip command that adds an extra, wherever the package itself came from."""
     return f'pip install "covbandit-gym[{extra}]"'
 
 

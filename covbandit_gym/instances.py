@@ -1,4 +1,4 @@
-"""Many instances of one family, so that each episode can have its own problem."""
+"""An env can hold many instances of one family, so that each episode has its own problem."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,12 +11,12 @@ from .problem import Family, Problem, build_problem, family_of
 from .stream.chunks import CHUNK
 from .stream.draws import GOLDEN, Rounds
 
-LARGEST = 2**62
-MOST_KEPT, MOST_KEPT_BYTES = 4096, 2**27
+MAX_INSTANCE = 2**62
+MAX_KEPT, MAX_KEPT_BYTES = 4096, 2**27
 
 
 class Instances:
-    """Builds the problems as they are needed, and keeps up to a limit."""
+    """A family's instances are built as they are needed, and cached up to a limit."""
 
     def __init__(self, family: Family, parameters: dict[str, Any], instances: Any) -> None:
         self.numbers = instance_numbers(instances)
@@ -27,19 +27,19 @@ class Instances:
         self._family, self._parameters = family_of(family), parameters
         self.first = build_problem(family, parameters | {"instance": self.numbers[0]})
         size = sum(v.nbytes for v in vars(self.first).values() if isinstance(v, np.ndarray))
-        self._most_kept = min(MOST_KEPT, MOST_KEPT_BYTES // (size + 1))
+        self._max_kept = min(MAX_KEPT, MAX_KEPT_BYTES // (size + 1))
         self._kept: dict[int, Problem] = {}
 
     def chosen(self, seed: int | None, episode: int) -> int:
-        """Seeds go through the instances in turn; an unseeded episode takes one at random."""
-        place = (episode * int(GOLDEN) >> 32) % 2**64 if seed is None else seed
-        return in_turn(self.numbers, place)
+        """Choose an episode's instance: in turn by its seed, or at random if it has none."""
+        index = (episode * int(GOLDEN) >> 32) % 2**64 if seed is None else seed
+        return in_turn(self.numbers, index)
 
     def problem(self, instance: int) -> Problem:
         if instance == self.numbers[0]:
             return self.first
         if (found := self._kept.get(instance)) is None:
-            if len(self._kept) >= self._most_kept:
+            if len(self._kept) >= self._max_kept:
                 self._kept.clear()
             self._kept[instance] = found = self.first.sibling(instance) or self._built(instance)
         return found
@@ -57,7 +57,7 @@ class Instances:
 
 
 class Mixed:
-    """A source for the stream in which copy i has problem i."""
+    """This source draws the rounds of copy i from problem i."""
 
     def __init__(self, problems: list[Problem]) -> None:
         self.problems, first = problems, problems[0]
@@ -72,22 +72,22 @@ class Mixed:
 
 
 def in_turn(numbers: Sequence[int], seed: int) -> int:
-    """The instance that a seed takes."""
+    """Return the instance that a seed takes."""
     return numbers[seed % len(numbers)]
 
 
 def checked_instance(instance: Any) -> int:
-    return arguments.integer("an instance", instance, 0, LARGEST)
+    return arguments.integer("an instance", instance, 0, MAX_INSTANCE)
 
 
 def instance_numbers(instances: Any) -> Sequence[int]:
-    """From a count, a range or the text of one, or a list."""
+    """Read the instances' numbers from a count, a range or the text of one, or a list."""
     if isinstance(instances, str):
         if not re.fullmatch(r"range\( *\d+ *(, *-?\d+ *){0,2}\)", instances):
             raise ValueError(arguments.refusal("instances", "a count, range or list", instances))
         instances = range(*map(int, re.findall(r"-?\d+", instances)))
     if not isinstance(instances, Iterable):
-        instances = range(arguments.integer("instances", instances, 1, LARGEST))
+        instances = range(arguments.integer("instances", instances, 1, MAX_INSTANCE))
     if not isinstance(instances, range):
         instances = [checked_instance(instance) for instance in instances]
     if not instances:

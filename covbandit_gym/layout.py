@@ -1,4 +1,4 @@
-"""How the coordinates that the means depend on lie among those that are observed."""
+"""A layout maps the observed coordinates to the inner ones, on which the means depend."""
 
 import math
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Layout:
         return x
 
     def outer(self, inner: np.ndarray) -> np.ndarray:
-        """Covariates with these inner coordinates."""
+        """Return covariates with these inner coordinates."""
         return inner
 
     def names(self, feature_names: list[str]) -> list[str]:
@@ -34,6 +34,8 @@ class Layout:
 
 @dataclass
 class Relevant(Layout):
+    """The means depend only on the coordinates in `axes`."""
+
     axes: np.ndarray
     observed: int
 
@@ -51,7 +53,7 @@ class Relevant(Layout):
 
 @dataclass
 class Surface(Layout):
-    """A flat sheet, bent by waves that are perpendicular to it, and stretched to fill the cube."""
+    """A surface is a flat sheet, bent by perpendicular waves and stretched to fill the cube."""
 
     origin: np.ndarray
     sheet: np.ndarray  # (dim, observed)
@@ -124,7 +126,7 @@ def covariates_for(
     sampler: Sampler | None,
     shift: str | None,
 ) -> Covariates:
-    """On a surface, the distribution is that of the inner coordinates."""
+    """Build a family's covariates. On a surface, the arguments describe the inner coordinates."""
     drawn = layout.dim if isinstance(layout, Surface) else dim
     covariates = named_covariates(name, drawn, rng)
     if sampler is not None:
@@ -143,7 +145,7 @@ def _bent(centred: np.ndarray, sheet: np.ndarray, waves: np.ndarray, bends: np.n
 
 @compiled
 def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """BLAS would round a row differently in blocks of different sizes."""
+    """Multiply matrices without BLAS, which rounds a row differently in blocks of other sizes."""
     out = np.zeros((len(rows), matrix.shape[1]))
     for row in range(len(rows)):
         for i in range(len(matrix)):

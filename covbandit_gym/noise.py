@@ -1,4 +1,4 @@
-"""How rewards scatter around their means."""
+"""Noise turns mean rewards into random ones."""
 
 import math
 from collections.abc import Callable, Sized
@@ -12,14 +12,14 @@ from .stream.blocks import all_within
 from .stream.draws import FIRST_REWARD_SLOT, normal, scramble, student, uniform
 
 KINDS = ("bernoulli", "gaussian", "student-t", "heteroscedastic", "zero-inflated")
-LOUDEST = 3.0  # heteroscedastic noise ranges from 1/this to this, times a constant
-LOUDNESS = math.sqrt(np.i0(2 * math.log(LOUDEST)))  # the root mean square of that factor
+MAX_FACTOR = 3.0  # heteroscedastic noise ranges from 1/this to this, times a constant
+RMS_FACTOR = math.sqrt(np.i0(2 * math.log(MAX_FACTOR)))  # the root mean square of that factor
 
 NoiseFunction = Callable[..., np.ndarray]
 
 
 class Noise:
-    """How rewards scatter around their means. Every kind keeps the means, and none is clipped.
+    """Noise scatters rewards around their means. Every kind keeps the means, and none is clipped.
 
     Args:
         kind: "bernoulli", "gaussian", "student-t", "heteroscedastic" or "zero-inflated". Or a
@@ -59,7 +59,7 @@ class Noise:
 
     @classmethod
     def of(cls, noise: "NoiseChoice", sigma: float) -> "Noise":
-        """From a family's arguments."""
+        """Make the noise that a family's `noise` and `sigma` arguments describe."""
         return noise if isinstance(noise, Noise) else cls(noise, sigma)
 
     def __repr__(self) -> str:
@@ -71,7 +71,7 @@ class Noise:
 
     @property
     def deviation(self) -> float | None:
-        """What agents are told: a typical standard deviation. None for Bernoulli, or if unknown."""
+        """The typical standard deviation that agents are told; None if Bernoulli or unknown."""
         if self.sigma is not None and self.kind == "student-t":
             return self.sigma * math.sqrt(self.df / max(self.df - 2, 0.1))
         if self.sigma is not None and self.kind == "zero-inflated":  # at a mean of 1/2
@@ -90,7 +90,7 @@ class Noise:
     def rewards(
         self, keys: np.ndarray, means: np.ndarray, x: np.ndarray | None = None
     ) -> np.ndarray:
-        """Every arm's reward, independent between arms and rounds."""
+        """Draw every arm's reward, independent between arms and rounds."""
         means = np.ascontiguousarray(means, np.float64)
         if means.ndim != 2 or len(means) != len(keys):
             raise ValueError(f"means must have shape ({len(keys)}, n_arms), got {means.shape}")
@@ -111,10 +111,10 @@ class Noise:
             raise ValueError("heteroscedastic noise needs the covariates: rewards(keys, means, x)")
         # Levels go round the circle in golden steps, so that neighbours differ.
         turns = 0.618 * x if x.ndim == 1 else x.sum(axis=1, dtype=np.float64)
-        return _heteroscedastic(keys, means, self.sigma / LOUDNESS, turns)
+        return _heteroscedastic(keys, means, self.sigma / RMS_FACTOR, turns)
 
     def own_rewards(self, rng: np.random.Generator, means: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """From the user's function, which may write to its inputs."""
+        """Draw rewards with the user's function, which may write to its inputs."""
         assert self.function is not None
         inputs = (rng, np.array(means, float), np.array(x, float))[: 2 + self._takes_x]
         rewards = arguments.result_of("noise(rng, means)", self.function, *inputs)
@@ -131,7 +131,7 @@ NoiseChoice = str | NoiseFunction | Noise
 
 @compiled
 def _bernoulli(arms: Sized, keys: np.ndarray, means: np.ndarray, rewards: np.ndarray) -> bool:
-    """Fill `rewards`, and say whether the means are chances."""
+    """Fill `rewards`, and say whether the means are probabilities."""
     n_arms = len(arms)
     for row in range(len(keys)):
         for arm in range(n_arms):
@@ -165,7 +165,7 @@ def _heteroscedastic(
     rewards, n_arms = means.copy(), means.shape[1]
     for row in range(len(keys)):
         for arm in range(n_arms):
-            sigma = scale * LOUDEST ** math.sin(2 * math.pi * (turns[row] + arm / n_arms))
+            sigma = scale * MAX_FACTOR ** math.sin(2 * math.pi * (turns[row] + arm / n_arms))
             rewards[row, arm] += sigma * normal(keys[row], FIRST_REWARD_SLOT + arm)
     return rewards
 

@@ -1,4 +1,4 @@
-"""Pickling for objects that may hold a user's lambda."""
+"""Pickle objects that may hold a user's lambda."""
 
 import copy
 from typing import Any
@@ -7,7 +7,7 @@ import cloudpickle
 
 
 class Cloudpickled:
-    """Pickles through cloudpickle. Subclasses may store less with `attributes` and `revive`."""
+    """Subclasses pickle through cloudpickle, and may store less by `attributes` and `revive`."""
 
     def attributes(self) -> dict[str, Any]:
         return vars(self)

@@ -1,12 +1,14 @@
-"""What a problem is: covariates, mean rewards, noise and a horizon."""
+"""A problem consists of covariates, mean rewards, noise and a horizon."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from inspect import Parameter
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from . import arguments
 from .covariates import Covariates
@@ -64,10 +66,12 @@ class Problem(ABC):
 
     @abstractmethod
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
-        """The means at trusted covariates and rounds, as a new array (n, n_arms)."""
+        """Compute the means at checked covariates and rounds, as a new array (n, n_arms)."""
 
-    def means(self, x: Any, t: Any = 0) -> np.ndarray:
-        """Mean rewards, (n, dim) -> (n, n_arms), at round `t`: one integer, or one a row.
+    def means(self, x: ArrayLike, t: ArrayLike = 0) -> np.ndarray:
+        """Return the mean rewards (n, n_arms) at covariates (n, dim), in round `t`.
+
+        `t` is one integer, or one per row.
 
         Examples:
             >>> problem = gym.make("OneArmedBandit-v0", theta=0.5).unwrapped.problem
@@ -80,7 +84,7 @@ class Problem(ABC):
             raise ValueError(arguments.refusal("t", "an integer from 0 up, or one a row", t))
         return np.asarray(self.evaluate(x, np.full(len(x), t, np.int64)), np.float64)
 
-    def checked_covariates(self, x: Any) -> np.ndarray:
+    def checked_covariates(self, x: ArrayLike) -> np.ndarray:
         x = arguments.numbers("x", x)
         if x.ndim != 2 or x.shape[1] != self.dim:
             raise ValueError(f"x must have shape (n, {self.dim}), got {x.shape}")
@@ -90,25 +94,25 @@ class Problem(ABC):
         return spaces.Box(0.0, 1.0, (self.dim,), np.float32)
 
     def draw(self, rounds: Rounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rounds' observations, and every arm's mean and reward."""
+        """Draw the rounds' observations, and every arm's mean and reward."""
         x = self.covariates.draw(rounds)
         means = self.evaluate(x, rounds.t)
         if self.noise.function is None:
             return x, means, self.noise.rewards(rounds.key, means, x)
         rewards = np.empty(np.shape(means))
-        for rows, chunk, places in chunks_of(rounds, self.horizon):
+        for rows, chunk, indices in chunks_of(rounds, self.horizon):
             whole = self.covariates.draw(chunk)
             rng, paid = generator_of(chunk, 1), self.evaluate(whole, chunk.t)
-            rewards[rows] = self.noise.own_rewards(rng, paid, whole)[places]
+            rewards[rows] = self.noise.own_rewards(rng, paid, whole)[indices]
         return x, means, rewards
 
     @property
     def grain(self) -> int:
-        """Drawing fewer consecutive rounds than this saves no time."""
+        """The fewest consecutive rounds worth drawing at once: fewer would take as long."""
         return CHUNK if self.noise.function else self.covariates.grain
 
     def sibling(self, instance: int) -> "Problem | None":
-        """This problem at another `instance`, if that can be had quicker than by building it."""
+        """Return this problem at another `instance`, if that is quicker than building it anew."""
         return None
 
 
@@ -116,11 +120,11 @@ Family = Problem | type[Problem] | str  # a ready problem, or a class or "module
 
 
 def instance_rng(instance: int) -> np.random.Generator:
-    """The generator that picks the mean functions; unrelated to `default_rng(instance)`."""
+    """Return the generator that picks the mean functions, unrelated to `default_rng(instance)`."""
     return np.random.default_rng([0xC0BA, arguments.integer("instance", instance, 0)])
 
 
-def family_of(problem: type[Problem] | str) -> Any:
+def family_of(problem: type[Problem] | str) -> Callable[..., Problem]:
     family = resolve_name(problem) if isinstance(problem, str) else problem
     if not callable(family):
         raise TypeError(
@@ -134,10 +138,9 @@ def build_problem(problem: Family, parameters: dict[str, Any]) -> Problem:
         arguments.known_keywords("an env with a ready problem", parameters, ())
         return problem
     family = family_of(problem)
-    valid = arguments.keywords(family)
-    arguments.known_keywords(f"{family.__name__}Bandit", parameters, valid)
+    valid, env_name = arguments.keywords(family), family.__name__.removesuffix("Problem") + "Bandit"
+    arguments.known_keywords(env_name, parameters, valid)
     for name, default in valid.items():
         if default is Parameter.empty and name not in parameters:
-            raise TypeError(f"{family.__name__}Bandit needs the parameter {name!r}")
-    built: Problem = family(**parameters)
-    return built
+            raise TypeError(f"{env_name} needs the parameter {name!r}")
+    return family(**parameters)

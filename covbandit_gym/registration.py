@@ -1,4 +1,4 @@
-"""The table of environment ids."""
+"""Register the environment ids with Gymnasium."""
 
 import gymnasium as gym
 
@@ -6,7 +6,7 @@ ENV_IDS = {
     "NonparamBandit-v0": "covbandit_gym.problems.nonparam:Nonparam",
     "FieldBandit-v0": "covbandit_gym.problems.field:Field",
     "ConstantBandit-v0": "covbandit_gym.problems.constant:Constant",
-    "OneArmedBandit-v0": "covbandit_gym.problems.one_armed:OneArmed",
+    "OneArmedBandit-v0": "covbandit_gym.problems.one_armed:OneArmedProblem",
     "DiscreteCovariateBandit-v0": "covbandit_gym.problems.discrete:DiscreteCovariate",
     "LowerBoundBandit-v0": "covbandit_gym.problems.lower_bound:LowerBound",
     "DriftingBandit-v0": "covbandit_gym.problems.drifting:Drifting",
@@ -15,7 +15,7 @@ ENV_IDS = {
     "CustomBandit-v0": "covbandit_gym.problems.custom:Custom",
     "DatasetBandit-v0": "covbandit_gym.problems.dataset:Dataset",
 }
-"""A dict from each registered id to the place of its problem family."""
+"""A dict from each registered id to its problem family, as "module:Class"."""
 
 
 def register_envs() -> None:

@@ -12,9 +12,9 @@ from . import arguments
 
 
 class PullRows:
-    """Rows of [covariate, last covariate, last arm one-hot, last reward], for all the wrappers.
+    """The wrappers build their rows here: [covariate, last covariate, last arm, last reward].
 
-    A `Discrete` covariate is one-hot too. Before an episode's first pull, the last three are 0.
+    The arm is one-hot, as is a `Discrete` covariate. Before the first pull, the last three are 0.
     """
 
     def __init__(self, observed: spaces.Space[Any], actions: spaces.Space[Any]) -> None:
@@ -37,7 +37,7 @@ class PullRows:
         self.space = spaces.Box(*(b.clip(-largest, largest).astype(np.float32) for b in bounds))
 
     def starting(self, obs: Any) -> np.ndarray:
-        """From a batch of observations."""
+        """Return the rows for a batch of observations that no pull precedes."""
         rows = np.zeros((len(obs), self.space.shape[0]), np.float32)
         if self._is_discrete:
             rows[np.arange(len(obs)), np.asarray(obs) - self._first_level] = 1
@@ -56,7 +56,7 @@ class PullRows:
         rows[mask, self._dim :] = 0
 
 
-class LastPull(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+class LastPull(gym.Wrapper[np.ndarray, int, Any, int], gym.utils.RecordConstructorArgs):
     """The observation becomes [covariate, last covariate, last arm one-hot, last reward].
 
     Examples:
@@ -73,19 +73,21 @@ class LastPull(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs)
         self._rows = PullRows(env.observation_space, env.action_space)
         self.observation_space = self._rows.space
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
         self._shown = self._rows.starting([obs])
         return self._shown[0].copy(), info
 
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         obs, reward, *rest = self.env.step(action)
         self._shown = self._rows.following(self._shown, action, reward, [obs])
         return self._shown[0].copy(), reward, *rest  # type: ignore[return-value]
 
 
 class VectorLastPull(VectorWrapper):
-    """`LastPull` for a Gymnasium vector env, in every autoreset mode.
+    """This wrapper is `LastPull` for a Gymnasium vector env, in every autoreset mode.
 
     Examples:
         >>> from covbandit_gym import VectorLastPull
@@ -103,16 +105,20 @@ class VectorLastPull(VectorWrapper):
         self._mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._shown, self._ended = np.zeros(0), np.zeros(env.num_envs, bool)
 
-    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         mask = (options or {}).get("reset_mask")  # read first, as Gymnasium's envs remove it
-        obs, info = self.env.reset(seed=seed, options=options)
+        obs, info = self.env.reset(seed=seed, options=options)  # type: ignore[arg-type]
         rows, kept = self._rows.starting(obs), np.zeros(self.num_envs, bool)
         if mask is not None and (kept := ~np.asarray(mask)).any():
             rows[kept] = self._shown[kept]
         self._shown, self._ended = rows, self._ended & kept
         return rows.copy(), info
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(
+        self, actions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         obs, rewards, terminated, truncated, info = self.env.step(actions)
         arms, ended = np.asarray(actions), terminated | truncated
         rows = self._rows.following(self._shown, arms, rewards, obs)

@@ -35,7 +35,7 @@ def kernel(function: F) -> F:
 
 
 def long_kernel(function: F) -> F:
-    """Like `kernel`, but not inlined, where a copy in each caller would take long to compile."""
+    """Mark a kernel that is not inlined, since a copy in each caller would be slow to compile."""
     return jit.kernel(function, forceinline=False, **KERNEL_OPTIONS)
 
 
@@ -48,5 +48,5 @@ def compiled(function: F, *, cache: bool = True) -> F:
 
 
 def in_place(function: F) -> F:
-    """Like `compiled`, for a function that allocates nothing and so needs no reference counts."""
+    """Compile and cache a function that allocates nothing, and so needs no reference counts."""
     return jit.compiled(function, **IN_PLACE_OPTIONS)

@@ -69,7 +69,7 @@ KERNEL_OPTIONS = IN_PLACE_OPTIONS | {"pipeline_class": KernelCompiler}
 
 
 def is_jitable(value: object) -> bool:
-    """Whether a value was marked with numba's `register_jitable`, which leaves no trace on it."""
+    """Say whether numba's `register_jitable` marked a value, which leaves no trace on it."""
     return type(value) is FunctionType and any(
         "register_jitable" in getattr(template, "_overload_func", value).__qualname__
         for function, kind in builtin_registry.globals

@@ -14,7 +14,7 @@ from covbandit_gym.tables.read import find_columns, listed
 
 from ..core.parameters import named
 from ..policies.columns import Columns
-from ..policies.layout import Layout
+from ..policies.embedding import Embedding
 from ..policies.logs import Log, check_size
 from ..policies.policy import Policy, Workings
 from .estimators import METHODS, Pulls, Unanswerable, estimated
@@ -90,7 +90,7 @@ def evaluate(
         find_columns(read.features, name, given)
     rows, logged_arms = len(read.rewards), read.arms()
     check_size(rows, read.features.shape[1] + len(logged_arms))
-    places = cache(lambda *arms: read.places(arms))
+    places = cache(lambda *arms: read.arm_indices(arms))
     pulled = places(*logged_arms)
     _refuse_giveaways(read.features, pulled, read.probabilities)
     if adaptive is None:
@@ -104,7 +104,7 @@ def evaluate(
         columns = Columns(codes)
         values = columns.of_table(read.features, True, numeric)
         check_size(rows, columns.width + len(logged_arms))
-        return Layout.of(values, columns.are_categories).points(values)
+        return Embedding.of(values, columns.are_categories).points(values)
 
     @cache
     def fitted(*arms: Any) -> np.ndarray:

@@ -14,7 +14,7 @@ from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
 
 from ..core.agent import Agent
-from ..policies.layout import unit_task
+from ..policies.embedding import unit_task
 from ..policies.learner import SAMPLES
 from ..policies.logs import Log
 from ..policies.policy import Policy, Workings
@@ -108,7 +108,7 @@ def _of_policy(policy: Policy, log: Log, learn: bool | None, order: Order, seed:
     arms, is_new = log.arms_beside(given.arms), np.ones(len(log.rewards), bool)
     if policy.pulls:
         values = given.columns.of_table(log.features, False)
-        is_new = ~were_learnt(given.learner, values, log.places(arms), log.rewards)
+        is_new = ~were_learnt(given.learner, values, log.arm_indices(arms), log.rewards)
     if learn is False and not is_new.any():
         raise ValueError("the policy was fitted to these very rows; score it on others")
 
@@ -153,7 +153,7 @@ def _replayed(
 
     Each row is decided before the learner may be shown it.
     """
-    pulled, chances, taught = log.places(arms), np.zeros((len(log.rewards), len(arms))), 0
+    pulled, chances, taught = log.arm_indices(arms), np.zeros((len(log.rewards), len(arms))), 0
     luck = np.random.default_rng(seed_key(seed, "replay")).random(len(pulled))
     bars = luck * np.asarray(log.probabilities) / _acceptance(log)
     rows = order()

@@ -74,14 +74,14 @@ def _redone(value: Any, names: set[str], twins: dict[int, Any], depth: int = 0) 
 
 
 def _is_helper(value: Any) -> bool:
-    """Whether numba compiles this value from its own Python code."""
+    """Say whether numba compiles this value from its own Python code."""
     if is_jitted(value) or (type(value) is FunctionType and hasattr(value, "kernel_options")):
         return True
     return IS_TESTED and is_jitable(value)
 
 
 def _declared_signatures(function: Any) -> list[Any]:
-    """The signatures given in a function's decorator, to which its arguments are converted."""
+    """Return the signatures in a function's decorator, to which its arguments are converted."""
     signatures = getattr(function, "nopython_signatures", [])
     try:
         for signature in signatures:

@@ -1,4 +1,4 @@
-"""Arms with names."""
+"""A policy's arms have names, and can be added and retired."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -9,6 +9,8 @@ from covbandit_gym import arguments
 
 
 class Arms(NamedTuple):
+    """The names of a policy's arms, and which of them are retired."""
+
     names: list[Any]  # in the order of the agent's arms
     retired: list[Any]
 
@@ -20,21 +22,22 @@ class Arms(NamedTuple):
         return arms
 
     def active(self) -> list[Any]:
+        """Return the names of the arms that have not been retired."""
         return [name for name in self.names if name not in self.retired]
 
-    def place(self, arm: Any) -> int:
+    def index_of(self, arm: Any) -> int:
         try:
             return self.names.index(arm)
         except ValueError:
             raise ValueError(f"there is no arm {arm!r}; the arms are {self.active()}") from None
 
     def barred(self, allowed: Any) -> np.ndarray:
-        """1 for each arm that is retired or not allowed."""
+        """Return a mask with 1 for each arm that is retired or not allowed."""
         barred = np.zeros(len(self.names)) if allowed is None else np.ones(len(self.names))
         for arm in () if allowed is None else _listed("allowed", allowed):
-            barred[self.place(arm)] = 0
+            barred[self.index_of(arm)] = 0
         for arm in self.retired:
-            barred[self.place(arm)] = 1
+            barred[self.index_of(arm)] = 1
         if barred.all():
             raise ValueError(f"all the allowed arms are retired; those left are {self.active()}")
         return barred
@@ -51,7 +54,7 @@ class Arms(NamedTuple):
         return self._replace(names=[*self.names, arm])
 
     def without(self, arm: Any) -> "Arms":
-        if self.active() == [name := self.names[self.place(arm)]]:
+        if self.active() == [name := self.names[self.index_of(arm)]]:
             raise ValueError(f"{arm!r} is the last arm; add another first")
         return self if name in self.retired else self._replace(retired=[*self.retired, name])
 

@@ -1,4 +1,4 @@
-"""From cells in real units to one number a column: the value, or the category's code."""
+"""A policy reads each cell as one number: its value, or its category's code."""
 
 import difflib
 import math
@@ -11,31 +11,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covbandit_gym.tables.cells import GAP_MARKS, GAPS, Cells, normalised, tidied
+from covbandit_gym.tables.cells import MISSING, MISSING_MARKS, CellError, Cells, normalised, tidied
 from covbandit_gym.tables.columns import Categories, Numbers, meaning
 from covbandit_gym.tables.identifiers import refuse_identifier
 from covbandit_gym.tables.inference import fitted_columns
-from covbandit_gym.tables.read import find_columns
+from covbandit_gym.tables.read import Names, Rows, Table, find_columns, read_table
 from covbandit_gym.tables.times import DURATION, ISO
 
-from .layout import MOST_CATEGORIES
+from .embedding import MAX_COORDINATES
 
 UNSEEN, LARGEST = -1.0, 1e150
 
 
 @dataclass
 class Column:
-    """It is of numbers or of categories from its first value on. A gap in numbers is NaN."""
+    """A feature, whose first value makes it numeric or categorical. A missing number is NaN."""
 
     name: str
     numbers: Numbers | None = None
-    codes: dict[Any, int] | None = None  # by the categories' meanings; it grows as they are learnt
+    codes: dict[str | float, int] | None = (
+        None  # by the categories' meanings; it grows as they are learnt
+    )
 
-    def value(self, cell: Any, learns: bool) -> float:
-        """Quickly for the usual kinds of cell, and else as a table's column is read."""
+    def value(self, cell: object, learns: bool) -> float:
+        """Read one cell: the usual kinds quickly, and others as a table's column is read."""
         if self.codes is not None:
-            is_gap = type(cell) is not str and pd.isna(cell) is True
-            return self._code("" if is_gap else tidied(cell), learns)
+            is_missing = type(cell) is not str and pd.isna(cell) is True
+            return self._code("" if is_missing else tidied(cell), learns)
         if cell is None:
             return math.nan
         if self.numbers is not None:
@@ -44,17 +46,13 @@ class Column:
                     return min(max(found, -LARGEST), LARGEST) if found == found else math.nan
         try:
             return float(self.values(pd.Series([cell], name=self.name), None, learns)[0])
-        except ValueError as error:
-            fault = (
-                str(error)
-                .replace(", row 0 ", " ")
-                .removesuffix(", or name the column in categorical= or drop=")
-            )
-            raise ValueError(f"{fault}. For codes, make the Policy with categorical=") from None
+        except CellError as error:
+            advice = "For codes, make the Policy with categorical="
+            raise CellError(error.cell._replace(row=None), error.fault, advice) from None
 
     def values(self, column: pd.Series, decimal: str | None, learns: bool) -> np.ndarray:
         if self.numbers is None and self.codes is None:
-            if not learns or Cells.of(column).are_among(GAP_MARKS).all():
+            if not learns or Cells.of(column).are_among(MISSING_MARKS).all():
                 return np.full(len(column), np.nan)
             self.settle(next(fitted_columns([column], [], [], decimal))[0])
         if self.numbers is not None:
@@ -79,7 +77,7 @@ class Column:
     @staticmethod
     def _usual_number(cell: Any, kind: Numbers) -> float | None:
         is_text = isinstance(cell, str)
-        if is_text and cell.strip().casefold() in GAPS:
+        if is_text and cell.strip().casefold() in MISSING:
             return math.nan
         if not kind.time_form:
             if is_text and kind.decimal == "." and "_" not in cell:
@@ -113,8 +111,8 @@ class Columns:
 
     @property
     def width(self) -> int:
-        """About how many coordinates they make."""
-        return sum(min(len(c.codes), MOST_CATEGORIES) if c.codes else 1 for c in self.each)
+        """The approximate number of coordinates that the columns make."""
+        return sum(min(len(c.codes), MAX_COORDINATES) if c.codes else 1 for c in self.each)
 
     def of_row(self, row: Mapping[Any, Any], learns: bool) -> list[float]:
         if learns and not self.each:
@@ -125,14 +123,20 @@ class Columns:
             cells = [row[key] for key in self.check_keys(list(row))]
         return [column.value(cell, learns) for column, cell in zip(self.each, cells, strict=True)]
 
-    def of_table(self, frame: pd.DataFrame, learns: bool, numeric: Any = ()) -> np.ndarray:
+    def table_of(self, rows: Table | Rows) -> pd.DataFrame:
+        """Read the rows to decide on, from a DataFrame, a list of dicts or a path."""
+        for row in rows if isinstance(rows, list) else ():
+            self.check_keys(list(row))
+        return read_table(rows, [column.name for column in self.each], self.text, are_new=True)
+
+    def of_table(self, frame: pd.DataFrame, learns: bool, numeric: Names = ()) -> np.ndarray:
         decimal = frame.attrs.get("decimal")
         if learns and not self.each:
             self._fit(frame, find_columns(frame, "numeric", numeric), decimal)
         pairs = zip(self.each, self.check_keys(list(frame)), strict=True)
         values = np.empty((len(self.each), len(frame)))
-        for place, (column, key) in enumerate(pairs):
-            values[place] = column.values(frame[key], decimal, learns)
+        for index, (column, key) in enumerate(pairs):
+            values[index] = column.values(frame[key], decimal, learns)
         return values.T
 
     def _name(self, names: list[str]) -> None:
@@ -142,7 +146,7 @@ class Columns:
     def _fit(self, frame: pd.DataFrame, numeric: list[str], decimal: str | None) -> None:
         self._name(list(frame))
         undecided = [c for c in self.each if c.codes is None and frame[c.name].notna().any()]
-        given = [_foldable(frame[column.name]) for column in undecided]
+        given = [_lenient(frame[column.name]) for column in undecided]
         for column, (kind, values) in zip(
             undecided, fitted_columns(given, [], numeric, decimal), strict=True
         ):
@@ -151,7 +155,7 @@ class Columns:
             column.settle(kind)
 
     def check_keys(self, keys: list[Any]) -> list[Any]:
-        """Each column's among these, letter case aside."""
+        """Return each column's key among these, letter case aside; refuse if one is absent."""
         loose = {normalised(key): key for key in keys}
         found = [
             c.name if c.name in keys else loose.get(normalised(c.name), self) for c in self.each
@@ -163,7 +167,7 @@ class Columns:
                 hint = (
                     f"is {loose[close[0]]!r} meant for it?"
                     if close
-                    else "give None for a gap, or fit with drop= if it is no feature"
+                    else "give None for a missing value, or fit with drop= if it is no feature"
                 )
                 raise ValueError(f"the column {column.name!r} is missing; {hint}")
         return found
@@ -180,8 +184,8 @@ class Columns:
         return cls(saved["categorical"], each)
 
 
-def _foldable(column: pd.Series) -> pd.Series:
-    """Spellings that differ only in letter case are one category here, and no error."""
+def _lenient(column: pd.Series) -> pd.Series:
+    """Clip huge numbers and merge spellings that differ in case, which a table would refuse."""
     if column.dtype.kind == "f":
         return column.astype(float).clip(-LARGEST, LARGEST)
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):

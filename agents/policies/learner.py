@@ -12,7 +12,7 @@ from ..core import registry
 from ..core.preprocessing import ARM, CHANCE, REWARD, History
 from ..running.specs import AgentSpec
 from .columns import Columns
-from .layout import Layout, unit_task
+from .embedding import Embedding, unit_task
 from .logs import check_size
 
 SAMPLES = 100  # for an agent whose probabilities have no formula
@@ -32,7 +32,7 @@ class Learner:
         self.spec, self.seed, self.horizon = spec, seed, horizon
         self.past, self.logs = History(np.zeros((0, 3))), list[tuple[int, int]]()
         self.built: Any = None  # the agent; None while it is behind the pulls
-        self.layout = Layout.of(np.zeros((0, 0)), [])
+        self.layout = Embedding.of(np.zeros((0, 0)), [])
         self.next_look = self.unanswered = self._counted = 0
         self.misses = 1.0
         self._pulled: set[float] = set()
@@ -51,7 +51,7 @@ class Learner:
         self._counted = self.count
         return np.isin(np.arange(n_arms), list(self._pulled))
 
-    def prepare(self, columns: Columns, n_arms: int) -> Layout:
+    def prepare(self, columns: Columns, n_arms: int) -> Embedding:
         if self.built is None or self.built.n_arms != n_arms:
             self._build(self._layout_for(columns), n_arms)
         return self.layout
@@ -114,11 +114,13 @@ class Learner:
         )
         return not self.layout.differs(self._layout_for(columns))
 
-    def _layout_for(self, columns: Columns) -> Layout:
+    def _layout_for(self, columns: Columns) -> Embedding:
         kinds = columns.are_categories
-        return Layout.of(self.values, kinds) if self.count else Layout.of(np.zeros((0, 0)), [])
+        return (
+            Embedding.of(self.values, kinds) if self.count else Embedding.of(np.zeros((0, 0)), [])
+        )
 
-    def _build(self, layout: Layout, n_arms: int) -> None:
+    def _build(self, layout: Embedding, n_arms: int) -> None:
         agent = self.spec.build(unit_task(len(layout.sources), n_arms, self.horizon), self.seed)
         agent, self.built = _taught(agent, layout, self.past.rows), None
         self.layout, self.built = layout, agent
@@ -140,7 +142,7 @@ class Learner:
             else AgentSpec.of(given)
         )
         learner = cls(spec, saved["seed"], saved["horizon"])
-        vars(learner).update(saved, past=History(saved["past"]), layout=Layout(*saved["layout"]))
+        vars(learner).update(saved, past=History(saved["past"]), layout=Embedding(*saved["layout"]))
         learner.built = load_agent(spec.factory)
         return learner
 
@@ -149,7 +151,7 @@ def chunks(rows: int) -> list[slice]:
     return [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
 
 
-def _taught(agent: Any, layout: Layout, pulls: np.ndarray) -> Any:
+def _taught(agent: Any, layout: Embedding, pulls: np.ndarray) -> Any:
     for part in chunks(len(pulls)):
         points, outcomes = layout.points(pulls[part, :CHANCE]), pulls[part, CHANCE:].T.tolist()
         for point, chance, arm, reward in zip(points, *outcomes, strict=True):

@@ -1,4 +1,4 @@
-"""A log of past decisions: a table with an arm, a reward and features in each row."""
+"""A log of past decisions is a table with an arm, a reward and features in each row."""
 
 import re
 from collections.abc import Sequence
@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from covbandit_gym import arguments
-from covbandit_gym.tables.cells import Cells, cell, tidied
+from covbandit_gym.tables.cells import Cell, CellError, Cells, tidied
 from covbandit_gym.tables.columns import Categories
 from covbandit_gym.tables.inference import fitted_columns
-from covbandit_gym.tables.outcomes import without_gaps
-from covbandit_gym.tables.read import find_columns, listed, read_table
+from covbandit_gym.tables.outcomes import complete_numbers
+from covbandit_gym.tables.read import Names, Table, find_columns, listed, read_table
 
 from ..running.recorder import FIXED
 
@@ -24,6 +24,8 @@ TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 class Log(NamedTuple):
+    """A log, split into its features, pulled arms, rewards and propensities."""
+
     features: pd.DataFrame
     arm: pd.Series
     rewards: np.ndarray
@@ -32,11 +34,11 @@ class Log(NamedTuple):
     @classmethod
     def read(
         cls,
-        data: Any,
+        data: Table,
         arm: str,
         reward: str,
         probability: str | None = None,
-        drop: Any = (),
+        drop: Names = (),
         text: Sequence[str] = (),
         decimal: str | None = None,
         encoding: str | None = None,
@@ -63,33 +65,33 @@ class Log(NamedTuple):
             features,
             frame[names[0]],
             rewards,
-            _chances(frame[names[2]], mark) if probability else None,
+            _probabilities(frame[names[2]], mark) if probability else None,
         )
 
     def arms(self) -> list[Any]:
-        """Those that occur, sorted."""
+        """Return the arms that occur in the log, sorted."""
         cells = Cells.of(self.arm)
         if (cells.texts == "").any():
-            raise ValueError(f"{cells.naming(cells.texts == '')}, but every row needs its arm")
+            raise CellError(cells.first(cells.texts == ""), "but every row needs its arm")
         if self.arm.dtype.kind in "biuf":
             return sorted(self.arm.unique().tolist())
         names = Categories.fitted(cells).categories
         return sorted(names) if any(name[:1].isalpha() for name in names) else list(names)
 
     def arms_beside(self, known: Sequence[Any]) -> list[Any]:
-        """These, and then the log's others."""
+        """Return the known arms, followed by the log's other arms."""
         own = self.arms()
-        places = Categories("arm", list(map(tidied, known))).places(Cells.of(pd.Series(own)))
-        return [*known, *(arm for arm, place in zip(own, places, strict=True) if place < 0)]
+        indices = Categories("arm", list(map(tidied, known))).indices(Cells.of(pd.Series(own)))
+        return [*known, *(arm for arm, index in zip(own, indices, strict=True) if index < 0)]
 
-    def places(self, arms: Sequence[Any]) -> np.ndarray:
-        """Each row's arm among these."""
-        places = Categories("arm", [tidied(arm) for arm in arms]).places(Cells.of(self.arm))
-        if places.min() < 0:
-            raise ValueError(
-                f"{cell(self.arm, places < 0)}, which is not among the arms {list(arms)}"
+    def arm_indices(self, arms: Sequence[Any]) -> np.ndarray:
+        """Return the index of each row's arm among these."""
+        indices = Categories("arm", [tidied(arm) for arm in arms]).indices(Cells.of(self.arm))
+        if indices.min() < 0:
+            raise CellError(
+                Cell.first(self.arm, indices < 0), f"which is not among the arms {list(arms)}"
             )
-        return places
+        return indices
 
 
 def check_size(rows: int, width: int) -> None:
@@ -101,7 +103,7 @@ def check_size(rows: int, width: int) -> None:
 
 
 def _outcomes(frame: pd.DataFrame) -> list[str]:
-    """A column called probability is no feature, nor is what `compare` records of a pull."""
+    """Name the columns that are no features: probability, and what `compare` records of a pull."""
     names = list(frame)
     if not set(FIXED[:3]) <= set(names):
         return ["probability"]
@@ -111,26 +113,28 @@ def _outcomes(frame: pd.DataFrame) -> list[str]:
 
 
 def _numbers(column: pd.Series, decimal: str | None, role: str) -> tuple[np.ndarray, str]:
-    """And their unit."""
+    """Read a column that needs a number in every row, and return the values with their unit."""
     if column.dtype.kind not in "biuf":
         cells = Cells.of(column)
         if cells.are_among(frozenset(TRUTHS)).all():
             return np.array([TRUTHS[text.casefold()] for text in cells.texts])[cells.codes], ""
     try:
         [(kind, values)] = fitted_columns([column], [], [column.name], decimal)
-    except ValueError as error:  # its advice is for features
-        raise ValueError(str(error).partition(". Correct it")[0]) from None
-    values = without_gaps(column, kind, values, f"every row needs a number as its {role}")
+    except CellError as error:  # its advice is for features
+        raise CellError(error.cell, error.fault) from None
+    values = complete_numbers(column, kind, values, f"every row needs a number as its {role}")
     return values, getattr(kind, "unit", "")
 
 
-def _chances(column: pd.Series, decimal: str | None) -> np.ndarray:
+def _probabilities(column: pd.Series, decimal: str | None) -> np.ndarray:
     values, unit = _numbers(column, decimal, "probability")
     if "%" in unit or (np.median(values) > 1 and values.max() <= 100):
-        raise ValueError(
-            f"{cell(column, values == values.max())}, so the probabilities seem to be in percent; "
-            "divide them by 100"
+        raise CellError(
+            Cell.first(column, values == values.max()),
+            "so the probabilities seem to be in percent; divide them by 100",
         )
     if (is_wrong := (values <= 0) | (values > 1 + 1e-9)).any():
-        raise ValueError(f"{cell(column, is_wrong)}, but a pulled arm's probability lies in (0, 1]")
+        raise CellError(
+            Cell.first(column, is_wrong), "but a pulled arm's probability lies in (0, 1]"
+        )
     return values

@@ -23,7 +23,6 @@ from .arms import Arms
 from .columns import Columns
 from .learner import Learner
 from .logs import Log
-from .rows import table_of
 
 EXPLORATION, LEAST_EXPLORATION = 0.2, 0.002  # the first is divided by √pulls
 MISS_SHARE = 0.1  # a policy that nearly always hits has little regret to add to
@@ -131,7 +130,10 @@ class Policy:
                 self._arms if self._arms.names else Arms.of(read.arms()),
                 copy.deepcopy(self._columns),
             )
-            places, values = read.places(arms.names), columns.of_table(read.features, True, numeric)
+            places, values = (
+                read.arm_indices(arms.names),
+                columns.of_table(read.features, True, numeric),
+            )
             learner = self._learner.with_log(columns, len(arms.names), values, places, read.rewards)
             self._arms, self._columns, self._learner = arms, columns, learner
         return self
@@ -163,7 +165,7 @@ class Policy:
         """
         with self._lock:
             if isinstance(row, pd.DataFrame | list):
-                frame = table_of(row, self._columns).reset_index(drop=True)
+                frame = self._columns.table_of(row).reset_index(drop=True)
                 if not len(frame) == np.size(arm) == np.size(reward):
                     raise ValueError(
                         f"there are {len(frame)} rows, so each needs an arm and a reward"
@@ -175,7 +177,7 @@ class Policy:
                 if len(frame):
                     self.fit(frame.assign(**outcomes), *outcomes)
                 return
-            place, limit = self._arms.place(arm), arguments.MAX_REWARD
+            place, limit = self._arms.index_of(arm), arguments.MAX_REWARD
             reward = float(reward) if isinstance(reward, bool | np.bool_) else reward
             reward = arguments.number("reward", reward, -limit, limit)
             # Until each column has its kind, a refused row must not settle one.
@@ -325,7 +327,7 @@ class Policy:
         """The rows' index, which is None for a single row, and their points."""
         if isinstance(rows, Mapping | pd.Series):
             return None, self._points(np.array([self._columns.of_row(_mapping(rows), False)]))
-        frame = table_of(rows, self._columns)
+        frame = self._columns.table_of(rows)
         return frame.index, self._points(self._columns.of_table(frame, False))
 
     def _labelled(self, rows: Any, work: Any) -> Any:

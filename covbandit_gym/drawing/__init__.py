@@ -1,1 +1,1 @@
-"""Pictures of problems: the true means, and frames of a run."""
+"""These modules draw a problem's true means, and the frames of a run."""

@@ -1,4 +1,4 @@
-"""Fonts for users' labels. Matplotlib's own cover only the European scripts."""
+"""Find fonts for users' labels, since Matplotlib's own cover only the European scripts."""
 
 import warnings
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""`rgb_array` frames: the problem's portrait with the recent pulls on top."""
+"""An `rgb_array` frame shows the problem's means with the recent pulls on top."""
 
 from functools import lru_cache
 from typing import Any
@@ -14,12 +14,12 @@ from .portrait import Portrait, arm_colours
 
 
 def frame(problem: Problem, episode: int, t: int, actions: np.ndarray) -> np.ndarray:
-    """The picture after `t` pulls of an episode, of which `actions` are the latest."""
+    """Draw the picture after `t` pulls of an episode, of which `actions` are the latest."""
     return _canvas(problem).frame(episode, t, actions)
 
 
 class _Canvas:
-    """Draws what never changes once; a frame adds only the rest."""
+    """A canvas draws the static background once, and each frame adds only what moves."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem

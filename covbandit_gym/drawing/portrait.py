@@ -1,4 +1,4 @@
-"""A picture of a problem's means, as plain data and on Matplotlib axes."""
+"""A portrait pictures a problem's means, as plain data and on Matplotlib axes."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -27,14 +27,14 @@ def arm_colours(n_arms: int) -> np.ndarray:
 
 
 def literal(text: object) -> str:
-    """Text that Matplotlib shows as typed: no mathematics, and not hidden from a legend."""
+    """Escape text so that Matplotlib neither reads it as mathematics nor hides it from a legend."""
     escaped = str(text).replace("$", r"\$")
     return " " + escaped if escaped.startswith("_") else escaped
 
 
 @dataclass
 class Portrait:
-    """Mean curves along one coordinate, or the best arm over the first two.
+    """A portrait shows mean curves along one coordinate, or the best arm over the first two.
 
     `kind` is "curves" or "levels" with `values` (points, arms); "regions" with the best arm on a
     grid, the other coordinates at 1/2; or "rows" with (x₁, x₂, class) for a table's rows.
@@ -74,7 +74,7 @@ class Portrait:
         return cls(kind, values, names[:2], problem.arm_names, note)
 
     def fields(self) -> dict[str, Any]:
-        """The constructor's arguments, fit for JSON."""
+        """Return the constructor's arguments in a form that JSON can store."""
         return vars(self) | {"values": self.values.tolist()}
 
     def draw(self, axes: "Axes") -> list[Any]:

@@ -20,7 +20,7 @@ def kernel(function: F, **options: object) -> F:
 
 
 def long_kernel(function: F) -> F:
-    """Like `kernel`, but not inlined, where a copy in each caller would take long to compile."""
+    """Mark a kernel that is not inlined, since a copy in each caller would be slow to compile."""
     return kernel(function, forceinline=False)
 
 

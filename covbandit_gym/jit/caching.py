@@ -38,7 +38,8 @@ def cache_on_disk(entry: Any, options: dict[str, Any]) -> None:
                 function.__qualname__ = f"{name}_{digest}"  # numba names the files after this
                 folder = numba.njit(cache=True)(function).stats.cache_path
                 checksum_file = Path(str(folder), f"{digest}.sha256")
-                _discard_if_damaged(checksum_file)
+                for file in [] if _is_intact(checksum_file) else _files(checksum_file):
+                    file.unlink(missing_ok=True)  # loading damaged machine code would crash
                 entry.enable_caching()
             with no_collections(), suppress(OSError):  # the code outlives a failure to save it
                 compile_plainly(signature)
@@ -62,7 +63,7 @@ def no_collections() -> Iterator[None]:
 
 
 def names_in(code: CodeType) -> set[str]:
-    """The global and attribute names that the code uses, with those of its inner functions."""
+    """Return the global and attribute names that the code and its inner functions use."""
     inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return set(code.co_names).union(*inner)
 
@@ -81,16 +82,9 @@ def _is_intact(checksum_file: Path) -> bool:
     return False
 
 
-def _discard_if_damaged(checksum_file: Path) -> None:
-    """Check the files before numba loads them, since damaged machine code would crash."""
-    if not _is_intact(checksum_file):
-        for file in _files(checksum_file):
-            file.unlink(missing_ok=True)
-
-
 @cache
 def _processor() -> list[str]:
-    """The processor's model and features; where the system hides them, the machine's name."""
+    """Return the processor's model and features or, where those are hidden, the machine's name."""
     info = Path("/proc/cpuinfo")
     fields = re.findall(CPU_FIELDS, info.read_text()) if info.exists() else []
     return [platform.machine(), *(sorted(set(fields)) or [platform.node()])]
@@ -137,7 +131,7 @@ def _is_source_code(value: object) -> bool:
 
 
 def _definition(value: Any, names: tuple[str, ...]) -> tuple[tuple[str, ...], list[object]]:
-    """The names that a function, class or module may be asked for, and what it is made of."""
+    """Return the attribute names in use within a function, class or module, and its parts."""
     if isinstance(value, ModuleType):
         return names, [vars(value).get(name) for name in names]
     text = hashlib.sha256(Path(inspect.getfile(value)).read_bytes()).digest()

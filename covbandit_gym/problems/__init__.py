@@ -1,1 +1,1 @@
-"""The problem families, one a file."""
+"""Each module here defines one family of problems, or the functions that one is built from."""

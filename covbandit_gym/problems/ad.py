@@ -1,4 +1,4 @@
-"""The paper's motivating example, simulated: which ad to show to which visitor."""
+"""This family simulates the paper's motivating example: which ad to show to which visitor."""
 
 import numpy as np
 
@@ -43,9 +43,6 @@ class Ad(Problem):
         self.L = float(slopes.max() * np.sqrt(self.dim))
         self.feature_names = list(FEATURES[: self.dim])
         self.arm_names = [f"ad {arm}" for arm in range(self.n_arms)]
-
-    def click_rates(self, x: np.ndarray) -> np.ndarray:
-        return self.means(x) / self.values
 
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
         return _click_rates(x, self._audiences, self._reach, self._peaks) * self.values

@@ -1,4 +1,4 @@
-"""The classical bandit of Lai and Robbins."""
+"""This family is the classical bandit of Lai and Robbins."""
 
 from collections.abc import Sequence
 
@@ -10,10 +10,10 @@ from ..problem import Problem
 
 
 class Constant(Problem):
-    """Constant means: the covariate is emitted but irrelevant.
+    """The means are constant: the covariate is emitted but irrelevant.
 
     Args:
-        means: one mean an arm. By default `n_arms` values from 0.4 to 0.6.
+        means: one mean per arm. By default `n_arms` values from 0.4 to 0.6.
     """
 
     beta, L = 1.0, 0.0

@@ -1,4 +1,4 @@
-"""The user's own mean function."""
+"""This family takes the user's own mean function."""
 
 from collections.abc import Callable
 
@@ -12,12 +12,12 @@ from ..stream import draw
 
 
 def sine_against_half(x: np.ndarray) -> np.ndarray:
-    """The default, so that the id can be made without arguments."""
+    """Give the default means, so that the id can be made without arguments."""
     return np.column_stack([0.5 + 0.3 * np.sin(3 * np.pi * x[:, 0]), np.full(len(x), 0.5)])
 
 
 class Custom(Problem):
-    """Means given by a vectorised function.
+    """The means are given by a vectorised function.
 
     Args:
         means: `f(x)`, from a float64 array (n, dim) to (n, n_arms). If it has a second required

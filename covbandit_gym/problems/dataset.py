@@ -1,4 +1,4 @@
-"""A table as a bandit."""
+"""This family turns a table into a bandit."""
 
 import os
 from functools import cached_property
@@ -13,14 +13,14 @@ from ..noise import Noise
 from ..problem import Problem
 from ..stream.draws import Rounds, scramble
 from ..tables import bundled
-from ..tables.encoder import Encoder, Names
+from ..tables.encoder import Encoder
 from ..tables.hashing import row_keys
 from ..tables.outcomes import classes_of, rewards_of
-from ..tables.read import find_columns, listed, read_table
+from ..tables.read import Names, Table, find_columns, listed, read_table
 
 
 class Dataset(Problem):
-    """A table's rows as covariates, with one arm a class or one column of rewards an arm.
+    """A table's rows are the covariates, with one arm per class or per column of rewards.
 
     The row's class pays 1, so that regret counts mistakes. Rows come in an order shuffled by the
     seed, and shuffled again for each further pass. Where rows with equal features disagree, the
@@ -44,7 +44,7 @@ class Dataset(Problem):
 
     def __init__(
         self,
-        data: Any = None,
+        data: Table | None = None,
         label: str | None = None,
         drop: Names = (),
         categorical: Names = (),
@@ -54,14 +54,16 @@ class Dataset(Problem):
         rewards: Names | None = None,
         numeric: Names | None = None,
         encoding: str | None = None,
-        encoder: Any = None,
+        encoder: Encoder | str | os.PathLike[str] | None = None,
     ) -> None:
-        data, label, outcomes = _source(data, name, label, rewards)
+        table, label, outcomes = _source(data, name, label, rewards)
         text = [*outcomes[: label is not None], *listed("categorical", categorical)]
-        if encoder is not None:
-            encoder = _given(encoder)
-            text += encoder.text_columns
-        frame = read_table(data, outcomes, text, decimal, encoding)
+        if isinstance(encoder, str | os.PathLike):
+            encoder = Encoder.load(encoder)
+        if not isinstance(encoder, Encoder | None):
+            raise TypeError(arguments.refusal("encoder", "a fitted Encoder or its file", encoder))
+        text += encoder.text_columns if encoder else []
+        frame = read_table(table, outcomes, text, decimal, encoding)
         outcomes = find_columns(frame, "rewards" if label is None else "label", outcomes)
 
         if label is None:
@@ -72,7 +74,9 @@ class Dataset(Problem):
                 )
             self._rewards = rewards_of([frame[n] for n in outcomes], frame.attrs["decimal"])
         else:
-            self.labels, classes = classes_of(frame[outcomes[0]], encoder and encoder.classes)
+            self.labels, classes = classes_of(
+                frame[outcomes[0]], encoder.classes if encoder else None
+            )
         arms = classes or outcomes
         arguments.table_fits("data", len(frame) * len(arms) // 8, "Use fewer rows or arms.")
         if encoder is None:
@@ -100,7 +104,7 @@ class Dataset(Problem):
         self._means /= np.bincount(self._group)[:, None]
 
     def _noise(self) -> Noise:
-        """It draws nothing here, but tells agents the scale of rewards beyond [0, 1]."""
+        """Return a noise, never drawn, that tells agents the scale of rewards beyond [0, 1]."""
         if self.labels is not None or 0 <= self._rewards.min() <= self._rewards.max() <= 1:
             return Noise()
         return Noise("gaussian", min(self._rewards.std(), arguments.MAX_REWARD / 100))
@@ -115,7 +119,7 @@ class Dataset(Problem):
         return {name: value for name, value in vars(self).items() if name != "_tree"}
 
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
-        """Away from the rows, the means of the nearest row."""
+        """Return the means of the table's nearest row."""
         return self._means[self._tree.query(x)[1]]
 
     def draw(self, rounds: Rounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -129,8 +133,8 @@ class Dataset(Problem):
         return self.features.take(rows, axis=0), means, rewards
 
 
-def _source(data: Any, name: Any, label: Any, rewards: Any) -> tuple[Any, Any, list[str]]:
-    """The data, the label, and the columns that say what the arms pay."""
+def _source(data: Any, name: Any, label: Any, rewards: Any) -> tuple[Table, str | None, list[str]]:
+    """Return the data, the label, and the columns that say what the arms pay."""
     if (data is None) == (name is None):
         names = ", ".join(bundled.TABLE_NAMES)
         raise TypeError(f"DatasetBandit needs the parameter 'data', or else 'name': one of {names}")
@@ -143,17 +147,9 @@ def _source(data: Any, name: Any, label: Any, rewards: Any) -> tuple[Any, Any, l
     return data, label, outcomes
 
 
-def _given(encoder: Any) -> Encoder:
-    if isinstance(encoder, str | os.PathLike):
-        return Encoder.load(encoder)
-    if not isinstance(encoder, Encoder):
-        raise TypeError(arguments.refusal("encoder", "a fitted Encoder or its file", encoder))
-    return encoder
-
-
 @compiled
 def _shuffled_rows(episodes: np.ndarray, t: np.ndarray, n_rows: int) -> np.ndarray:
-    """A keyed permutation that needs no memory: a Feistel network, repeated until in range."""
+    """Permute the rows by key, with no memory: a Feistel network is repeated until in range."""
     bits = 2
     while 1 << (2 * bits) < n_rows:
         bits += 1

@@ -1,9 +1,10 @@
-"""Finitely many covariates: the setting of Theorem 1."""
+"""This family has finitely many covariates: the setting of Theorem 1."""
 
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from .. import arguments
 from ..binning import bin_averages
@@ -15,18 +16,18 @@ MAX_LEVELS = 2**20
 
 
 class DiscreteCovariate(Problem):
-    """A table of means with one row for each value of a `Discrete` observation.
+    """The means are a table with one row for each value of a `Discrete` observation.
 
     Args:
         means: the table, covariates by arms. By default one is drawn from `instance`, with
             `n_covariates` (8) rows, `n_arms` (2) columns and gaps from 0.1 to 0.3.
-        probabilities: of each covariate; equal by default.
+        probabilities: the probability of each covariate; equal by default.
     """
 
     def __init__(
         self,
-        means: Any = None,
-        probabilities: Any = None,
+        means: ArrayLike | None = None,
+        probabilities: ArrayLike | None = None,
         n_covariates: int | None = None,
         n_arms: int | None = None,
         noise: NoiseChoice = "bernoulli",
@@ -63,7 +64,7 @@ class DiscreteCovariate(Problem):
     def observation_space(self) -> spaces.Space[Any]:
         return spaces.Discrete(self.n_covariates)
 
-    def checked_covariates(self, x: Any) -> np.ndarray:
+    def checked_covariates(self, x: ArrayLike) -> np.ndarray:
         levels = arguments.numbers("x", x)
         valid = (levels >= 0) & (levels < self.n_covariates) & (levels == np.floor(levels))
         if levels.ndim == 0 or levels.shape[1:] not in ((), (1,)) or not valid.all():
@@ -76,7 +77,7 @@ class DiscreteCovariate(Problem):
 
 
 def discretise(problem: Problem, bins: int) -> dict[str, Any]:
-    """The arguments of `DiscreteCovariateBandit-v0` for a problem averaged over a grid.
+    """Return the arguments of `DiscreteCovariateBandit-v0` for a problem averaged over a grid.
 
     Examples:
         >>> from covbandit_gym.problems.discrete import discretise

@@ -1,4 +1,4 @@
-"""The main family, changing in time."""
+"""This family is the main one with means that change in time."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .nonparam import Nonparam
 
 
 class Drifting(Nonparam):
-    """`Nonparam` whose sectors move, so that regions pass from one arm to the next.
+    """The sectors of `Nonparam` move, so that regions pass from one arm to the next.
 
     Smoothness and margin hold at every round, and regret is against the best arm at that round.
 
@@ -42,8 +42,10 @@ class Drifting(Nonparam):
         shift: str | None = None,
         sampler: Sampler | None = None,
     ) -> None:
-        placing = covariates, relevant, manifold, shift, sampler
-        super().__init__(dim, n_arms, beta, alpha, L, noise, sigma, horizon, instance, *placing)
+        distribution = covariates, relevant, manifold, shift, sampler
+        super().__init__(
+            dim, n_arms, beta, alpha, L, noise, sigma, horizon, instance, *distribution
+        )
         self.drift = arguments.one_of("drift", drift, ("abrupt", "gradual"))
         self.changes = arguments.integer("changes", changes, 0, 10**6)
 

@@ -1,4 +1,4 @@
-"""Random fields that use all their dimensions, from very rough to very smooth."""
+"""This family's random fields use all their dimensions, from very rough to very smooth."""
 
 import copy
 import math
@@ -101,7 +101,7 @@ def default_length_scale(dim: int) -> float:
 
 
 def _construction(beta: float, alpha: float) -> tuple[float, bool]:
-    """The power 1/α, and whether to build the means from the shortfalls."""
+    """Return the power 1/α, and whether to build the means from the shortfalls."""
     for power in (1.0, 2.0, 3.0):
         if math.isclose(alpha * power, 1, rel_tol=0.011) and (power == 1 or beta > power):
             return power, False
@@ -120,7 +120,7 @@ def _construction(beta: float, alpha: float) -> tuple[float, bool]:
 
 @kernel
 def _squashed(g: float) -> float:
-    """Into (-1, 1), gently, so that its own derivatives do not hide the field's."""
+    """Squash a value into (-1, 1), gently enough not to hide the field's derivatives."""
     return g / np.sqrt(4 + g * g)
 
 

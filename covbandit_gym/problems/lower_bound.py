@@ -1,4 +1,4 @@
-"""The hard problems behind Theorem 3."""
+"""This family holds the hard problems behind Theorem 3."""
 
 import math
 
@@ -16,7 +16,7 @@ from ..problem import Problem, instance_rng
 class LowerBound(Problem):
     """Arm 1 has mean 1/2; arm 0 has a bump of random sign in a few cells of a grid.
 
-    With M cells an axis, ⌈M^(d-αβ)⌉ of them have a bump h · (1 - 2M‖x - centre‖∞)^β, of height
+    With M cells per axis, ⌈M^(d-αβ)⌉ of them have a bump h · (1 - 2M‖x - centre‖∞)^β, of height
     h = c · M^(-β). Elsewhere the arms tie.
 
     Args:

@@ -1,4 +1,4 @@
-"""The main family: smoothness and margin are exactly those asked for."""
+"""In the main family, smoothness and margin are exactly those asked for."""
 
 import math
 from collections.abc import Sized
@@ -18,7 +18,7 @@ CHUNK = 512  # rows worked on at once: few enough for the fastest cache
 
 
 class Shape(NamedTuple):
-    """The mean functions' coefficients; `Nonparam` explains the names."""
+    """A shape holds the mean functions' coefficients, whose names `Nonparam` explains."""
 
     folds: np.ndarray  # (2, 2, dim - 1): slopes and phases of the warp, then of the ridge
     warp: np.ndarray  # a Takagi sum, as are the next two
@@ -33,7 +33,7 @@ class Shape(NamedTuple):
 
 
 class Nonparam(Problem):
-    """Hölder-smooth means with a chosen margin.
+    """The means are Hölder-smooth, with a chosen margin exponent.
 
     A phase θ = turns · (x₁ + warp(x₂, …)) mod 1 is uniform whatever the warp. Each arm owns one
     sector of that circle, and with s_k the signed distance into it (clipped at -1),
@@ -112,7 +112,7 @@ class Nonparam(Problem):
         return means
 
     def rotation(self, t: np.ndarray) -> np.ndarray:
-        """What time adds to the phase."""
+        """Return what each round's time adds to the phase."""
         return np.zeros(len(t))
 
     def _shape(self, turns: int, rng: np.random.Generator) -> Shape:
@@ -145,7 +145,7 @@ class Nonparam(Problem):
         )
 
     def _holder_bound(self, shape: Shape) -> float:
-        """An upper bound on the Hölder constant, from the parts' moduli of continuity."""
+        """Bound the Hölder constant from above, from the parts' moduli of continuity."""
         h = np.exp2(np.linspace(-32, 0, 1025))
         warp_step, ridge_step = shape.folds[0, 0].sum() * h, (1 + shape.folds[1, 0].sum()) * h
         phase_step = shape.turns * (h + warp_step) + Takagi(*shape.warp).modulus(warp_step)
@@ -184,7 +184,7 @@ def _means(
     turns: float,
     phase: float,
 ) -> None:
-    """One pass over the rows for each ingredient, so that the passes are vectorised."""
+    """Fill `means` in one pass over the rows for each term, so that the passes are vectorised."""
     dim, n_arms = len(axes), len(arms)
     theta, bend, ridge, centre, amplitude = (
         scratch[0],
@@ -215,8 +215,8 @@ def _means(
         position, profile = theta, ridge  # in sectors; both reuse memory
         for row in range(n):
             angle = theta[row] + phase + turns * bend[row]
-            place, last = (angle - np.floor(angle)) * n_arms, n_arms * (1 - 1e-15)
-            position[row] = last if last < place else place
+            unclipped, last = (angle - np.floor(angle)) * n_arms, n_arms * (1 - 1e-15)
+            position[row] = last if last < unclipped else unclipped
             profile[row] = 1 - abs(2 * (position[row] - np.floor(position[row])) - 1)
         for row in range(n * (power != 1)):
             profile[row] **= power

@@ -1,4 +1,4 @@
-"""The one-armed bandit of Goldenshluger and Zeevi."""
+"""This family is the one-armed bandit of Goldenshluger and Zeevi."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from ..noise import Noise
 from ..problem import Problem
 
 
-class OneArmed(Problem):
+class OneArmedProblem(Problem):
     """Arm 0 has the known mean 0 and arm 1 has mean x - θ, with Gaussian noise.
 
     Args:

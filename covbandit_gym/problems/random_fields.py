@@ -1,8 +1,8 @@
-"""Random functions on the unit cube, with an exact Hölder exponent.
+"""A field is a random function on the unit cube, with an exact Hölder exponent.
 
-A field is a sum of plane waves. The first few have Gaussian frequencies, and give it its length
-scale. The others form a ladder of rising frequencies whose heights fall like frequency^(-exponent),
-as in Weierstrass's function.
+It is a sum of plane waves. The first few, the bulk, have Gaussian frequencies, and set its
+length scale. The others form a ladder of rising frequencies whose heights fall like
+frequency^(-exponent), as in Weierstrass's function.
 """
 
 import math
@@ -20,7 +20,7 @@ CHUNK = 256  # rows worked on at once: few enough for the fastest cache
 
 
 def count_waves(dim: int, length_scale: float, roughest: float) -> tuple[int, int]:
-    """The bulk's and the ladder's. The latter reaches float32's resolution where that shows."""
+    """Count the bulk's and the ladder's waves. A rough ladder reaches float32's resolution."""
     finest = 2.0 ** (22 if roughest <= 1 else 15)
     rungs = math.log(finest / _lowest_rung(dim, length_scale), RATIO)
     return min(max(2 * dim, 10), 128), max(math.ceil(rungs), 1)
@@ -33,7 +33,7 @@ def _lowest_rung(dim: int, length_scale: float) -> float:
 
 @kernel
 def wave(u: float) -> float:
-    """Within 0.035 of -cos(2πu), and it vectorises: Bernoulli's sixth polynomial.
+    """Approximate -cos(2πu) within 0.035 by Bernoulli's sixth polynomial, which vectorises.
 
     Repeated with period 1, it has four Lipschitz derivatives, which is as smooth as fields get.
     """
@@ -43,7 +43,7 @@ def wave(u: float) -> float:
 
 @kernel
 def sum_waves(waves: np.ndarray, axes: np.ndarray, angle: np.ndarray, total: np.ndarray) -> None:
-    """A field at the first `len(total)` columns of `axes`, which is (dim, points)."""
+    """Evaluate a field at the first `len(total)` columns of `axes`, which is (dim, points)."""
     n, last = len(total), len(axes) - 1
     for i in range(n):
         total[i] = waves[0, HEIGHT]
@@ -69,9 +69,9 @@ def sum_waves(waves: np.ndarray, axes: np.ndarray, angle: np.ndarray, total: np.
 def drawn_fields(
     key: Any, exponents: np.ndarray, dim: int, length_scale: float, bulk: int, rungs: int
 ) -> np.ndarray:
-    """(fields, waves, entries), each field with mean near 0 and variance near 1 over the cube.
+    """Draw fields, each with mean near 0 and variance near 1 over the cube.
 
-    The first wave's height is a constant to add.
+    The shape is (fields, waves, entries). The first wave's height is a constant to add.
     """
     fields = np.zeros((len(exponents), 1 + bulk + rungs, FREQUENCY + dim))
     points, angle, values = np.empty((dim, SAMPLE)), np.empty(SAMPLE), np.empty(SAMPLE)

@@ -1,4 +1,4 @@
-"""Takagi sums: functions of one variable with an exact Hölder exponent."""
+"""Takagi sums are functions of one variable with an exact Hölder exponent."""
 
 from typing import NamedTuple
 
@@ -11,19 +11,19 @@ TERMS = 13  # the last one is about as fine as a float32 covariate
 
 
 class Takagi(NamedTuple):
-    """Σ_j weight_j · triangle(frequency_j · u + phase_j)."""
+    """A Takagi sum is Σ_j weight_j · triangle(frequency_j · u + phase_j)."""
 
     weights: np.ndarray
     frequencies: np.ndarray
     phases: np.ndarray
 
     def modulus(self, step: np.ndarray) -> np.ndarray:
-        """A bound on how much the sum changes when u moves by at most `step`."""
+        """Bound how much the sum changes when u moves by at most `step`."""
         return np.minimum(2, 4 * step[:, None] * self.frequencies) @ self.weights
 
 
 def takagi(exponent: float, height: float, frequency: float, phases: np.ndarray) -> np.ndarray:
-    """The rows of a `Takagi` within ±height. Exponent 1 needs only one term."""
+    """Return the rows of a `Takagi` within ±height. Exponent 1 needs only one term."""
     frequencies = frequency * RATIO ** np.arange(1 if exponent == 1 else TERMS)
     weights = frequencies**-exponent
     return np.stack([height * weights / weights.sum(), frequencies, phases[: len(weights)]])
@@ -31,13 +31,13 @@ def takagi(exponent: float, height: float, frequency: float, phases: np.ndarray)
 
 @kernel
 def triangle(u: float) -> float:
-    """The wave of period 1 between -1 and 1."""
+    """Evaluate the triangle wave of period 1 between -1 and 1."""
     return 1 - 4 * abs(u - np.floor(u) - 0.5)
 
 
 @long_kernel
 def add_takagi(total: np.ndarray, u: np.ndarray, n: int, terms: np.ndarray) -> None:
-    """At the first n entries."""
+    """Add the Takagi sum at `u` to `total`, for the first n entries."""
     for j in range(terms.shape[1]):
         weight, frequency, phase = terms[0, j], terms[1, j], terms[2, j]
         for row in range(n):

@@ -1,4 +1,4 @@
-"""The wheel of Riquelme, Tucker and Snoek (2018): a test of exploration."""
+"""The wheel of Riquelme, Tucker and Snoek (2018) tests exploration."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ SAFE, PLAIN, PRIZE = 1.2, 1.0, 50.0
 
 @dataclass
 class Disc(Covariates):
-    """Uniform on the disc that is inscribed in the unit square."""
+    """Covariates are uniform on the disc that is inscribed in the unit square."""
 
     def draw(self, rounds: Rounds) -> np.ndarray:
         return _onto_disc(super().draw(rounds))

@@ -1,4 +1,4 @@
-"""The one source of rounds for the env, the vector envs and the runner."""
+"""The stream is the one source of rounds for the env, the vector envs and the runner."""
 
 from .blocks import Block, block_length, draw, draw_copies
 from .draws import Rounds, next_episode, seed_key

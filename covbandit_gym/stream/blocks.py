@@ -1,4 +1,4 @@
-"""Blocks of consecutive rounds."""
+"""Rounds are drawn in blocks of consecutive ones."""
 
 from collections.abc import Sized
 from typing import NamedTuple, Protocol
@@ -16,7 +16,7 @@ np.empty(2**24, np.uint8)
 
 
 class Source(Protocol):
-    """What the stream needs of a `Problem`."""
+    """A source has the parts of a `Problem` that the stream needs."""
 
     dim: int
     n_arms: int
@@ -29,7 +29,7 @@ class Source(Protocol):
 
 
 class Block(NamedTuple):
-    """Consecutive rounds, one a row."""
+    """A block holds consecutive rounds, one per row."""
 
     obs: np.ndarray
     means: np.ndarray  # (rounds, arms)
@@ -38,14 +38,14 @@ class Block(NamedTuple):
 
 
 def block_length(problem: Source, copies: int = 1) -> int:
-    """How many rounds of each copy are worth drawing at once."""
+    """Return how many rounds of each copy are worth drawing at once."""
     entries = copies * (problem.dim + problem.n_arms)
     whole_grain = min(problem.grain, 2**8 * BLOCK_ENTRIES // entries)
     return max(BLOCK_ENTRIES // entries, whole_grain, 1)
 
 
 def draw_copies(problem: Source, episodes: np.ndarray, starts: np.ndarray, length: int) -> Block:
-    """`length` rounds of several episodes: row `step * copies + copy`."""
+    """Draw `length` rounds of several episodes, into row `step * copies + copy`."""
     rounds = locate(episodes, starts, length, problem.horizon)
     # Machine code reads these arrays unchecked, and the problem may be anyone's.
     obs, means, rewards = problem.draw(rounds)
@@ -64,7 +64,7 @@ def draw_copies(problem: Source, episodes: np.ndarray, starts: np.ndarray, lengt
 
 
 def draw(problem: Source, episode: int, start: int, length: int) -> Block:
-    """Rounds `start` to `start + length - 1` of the episode with this key."""
+    """Draw rounds `start` to `start + length - 1` of the episode with this key."""
     episodes, starts = np.array([episode], np.uint64), np.array([start], np.int64)
     return draw_copies(problem, episodes, starts, length)
 
@@ -79,7 +79,7 @@ def all_within(values: np.ndarray, low: float, high: float) -> bool:
 
 @compiled
 def _best_arms(arms: Sized, means: np.ndarray, rewards: np.ndarray, best: np.ndarray) -> bool:
-    """`argmax(axis=1)` at several times NumPy's speed on short rows; and whether all is finite."""
+    """Fill `best` with each row's argmax, faster than NumPy, and say whether all is finite."""
     n_arms = len(arms)
     for row in range(len(best)):
         leader, highest = 0, means[np.uint64(row * n_arms)]

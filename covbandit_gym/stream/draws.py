@@ -24,7 +24,7 @@ FAR_SLOTS = 2**32
 
 
 class Rounds(NamedTuple):
-    """Which rounds to draw; one entry a round in each array."""
+    """These arrays identify the rounds to draw, with one entry per round."""
 
     episode: np.ndarray  # uint64, the episode's key
     t: np.ndarray  # int64, counted from 0
@@ -32,7 +32,7 @@ class Rounds(NamedTuple):
 
 
 def seed_key(seed: int | None, purpose: str = "env") -> int:
-    """The key for a seed. Different purposes get unrelated streams from the same seed."""
+    """Return a seed's key. Different purposes get unrelated streams from the same seed."""
     if seed is None:
         return secrets.randbits(64)
     text = f"{purpose} {integer('seed', seed, 0)}".encode()
@@ -40,7 +40,7 @@ def seed_key(seed: int | None, purpose: str = "env") -> int:
 
 
 def next_episode(key: Any) -> Any:
-    """The key, or array of keys, that an unseeded reset moves to (a full-period LCG)."""
+    """Return the key, or array of keys, that an unseeded reset moves to (a full-period LCG)."""
     return (key * 6364136223846793005 + 1442695040888963407) & 0xFFFFFFFFFFFFFFFF
 
 
@@ -51,7 +51,7 @@ def coordinate_slot(axis: int) -> int:
 
 @kernel
 def scramble(key: Any, slot: Any) -> Any:
-    """Output number `slot` of the SplitMix64 generator seeded with `key`."""
+    """Return output number `slot` of the SplitMix64 generator seeded with `key`."""
     z = key + (np.uint64(slot) + np.uint64(1)) * GOLDEN
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -60,27 +60,27 @@ def scramble(key: Any, slot: Any) -> Any:
 
 @kernel
 def uniform(key: Any, slot: Any) -> float:
-    """A draw from the open interval (0, 1)."""
+    """Draw uniformly from the open interval (0, 1)."""
     return (float(np.int64(scramble(key, slot) >> np.uint64(12))) + 0.5) * 2.0**-52
 
 
 @kernel
 def normal(key: Any, slot: int) -> float:
-    """A standard normal draw, by Marsaglia's polar method."""
+    """Draw a standard normal number, by Marsaglia's polar method."""
     u, radius = _in_disc(key, slot)
     return u * math.sqrt(-2 * math.log(radius) / radius)
 
 
 @kernel
 def student(key: Any, slot: int, df: float) -> float:
-    """A draw from Student's t, by Bailey's polar method."""
+    """Draw from Student's t, by Bailey's polar method."""
     u, radius = _in_disc(key, slot)
     return u * math.sqrt(df * math.expm1(-2 / df * math.log(radius)) / radius)
 
 
 @kernel
 def _in_disc(key: Any, slot: int) -> tuple[float, float]:
-    """A uniform point's first coordinate and squared radius, from the slot's own substream."""
+    """Draw a uniform point in the unit disc, and return its first coordinate and squared radius."""
     substream = scramble(key, slot)
     attempt = 0
     while True:
@@ -92,7 +92,7 @@ def _in_disc(key: Any, slot: int) -> tuple[float, float]:
 
 
 def locate(episodes: np.ndarray, starts: np.ndarray, length: int, horizon: int) -> Rounds:
-    """`length` rounds of each episode, ordered by round first."""
+    """Identify `length` rounds of each episode, ordered by round first."""
     size = length * len(episodes)
     rounds = Rounds(np.empty(size, np.uint64), np.empty(size, np.int64), np.empty(size, np.uint64))
     _locate(sized(len(episodes)), episodes, starts, length, horizon, *rounds)

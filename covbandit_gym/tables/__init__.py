@@ -1,4 +1,4 @@
-"""From a file or a DataFrame to features in the unit cube, and to what each arm pays."""
+"""A file or a DataFrame becomes features in the unit cube, and rewards for each arm."""
 
 from .bundled import TABLE_NAMES, bundled_table
 from .encoder import Encoder

@@ -1,24 +1,57 @@
-"""A column's cells as text, and how to point at one."""
+"""A column's cells are read as text here, and errors name the cell at fault."""
 
 import unicodedata
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-# What stands for a gap. The words can be categories too, so they count only among many numbers.
-GAP_MARKS = frozenset(
+# Spellings of a missing value. The words can be categories, so they count only among many numbers.
+MISSING_MARKS = frozenset(
     {"", "na", "n/a", "nan", "nat", "<na>", "null", "?", "-", "--", "—", "–", "."}
     | {"#n/a", "#div/0!", "#value!"}
 )
-GAP_WORDS = frozenset({"none", "unknown", "missing", "not available", "n.a."})
-GAPS = GAP_MARKS | GAP_WORDS
+MISSING_WORDS = frozenset({"none", "unknown", "missing", "not available", "n.a."})
+MISSING = MISSING_MARKS | MISSING_WORDS
 FEW = 20  # distinct values, which may be categories whatever they look like
 
 
+class Cell(NamedTuple):
+    """One cell of a table, as an error message names it."""
+
+    column: str
+    content: str | None  # None if the cell is empty
+    row: str | None  # such as "line 7"; None for a row that was given alone
+
+    @classmethod
+    def first(cls, column: pd.Series, flagged: np.ndarray) -> "Cell":
+        """Return the first flagged cell of the column."""
+        row = int(np.argmax(flagged))
+        unit, value = "line" if column.index.name == "line" else "row", column.iloc[row]
+        is_empty = pd.isna(value) is True or not str(value).strip()
+        return cls(column.name, None if is_empty else str(value), f"{unit} {column.index[row]}")
+
+    def __str__(self) -> str:
+        content = "is empty" if self.content is None else f"holds {self.content[:60]!r}"
+        return f"column {self.column!r}{f', {self.row}' if self.row else ''} {content}"
+
+
+class CellError(ValueError):
+    """A table is refused because of one cell. The advice can be replaced to suit the caller."""
+
+    def __init__(self, cell: Cell, fault: str, advice: str = "") -> None:
+        super().__init__(cell, fault, advice)
+        self.cell, self.fault, self.advice = cell, fault, advice
+
+    def __str__(self) -> str:
+        return f"{self.cell}, {self.fault}{self.advice and '. '}{self.advice}"
+
+
 class Cells(NamedTuple):
+    """A column's cells, as its distinct texts and a code for each row."""
+
     column: pd.Series
-    codes: np.ndarray  # each row's place in `texts`
+    codes: np.ndarray  # each row's index in `texts`
     texts: pd.Series  # distinct, and in one spelling; an empty cell is ""
 
     @classmethod
@@ -37,24 +70,15 @@ class Cells(NamedTuple):
     def are_among(self, marks: frozenset[str]) -> np.ndarray:
         return np.array([text.casefold() in marks for text in self.texts.tolist()], bool)
 
-    def naming(self, flagged: Any) -> str:
-        """Name the first cell whose text is flagged."""
-        return cell(self.column, np.asarray(flagged, bool)[self.codes])
+    def first(self, flagged: np.ndarray | pd.Series) -> Cell:
+        """Return the first cell whose text is flagged."""
+        return Cell.first(self.column, np.asarray(flagged, bool)[self.codes])
 
 
 def tidied(value: object) -> str:
-    """Unicode's compatibility form, with single spaces."""
+    """Return the value's text in Unicode's compatibility form, with single spaces."""
     return " ".join(unicodedata.normalize("NFKC", str(value)).split())
 
 
 def normalised(name: object) -> str:
     return tidied(name).casefold()
-
-
-def cell(column: pd.Series, flagged: np.ndarray) -> str:
-    """Name the first flagged cell."""
-    row = int(np.argmax(flagged))
-    place, value = "line" if column.index.name == "line" else "row", column.iloc[row]
-    is_empty = pd.isna(value) is True or not str(value).strip()
-    content = "is empty" if is_empty else f"holds {str(value)[:60]!r}"
-    return f"column {column.name!r}, {place} {column.index[row]} {content}"

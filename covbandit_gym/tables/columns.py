@@ -1,4 +1,4 @@
-"""How one column becomes coordinates in [0, 1]. Both kinds are plain data, fit for JSON."""
+"""A column of numbers or categories becomes coordinates in [0, 1]. Both kinds save as JSON."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import GAP_MARKS, GAPS, Cells, cell
+from .cells import MISSING, MISSING_MARKS, Cell, CellError, Cells
 from .numerals import Amounts, chosen_reading
 from .times import DURATION, ISO, seconds_in, typed_seconds
 
@@ -17,13 +17,13 @@ MEDIAN_OF = 2**16  # rows at most, evenly spaced
 
 @dataclass
 class Numbers:
-    """Scaled by the fitted range, and clipped to it. A gap takes the median."""
+    """Numbers are scaled and clipped to the fitted range. A missing value takes the median."""
 
     name: str
     low: float
     high: float
     median: float
-    flags_gaps: bool  # in a second coordinate
+    flags_gaps: bool  # an indicator marks missing values; the name is a key in saved files
     unit: str = ""
     decimal: str = "."
     time_form: str | None = None
@@ -41,7 +41,7 @@ class Numbers:
         return [self.name, f"{self.name} is missing"][: 1 + self.flags_gaps]
 
     def read(self, column: pd.Series, decimal: str | None) -> np.ndarray:
-        """Values in the fitted units, with NaN for a gap. `decimal` overrides the fitted mark."""
+        """Read values in the fitted units, NaN if missing. `decimal` overrides the fitted mark."""
         if column.isna().all():
             return np.full(len(column), np.nan)
         if self.time_form:
@@ -54,15 +54,16 @@ class Numbers:
         found, is_other = amounts.readings(), ~amounts.units.isin(["", self.unit]).to_numpy()
         if not found or is_other.any():
             flagged = is_other if found else amounts.unreadable(self.decimal)
-            raise self._refusal(cells.naming(flagged), f"numbers {self.unit and 'of '}{self.unit}")
+            kind = f"numbers of {self.unit}" if self.unit else "numbers"
+            raise CellError(cells.first(flagged), f"but the encoder was fitted to {kind} there")
         return finite(column, chosen_reading(cells, found, {decimal or self.decimal}))
 
     def encode(self, values: np.ndarray, out: np.ndarray) -> None:
         """Fill `out`, which is (coordinates, rows)."""
-        is_gap = np.isnan(values)
-        shifted = np.where(is_gap, self.median, values) - self.low
+        is_missing = np.isnan(values)
+        shifted = np.where(is_missing, self.median, values) - self.low
         out[0] = (shifted / (self.high - self.low or 1)).clip(0, 1 if self.high > self.low else 0)
-        out[1:] = is_gap
+        out[1:] = is_missing
 
     def _times(self, column: pd.Series, form: str) -> np.ndarray:
         if (typed := typed_seconds(column)) and (typed[1] == DURATION) == (form == DURATION):
@@ -71,31 +72,29 @@ class Numbers:
         seconds = seconds_in(cells.texts, form)
         if form != DURATION:
             seconds = np.where(np.isnan(seconds), seconds_in(cells.texts, ISO), seconds)
-        if (unread := np.isnan(seconds) & ~cells.are_among(GAPS)).any():
+        if (unread := np.isnan(seconds) & ~cells.are_among(MISSING)).any():
             kind = "durations" if form == DURATION else f"dates in the form {form}"
-            raise self._refusal(cells.naming(unread), kind)
+            raise CellError(cells.first(unread), f"but the encoder was fitted to {kind} there")
         return np.asarray(seconds[cells.codes])
-
-    def _refusal(self, place: str, kind: str) -> ValueError:
-        return ValueError(f"{place}, but the encoder was fitted to {kind.strip()} there")
 
 
 @dataclass
 class Categories:
-    """One 0/1 coordinate each, and all 0 for a category that was not seen. A gap is one too."""
+    """Categories are one-hot encoded, with zeros for an unseen one. Missing is a category too."""
 
     name: str
     categories: list[str]
 
     @classmethod
     def fitted(cls, cells: Cells) -> "Categories":
-        """In numerical or alphabetical order, with the gap last."""
+        """Find the categories, in numerical or alphabetical order, with the missing value last."""
         spellings: dict[Any, str] = {}
         for text in cells.texts[cells.texts != ""]:
             if (first := spellings.setdefault(_folded(text), text)) != text:
-                raise ValueError(
-                    f"{cells.naming(cells.texts == text)}, which differs only in letter case or a "
-                    f"full stop from {first!r}; spell them alike, or rename one if they differ"
+                raise CellError(
+                    cells.first(cells.texts == text),
+                    f"which differs only in letter case or a full stop from {first!r}; "
+                    "spell them alike, or rename one if they differ",
                 )
         names = np.array([spellings[key] for key in sorted(spellings)], object)
         if (values := _plain_values(names)) is not None:
@@ -113,26 +112,26 @@ class Categories:
         return [f"{self.name} = {c}" if c else f"{self.name} is missing" for c in self.categories]
 
     def read(self, column: pd.Series, decimal: str | None) -> np.ndarray:
-        return self.places(Cells.of(column))
+        return self.indices(Cells.of(column))
 
-    def places(self, cells: Cells) -> np.ndarray:
-        """Each row's category, or -1."""
-        exact, loose = self._places
+    def indices(self, cells: Cells) -> np.ndarray:
+        """Return the index of each row's category, or -1 for an unseen one."""
+        exact, loose = self._indices
         found = [exact[t] if t in exact else loose.get(meaning(t), -1) for t in cells.texts]
         return np.asarray(np.array(found, np.int64)[cells.codes])
 
-    def encode(self, places: np.ndarray, out: np.ndarray) -> None:
-        out[:] = places == np.arange(len(self.categories))[:, None]
+    def encode(self, indices: np.ndarray, out: np.ndarray) -> None:
+        out[:] = indices == np.arange(len(self.categories))[:, None]
 
     @cached_property
-    def _places(self) -> tuple[dict[str, int], dict[Any, int]]:
-        exact = {text: place for place, text in enumerate(self.categories)}
-        return exact, {meaning(text): place for text, place in exact.items()}
+    def _indices(self) -> tuple[dict[str, int], dict[Any, int]]:
+        exact = {text: index for index, text in enumerate(self.categories)}
+        return exact, {meaning(text): index for text, index in exact.items()}
 
 
 def finite(column: pd.Series, values: np.ndarray) -> np.ndarray:
     if (is_huge := abs(values) >= 1e300).any():
-        raise ValueError(f"{cell(column, is_huge)}, which is not a finite number")
+        raise CellError(Cell.first(column, is_huge), "which is not a finite number")
     return values
 
 
@@ -140,9 +139,9 @@ def _folded(text: str) -> str:
     return text.casefold().rstrip(".")
 
 
-def meaning(text: str) -> Any:
-    """The same for spellings that two tables may have for one category: 1 and 1.0, ? and NA."""
-    if text.casefold() in GAP_MARKS:
+def meaning(text: str) -> str | float:
+    """Return a key that is equal for spellings of one category, such as 1 and 1.0, or ? and NA."""
+    if text.casefold() in MISSING_MARKS:
         return ""
     text = TRUTH.get(text.casefold(), text)
     try:
@@ -154,6 +153,6 @@ def meaning(text: str) -> Any:
 def _plain_values(texts: np.ndarray) -> np.ndarray | None:
     cells = Cells.of(pd.Series(texts, dtype=object))
     amounts = Amounts.of(cells)
-    if amounts.is_gap.any() or amounts.units.any():
+    if amounts.is_missing.any() or amounts.units.any():
         return None
     return next(iter(amounts.readings().values()), None)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .. import arguments
-from .cells import FEW, GAP_MARKS, GAPS, Cells, normalised
+from .cells import FEW, MISSING, MISSING_MARKS, Cells, normalised
 from .header import HEADER_WITHIN, header_among
 from .numerals import shown_mark
 
@@ -24,6 +24,8 @@ PLAIN = ".csv", ".tsv", ".txt"
 
 
 class Delimited(NamedTuple):
+    """A CSV file, with the separator and the header that were found in it."""
+
     path: Path
     encoding: str | None
     separator: str
@@ -40,12 +42,12 @@ class Delimited(NamedTuple):
         order = sorted(splits, key=lambda mark: -_evenness(splits[mark]))
         order = order if names else order[:1]
         rows = [(mark, i, row) for mark in order for i, row in enumerate(splits[mark])]
-        mark, place, header = rows[header_among(path, [row for *_, row in rows], names)]
-        width = max(map(len, splits[mark][place:]))  # trailing separators make empty cells
+        mark, index, header = rows[header_among(path, [row for *_, row in rows], names)]
+        width = max(map(len, splits[mark][index:]))  # trailing separators make empty cells
         header = [name.strip() for name in header] + [""] * (width - len(header))
         if width < 2 and names and normalised(header[0]) not in map(normalised, names):
             raise ValueError(f"{path} needs columns separated by commas, semicolons, tabs or bars")
-        return cls(path, encoding, mark, header, place + 1, not all(splits[mark][:place]))
+        return cls(path, encoding, mark, header, index + 1, not all(splits[mark][:index]))
 
     def read(self, text: Sequence[str], decimal: str | None) -> tuple[pd.DataFrame, str | None]:
         try:
@@ -55,13 +57,15 @@ class Delimited(NamedTuple):
         except pd.errors.ParserError:  # perhaps a late row has more cells, all empty
             chunks = _lines(self.path, self.encoding)
             most = max(lines.str.count(re.escape(self.separator)).max() for lines in chunks)
-            if not 0 < (extra := most + 1 - len(self.header)) <= arguments.MAX_DIM:
-                raise
-            return self._replace(header=self.header + [""] * extra).read(text, decimal)
+            if 0 < (extra := most + 1 - len(self.header)) <= arguments.MAX_DIM:
+                return self._replace(header=self.header + [""] * extra).read(text, decimal)
+            if sum(lines.str.count('"').sum() for lines in _lines(self.path, self.encoding)) % 2:
+                raise ValueError(f"{self.path}: an unclosed quote has swallowed rows") from None
+            raise
         breaks = self._line_breaks(frame)
         lines = self.skipped + 1 + np.arange(len(frame)) + np.cumsum(breaks) - breaks
         frame.index = pd.Index(lines, name="line")
-        named = max(place for place, name in enumerate(self.header) if name) + 1
+        named = max(index for index, name in enumerate(self.header) if name) + 1
         is_odd = frame[named - 1].isna() | frame.iloc[:, named:].notna().any(axis=1)
         self._refuse_uneven_rows(named, np.repeat(is_odd.to_numpy(), 1 + breaks))
         return frame.iloc[:, :named].set_axis(self.header[:named], axis=1), decimal
@@ -69,78 +73,79 @@ class Delimited(NamedTuple):
     def _read_long(
         self, sample: pd.DataFrame, text: set[str], decimal: str | None
     ) -> tuple[pd.DataFrame, str | None]:
-        """Columns of plain numbers are left to pandas' parser, which is far quicker."""
+        """Read a long file, leaving columns of plain numbers to pandas' far quicker parser."""
         cells = {i: Cells.of(sample[i]) for i in sample if normalised(self.header[i]) not in text}
         decimal = decimal or shown_mark(cells.values())
         plain = rf"[-+]?\d*(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?" if decimal else r"[-+]?\d+"
-        gaps = {}
-        for place, each in cells.items():
-            words = GAPS if len(each.texts) > 2 * FEW else GAP_MARKS
+        na_values = {}
+        for index, each in cells.items():
+            words = MISSING if len(each.texts) > 2 * FEW else MISSING_MARKS
             present = each.texts[~each.are_among(words)]
             if len(present) and present.str.fullmatch(plain).all():
                 spellings = (str.lower, str.upper, str.capitalize)
-                gaps[place] = ["NaN", *(spell(word) for word in words for spell in spellings)]
-        frame = self._cells(gaps, decimal=decimal or NOTHING)  # a mark in doubt must stay text
-        if flawed := [place for place in gaps if frame[place].dtype.kind not in "iuf"]:
+                na_values[index] = ["NaN", *(spell(word) for word in words for spell in spellings)]
+        frame = self._cells(na_values, decimal=decimal or NOTHING)  # a mark in doubt must stay text
+        if flawed := [index for index in na_values if frame[index].dtype.kind not in "iuf"]:
             frame[flawed] = self._cells({}, usecols=flawed)
         return frame, decimal
 
-    def _cells(self, gaps: dict[int, list[str]], **options: Any) -> pd.DataFrame:
-        """The columns in `gaps` as numbers if they can be, and the rest as text."""
-        places = range(len(self.header))
+    def _cells(self, na_values: dict[int, list[str]], **options: Any) -> pd.DataFrame:
+        """Read the columns in `na_values` as numbers if they can be, and the rest as text."""
+        indices = range(len(self.header))
         # `skiprows` miscounts blank lines that end in CR, but only it lets rows outgrow the header.
         options |= {"header": self.skipped - 1} if self.skips_blanks else {"skiprows": self.skipped}
         if self.path.suffix.lower() not in PLAIN:  # its size says nothing of what it unpacks to
-            options.setdefault("nrows", MAX_CELLS // len(places) + 1)
+            options.setdefault("nrows", MAX_CELLS // len(indices) + 1)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such a column is read again
             frame = pd.read_csv(
                 self.path,
                 sep=self.separator,
                 encoding=self.encoding,
-                names=list(places),
-                dtype={place: str for place in places if place not in gaps},
-                na_values={place: gaps.get(place, [""]) for place in places},
+                names=list(indices),
+                dtype={index: str for index in indices if index not in na_values},
+                na_values={index: na_values.get(index, [""]) for index in indices},
                 keep_default_na=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 **options,
             )
-        if len(frame) * len(places) > MAX_CELLS:
+        if len(frame) * len(indices) > MAX_CELLS:
             raise ValueError(f"{self.path} has more than the limit of {MAX_CELLS:,} cells")
         return frame
 
     def _line_breaks(self, frame: pd.DataFrame) -> np.ndarray:
-        """Within each row's quoted cells."""
+        """Count the line breaks within each row's quoted cells."""
         breaks = np.zeros(len(frame), np.int64)
-        for place, column in frame.items():
+        for index, column in frame.items():
             if column.dtype.kind != "O":
                 continue
             for row in np.flatnonzero(column.str.contains("\n", regex=False, na=False)):
                 lines = column.iloc[row].split("\n")
                 breaks[row] += len(lines) - 1
-                if self._are_rows(lines, place):
+                if self._are_rows(lines, index):
                     raise ValueError(
                         f"{self.path}, line {self.skipped + 1 + row}: an unclosed quote has "
                         "swallowed rows"
                     )
         return breaks
 
-    def _are_rows(self, lines: list[str], place: int) -> bool:
-        """Two stray quotes in a column enclose the rest of one row, whole rows, and a row's start.
+    def _are_rows(self, lines: list[str], index: int) -> bool:
+        """Say whether the lines of a quoted cell are really rows between two stray quotes.
 
+        Those enclose the rest of one row, whole rows, and a row's start.
         Prose has a space after its commas.
         """
         counts = [line.count(self.separator) - line.count(self.separator + " ") for line in lines]
-        whole = counts[0] + place
-        is_even = counts[1:] == [whole] * (len(lines) - 2) + [place]
+        whole = counts[0] + index
+        is_even = counts[1:] == [whole] * (len(lines) - 2) + [index]
         return is_even and sum(counts) > 1 and whole >= len(list(filter(None, self.header))) - 1
 
     def _refuse_uneven_rows(self, width: int, is_suspect: np.ndarray) -> None:
-        """pandas fills a short row with gaps, which would hide a footer or a file cut short."""
-        if not len(places := self.skipped + np.flatnonzero(is_suspect)):
+        """Refuse uneven rows, which pandas pads, hiding a footer or a file that was cut short."""
+        if not len(indices := self.skipped + np.flatnonzero(is_suspect)):
             return
-        lines = pd.concat(c[c.index.isin(places)] for c in _lines(self.path, self.encoding))
+        lines = pd.concat(c[c.index.isin(indices)] for c in _lines(self.path, self.encoding))
         rows: Any = _split((lines + "\n").tolist(), self.separator)
         first = 0
         for row in rows:
@@ -156,7 +161,7 @@ class Delimited(NamedTuple):
 def _lines(
     path: Path, encoding: str | None, at_once: int = 2**17
 ) -> Generator[pd.Series, None, None]:
-    """Through pandas, so that they are decompressed and decoded just as the cells are."""
+    """Yield the lines through pandas, so they are decompressed and decoded as the cells are."""
     whole: Any = {"sep": NOTHING, "quoting": csv.QUOTE_NONE, "names": [0], "dtype": object}
     with pd.read_csv(
         path, encoding=encoding, na_filter=False, skip_blank_lines=False, chunksize=at_once, **whole

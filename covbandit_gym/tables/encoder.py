@@ -1,11 +1,10 @@
-"""From rows in real units to points of the unit cube, in a way that can be saved and repeated."""
+"""An encoder maps rows in real units to points of the unit cube, and can be saved."""
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,20 +16,21 @@ from .identifiers import refuse_identifier
 from .inference import fitted_columns
 from .numerals import shown_mark
 from .outcomes import classes_of
-from .read import find_columns, listed, read_table
+from .read import Names, Rows, Table, find_columns, listed, read_table
 
 FORMAT, VERSION = "covbandit encoder", 1
 KINDS = {"numbers": Numbers, "categories": Categories}
 BLOCK = 8192  # rows encoded at once, so that they stay in the processor's cache
-Names = Sequence[str] | str
 
 
 @dataclass
 class Encoder:
-    """Made by `Encoder.fit`, by `Encoder.load`, or by `DatasetBandit-v0` as `problem.encoder`.
+    """An encoder turns a table's rows into points of the unit cube.
+
+    It is made by `Encoder.fit`, by `Encoder.load`, or by `DatasetBandit-v0` as `problem.encoder`.
 
     Attributes:
-        classes: the label's, in the order of the arms; None if it was fitted without one.
+        classes: the label's classes, in the order of the arms; None if fitted without a label.
 
     Examples:
         >>> env = gym.make("DatasetBandit-v0", name="vehicle")
@@ -45,7 +45,7 @@ class Encoder:
     @classmethod
     def fit(
         cls,
-        data: Any,
+        data: Table,
         label: str | None = None,
         drop: Names = (),
         categorical: Names = (),
@@ -53,7 +53,7 @@ class Encoder:
         decimal: str | None = None,
         encoding: str | None = None,
     ) -> "Encoder":
-        """The arguments are `DatasetBandit-v0`'s.
+        """Fit an encoder to a table. The arguments are those of `DatasetBandit-v0`.
 
         Examples:
             >>> from covbandit_gym.tables import Encoder
@@ -79,7 +79,7 @@ class Encoder:
         labels: np.ndarray | None = None,
         classes: list[str] | None = None,
     ) -> tuple["Encoder", np.ndarray]:
-        """From what `read_table` gave."""
+        """Fit an encoder to a result of `read_table`, and return it with the encoded rows."""
         left_out = [*outcomes, *find_columns(frame, "drop", drop)]
         columns = [frame[name] for name in frame if name not in left_out]
         if not columns:
@@ -97,7 +97,7 @@ class Encoder:
 
     @property
     def feature_names(self) -> list[str]:
-        """One for each coordinate that `transform` gives."""
+        """The name of each coordinate that `transform` gives."""
         return [name for column in self.columns for name in column.names]
 
     @property
@@ -105,11 +105,15 @@ class Encoder:
         return [column.name for column in self.columns if isinstance(column, Categories)]
 
     def transform(
-        self, rows: Any, decimal: str | None = None, encoding: str | None = None
+        self,
+        rows: Table | Rows | Mapping[str, object] | pd.Series,
+        decimal: str | None = None,
+        encoding: str | None = None,
     ) -> np.ndarray:
-        """(rows, dim) float32 from a DataFrame, a path or a list of dicts; (dim,) from one dict.
+        """Encode rows as float32 points of the unit cube.
 
-        Other columns are ignored. A gap, a new category or a value out of range is no error.
+        A DataFrame, a path or a list of dicts gives shape (rows, dim), and one dict gives (dim,).
+        Other columns are ignored. A missing value, new category or value out of range is no error.
         A file's empty rows are skipped. `decimal` is needed only where neither these rows nor
         those that were fitted settle the mark.
 
@@ -123,11 +127,6 @@ class Encoder:
         if isinstance(rows, Mapping | pd.Series):
             return np.asarray(self.transform([dict(rows)], decimal)[0])
         names = [column.name for column in self.columns]
-        if isinstance(rows, list):
-            rows = pd.DataFrame(rows, columns=None if rows else names)
-        elif not isinstance(rows, str | os.PathLike | pd.DataFrame):
-            allowed = "a DataFrame, a path, a dict or a list of dicts"
-            raise TypeError(arguments.refusal("rows", allowed, rows))
         frame = read_table(rows, names, self.text_columns, decimal, encoding, are_new=True)
         given = [frame[name] for name in find_columns(frame, "the encoder", names)]
         pairs = list(zip(self.columns, given, strict=True))
@@ -136,7 +135,7 @@ class Encoder:
         return self._encoded((column.read(g, decimal) for column, g in pairs), len(frame))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As JSON.
+        """Write the encoder to a JSON file.
 
         Examples:
             >>> from covbandit_gym.tables import Encoder
@@ -150,7 +149,7 @@ class Encoder:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Encoder":
-        """Read what `save` wrote."""
+        """Read an encoder from a file that `save` wrote."""
         text = Path(path).read_bytes()
         try:
             content = json.loads(text)

@@ -17,7 +17,7 @@ SHEETS, COLUMNAR = (".xlsx", ".xlsm", ".xls", ".ods"), (".parquet", ".pq", ".fea
 def read_file(
     path: Path, names: Sequence[str], text: Sequence[str], decimal: str | None, encoding: str | None
 ) -> tuple[pd.DataFrame, str | None]:
-    """The table, and the decimal mark if that is settled. `read_table` explains the arguments."""
+    """Return the table, and its decimal mark if settled. `read_table` explains the arguments."""
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
     suffix = path.suffix.lower()
@@ -39,8 +39,7 @@ def read_file(
     except pd.errors.EmptyDataError:
         raise ValueError(f"{path} is empty") from None
     except (pd.errors.ParserError, csv.Error, EOFError) as error:
-        cause = "an unclosed quote has swallowed rows; " * ("EOF inside string" in str(error))
-        raise ValueError(f"{path} is not a readable CSV file: {cause}{error}".strip()) from None
+        raise ValueError(f"{path} is not a readable CSV file: {error}".strip()) from None
 
 
 def _read_sheet(path: Path, names: Sequence[str]) -> pd.DataFrame:
@@ -48,6 +47,6 @@ def _read_sheet(path: Path, names: Sequence[str]) -> pd.DataFrame:
         __import__("openpyxl")
     cells = pd.read_excel(path, header=None, dtype=object, keep_default_na=False, na_values=[""])
     rows = cells[:HEADER_WITHIN].fillna("").map(str).to_numpy().tolist()
-    place = header_among(path, rows, names)
+    index = header_among(path, rows, names)
     cells.index += 1  # as the sheet counts
-    return cells[place + 1 :].set_axis([name.strip() for name in rows[place]], axis=1)
+    return cells[index + 1 :].set_axis([name.strip() for name in rows[index]], axis=1)

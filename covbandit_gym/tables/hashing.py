@@ -8,7 +8,7 @@ from ..stream.draws import scramble
 
 @compiled
 def row_keys(bits: np.ndarray) -> np.ndarray:
-    """A 64-bit hash of each row: sorting the rows themselves takes many times as long."""
+    """Hash each row to 64 bits, since sorting the rows themselves takes many times as long."""
     keys = np.zeros(len(bits), np.uint64)
     for row in range(len(bits)):
         for value in bits[row]:

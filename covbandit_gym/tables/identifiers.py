@@ -11,7 +11,7 @@ ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|index|key|uid)$|[a-z]I[dD]$|^(?i:id)[\W
 
 
 def refuse_identifier(name: str, values: np.ndarray, labels: np.ndarray | None) -> None:
-    """One that is called an id is refused. Another is if it runs with the `labels`."""
+    """Refuse a column of distinct integers that is called an id, or is sorted by the `labels`."""
     is_named = ID_NAME.search(name)
     share = 0.1 if is_named else 0.9  # a subject may have several rows
     if not (_are_distinct(values[:1000], share) and _are_distinct(values, share)):  # quick first
@@ -33,5 +33,5 @@ def _counts_through_classes(values: np.ndarray, labels: np.ndarray) -> bool:
     steps = np.diff(present)
     if not ((steps > 0).all() or (steps < 0).all() or np.ptp(present) < 2 * len(present)):
         return False
-    by_chance = 1 - np.sum((np.bincount(labels) / len(labels)) ** 2)
-    return bool(np.mean(np.diff(labels[np.argsort(present)]) != 0) < by_chance / 2)
+    if_shuffled = 1 - np.sum((np.bincount(labels) / len(labels)) ** 2)
+    return bool(np.mean(np.diff(labels[np.argsort(present)]) != 0) < if_shuffled / 2)

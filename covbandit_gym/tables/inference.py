@@ -1,4 +1,4 @@
-"""Decide whether each column holds numbers or categories, or say which cell is in the way."""
+"""Decide whether each column holds numbers or categories, or say which cell is at fault."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from .cells import FEW, GAP_WORDS, Cells
+from .cells import FEW, MISSING_WORDS, Cell, CellError, Cells
 from .columns import Categories, Numbers
 from .numerals import NUMBER, SYMBOLS, Amounts, chosen_reading, settled_marks
 from .times import read_times, typed_seconds
@@ -47,12 +47,12 @@ def fitted_columns(
 def _from_text(
     cells: Cells, amounts: Amounts, found: dict[str, np.ndarray], marks: set[str], is_numeric: bool
 ) -> Fitted:
-    distinct = (~amounts.is_gap).sum()
+    distinct = (~amounts.is_missing).sum()
     are_few = distinct <= min(FEW, len(cells.codes) / 2) and not is_numeric
     unit, has_other_unit = amounts.unit()
     if found and distinct and not has_other_unit.any():
         # A few values such as "2 rooms" and "none" are as well left as they are.
-        has_words = cells.are_among(GAP_WORDS).any() or re.search(rf"[^%{SYMBOLS}]", unit)
+        has_words = cells.are_among(MISSING_WORDS).any() or re.search(rf"[^%{SYMBOLS}]", unit)
         if not (are_few and has_words):
             values, mark = chosen_reading(cells, found, marks), max(marks & set(found) or found)
             return Numbers.fitted(cells.column, values, unit=unit, decimal=mark), values
@@ -60,33 +60,33 @@ def _from_text(
         values = times[0][cells.codes]
         return Numbers.fitted(cells.column, values, time_form=times[1]), values
     elif is_numeric or (not are_few and _are_mostly_numbers(cells, amounts)):
-        raise ValueError(
-            f"{_flaw(cells, amounts, has_other_unit)}. Correct it, or name the column in "
-            "categorical= or drop="
+        raise CellError(
+            *_flaw(cells, amounts, has_other_unit),
+            advice="Correct it, or name the column in categorical= or drop=",
         )
     return _categories(cells, is_declared=False)
 
 
 def _are_mostly_numbers(cells: Cells, amounts: Amounts) -> bool:
-    """Numbers with a flaw, or in a form that is not read, must not pass silently as categories."""
-    texts, units = cells.texts[~amounts.is_gap], amounts.units[~amounts.is_gap]
+    """Detect flawed numbers, or ones in an unknown form, which must not pass as categories."""
+    texts, units = cells.texts[~amounts.is_missing], amounts.units[~amounts.is_missing]
     if FEW < len(texts) < len(cells.codes) < SPARSE * len(texts):
         return bool(texts.str.contains(r"\d").mean() > 0.5)
     are_codes = units.nunique() > 2 and (units.str.len() == 1).all()  # as seats are: 7C
     return bool(not are_codes and 2 * texts.str.fullmatch(NUMBER_LIKE).sum() > len(texts))
 
 
-def _flaw(cells: Cells, amounts: Amounts, has_other_unit: np.ndarray) -> str:
+def _flaw(cells: Cells, amounts: Amounts, has_other_unit: np.ndarray) -> tuple[Cell, str]:
     unreadable = min(map(amounts.unreadable, NUMBER), key=np.sum)
     if not unreadable.any():
-        usual = cells.texts[~has_other_unit & ~amounts.is_gap].iloc[0]
-        return f"{cells.naming(has_other_unit)}, which has another unit or form than {usual!r}"
-    if 2 * unreadable.sum() > (~amounts.is_gap).sum():  # perhaps dates: point at an odd one out
+        usual = cells.texts[~has_other_unit & ~amounts.is_missing].iloc[0]
+        return cells.first(has_other_unit), f"which has another unit or form than {usual!r}"
+    if 2 * unreadable.sum() > (~amounts.is_missing).sum():  # perhaps dates: point at an odd one out
         shapes = cells.texts.str.replace(r"\d+|[^\W\d]+", "0", regex=True)
-        is_odd = ~amounts.is_gap & (shapes != shapes[unreadable].mode().iloc[0]).to_numpy()
+        is_odd = ~amounts.is_missing & (shapes != shapes[unreadable].mode().iloc[0]).to_numpy()
         flagged = is_odd if is_odd.any() else unreadable
-        return f"{cells.naming(flagged)}, and the cells are neither numbers nor dates of one form"
-    return f"{cells.naming(unreadable)}, which is not a plain number"
+        return cells.first(flagged), "and the cells are neither numbers nor dates of one form"
+    return cells.first(unreadable), "which is not a plain number"
 
 
 def _categories(cells: Cells, is_declared: bool) -> Fitted:
@@ -98,4 +98,4 @@ def _categories(cells: Cells, is_declared: bool) -> Fitted:
             "leave it out with drop="
         )
     fitted = Categories.fitted(cells)
-    return fitted, fitted.places(cells)
+    return fitted, fitted.indices(cells)

@@ -1,4 +1,4 @@
-"""Numbers as people write them: either decimal mark, grouped digits, a currency or a unit."""
+"""Read numbers as people write them: either decimal mark, grouped digits, a currency or a unit."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import GAPS, Cells
+from .cells import MISSING, CellError, Cells
 
 # For each decimal mark: the grouping marks, and what a number looks like.
 GROUPING = {".": "[,' ]", ",": "[.' ]"}
@@ -24,47 +24,51 @@ AMOUNT = (
     r" ?(?P<after>[^\d.,:/\s+-]\D{0,30}[23]?)?$"
 )
 PLAIN = re.compile(r"[-+]?[\d.,]+")
-GLANCE = 100  # texts
+SAMPLE = 100  # texts that are tried first, to rule out numbers quickly
 TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 
 
 class Amounts(NamedTuple):
-    """Each has an entry for each of a column's distinct texts."""
+    """A column's distinct texts, each split into a number and a unit."""
 
-    is_gap: np.ndarray
+    is_missing: np.ndarray
     numbers: pd.Series  # the digits, without the unit; "" if there are none to read
     units: pd.Series  # "" for a plain number
 
     @classmethod
     def of(cls, cells: Cells) -> "Amounts":
-        is_gap = cells.are_among(GAPS)
+        is_missing = cells.are_among(MISSING)
         blank = pd.Series("", cells.texts.index, object)
-        if all(map(PLAIN.fullmatch, cells.texts[~is_gap])):  # the usual case, and quicker
-            return cls(is_gap, cells.texts, blank)
-        if not _parts(cells.texts[~is_gap][:GLANCE])["number"].any():  # dates, names, ...
-            return cls(is_gap, blank, blank)
+        if all(map(PLAIN.fullmatch, cells.texts[~is_missing])):  # the usual case, and quicker
+            return cls(is_missing, cells.texts, blank)
+        if not _parts(cells.texts[~is_missing][:SAMPLE])["number"].any():  # dates, names, ...
+            return cls(is_missing, blank, blank)
         parts = _parts(cells.texts)
         units = (parts["before"] + parts["after"]).str.casefold().str.rstrip(".")
         singular = units.str.replace(r"(?<=\w{3})s$", "", regex=True)
-        return cls(is_gap, parts["sign"] + parts["number"], singular)
+        return cls(is_missing, parts["sign"] + parts["number"], singular)
 
     def unreadable(self, mark: str) -> np.ndarray:
-        return np.asarray(~self.is_gap & ~self.numbers.str.fullmatch(NUMBER[mark]).to_numpy(bool))
+        return np.asarray(
+            ~self.is_missing & ~self.numbers.str.fullmatch(NUMBER[mark]).to_numpy(bool)
+        )
 
     def readings(self) -> dict[str, np.ndarray]:
-        """The values under each decimal mark that makes every cell a number or a gap."""
+        """Return the values under each decimal mark that makes every cell a number or missing."""
         found = {}
-        for mark in NUMBER if self.numbers[~self.is_gap].all() else ():
+        for mark in NUMBER if self.numbers[~self.is_missing].all() else ():
             if not self.unreadable(mark).any():
                 plain = self.numbers.str.replace(GROUPING[mark], "", regex=True)
-                found[mark] = plain.str.replace(mark, ".").mask(self.is_gap).to_numpy(np.float64)
+                found[mark] = (
+                    plain.str.replace(mark, ".").mask(self.is_missing).to_numpy(np.float64)
+                )
         return found
 
     def unit(self) -> tuple[str, np.ndarray]:
-        """The commonest unit, and which texts have another. A bare 0 suits any."""
-        has_say = ~self.is_gap & ~((self.numbers == "0") & (self.units == "")).to_numpy()
-        unit = self.units[has_say].mode().iloc[0] if has_say.any() else ""
-        return unit, has_say & (self.units != unit).to_numpy()
+        """Return the commonest unit, and which texts have another. A bare 0 suits any."""
+        counts = ~self.is_missing & ~((self.numbers == "0") & (self.units == "")).to_numpy()
+        unit = self.units[counts].mode().iloc[0] if counts.any() else ""
+        return unit, counts & (self.units != unit).to_numpy()
 
 
 def _parts(texts: pd.Series) -> pd.DataFrame:
@@ -72,22 +76,23 @@ def _parts(texts: pd.Series) -> pd.DataFrame:
 
 
 def settled_marks(readings: Iterable[dict[str, np.ndarray]]) -> set[str]:
-    """The decimal marks that all of a table's columns of numbers allow."""
+    """Return the decimal marks that all of a table's columns of numbers allow."""
     return set(NUMBER).intersection(*filter(None, readings))
 
 
 def shown_mark(columns: Iterable[Cells]) -> str | None:
-    """The decimal mark, if these columns allow just one."""
+    """Return the decimal mark, if these columns allow just one."""
     marks = settled_marks(Amounts.of(cells).readings() for cells in columns)
     return marks.pop() if len(marks) == 1 else None
 
 
 def chosen_reading(cells: Cells, found: dict[str, np.ndarray], marks: set[str]) -> np.ndarray:
-    """A value a row. `marks` are those that the whole table allows."""
+    """Return each row's value. `marks` are the decimal marks that the whole table allows."""
     values, *others = [found[mark] for mark in sorted(marks & set(found) or found)]
     if others and (differs := (values != others[0]) & ~np.isnan(values)).any():
-        raise ValueError(
-            f"{cells.naming(differs)}, where the mark could be a decimal or a thousands "
-            "separator; pass decimal='.' or decimal=','"
+        raise CellError(
+            cells.first(differs),
+            "where the mark could be a decimal or a thousands separator; "
+            "pass decimal='.' or decimal=','",
         )
     return np.asarray(values[cells.codes])

@@ -1,15 +1,15 @@
-"""The columns that say what each arm pays: one of classes, or one of rewards for each arm."""
+"""Read what each arm pays, from one column of classes or one column of rewards for each arm."""
 
 import numpy as np
 import pandas as pd
 
 from .. import arguments
-from .cells import FEW, GAP_MARKS, Cells, cell
+from .cells import FEW, MISSING_MARKS, Cell, CellError, Cells
 from .columns import Categories, Numbers
 from .inference import fitted_columns
 from .numerals import Amounts
 
-NO_LABEL = GAP_MARKS - {"na", "nat", "-", "--", "."}
+NO_LABEL = MISSING_MARKS - {"na", "nat", "-", "--", "."}
 NO_LABEL_AS_SPELT = "NA", "NaT", "None"  # "none", "Na" and "-" can be classes
 SUMMARIES = frozenset(
     {"total", "totals", "subtotal", "grand total", "sum", "overall"}
@@ -18,12 +18,13 @@ SUMMARIES = frozenset(
 
 
 def classes_of(column: pd.Series, known: list[str] | None = None) -> tuple[np.ndarray, list[str]]:
-    """Each row's class, and the classes: the column's own, unless they are `known`."""
+    """Return each row's class, and the classes: the column's own, unless they are `known`."""
     cells = Cells.of(column)
     if (is_missing := cells.are_among(NO_LABEL) | cells.texts.isin(NO_LABEL_AS_SPELT)).any():
-        raise ValueError(
-            f"{cells.naming(is_missing)}: the label is missing. Remove the row, or rename the "
-            "class if it is one"
+        raise CellError(
+            cells.first(is_missing),
+            "so the label is missing",
+            "Remove the row, or rename the class if it is one",
         )
     if known is None:
         _refuse_summaries(cells)
@@ -33,40 +34,42 @@ def classes_of(column: pd.Series, known: list[str] | None = None) -> tuple[np.nd
         raise ValueError(
             f"label {column.name!r} must have from 2 to {arguments.MAX_ARMS} classes, got {count}"
         )
-    labels = fitted.places(cells)
+    labels = fitted.indices(cells)
     if labels.min() < 0:
-        raise ValueError(f"{cell(column, labels < 0)}, which is not among the encoder's classes")
+        raise CellError(Cell.first(column, labels < 0), "which is not among the encoder's classes")
     return labels, fitted.categories
 
 
 def rewards_of(columns: list[pd.Series], decimal: str | None) -> np.ndarray:
-    """(rows, arms), in the columns' own units."""
+    """Return the rewards, of shape (rows, arms), in the columns' own units."""
     fitted = fitted_columns(columns, [], [column.name for column in columns], decimal)
-    for_each = zip(columns, fitted, strict=True)
-    need = "every arm needs a number in every row"
-    rewards = [without_gaps(column, *read, need) for column, read in for_each]
+    rewards = [
+        complete_numbers(column, *read, "every arm needs a number in every row")
+        for column, read in zip(columns, fitted, strict=True)
+    ]
     return arguments.numbers("rewards", np.column_stack(rewards))
 
 
-def without_gaps(
+def complete_numbers(
     column: pd.Series, kind: Numbers | Categories, values: np.ndarray, need: str
 ) -> np.ndarray:
-    """A fitted column's values, if each is a number. `need` says why they must be."""
+    """Return a fitted column's values, if each is a number. `need` says why they must be."""
     is_number = isinstance(kind, Numbers) and not kind.time_form
     if not is_number or np.isnan(values).any():
         flagged = np.isnan(values) if is_number else np.ones(len(values), bool)
-        raise ValueError(f"{cell(column, flagged)}, but {need}")
+        raise CellError(Cell.first(column, flagged), f"but {need}")
     return values
 
 
 def _refuse_summaries(cells: Cells) -> None:
-    """A class may be called "average", but then it has more than the odd row."""
+    """Refuse a footer of totals. A class may be called "average", but then it has many rows."""
     counts = np.bincount(cells.codes)
     is_rare = counts < min(0.1 * counts.max(), FEW)
     if (is_summary := cells.are_among(SUMMARIES) & is_rare).any():
-        raise ValueError(
-            f"{cells.naming(is_summary)}, so that row looks like a footer of totals; remove it, or "
-            "rename the class if it is one"
+        raise CellError(
+            cells.first(is_summary),
+            "so that row looks like a footer of totals",
+            "Remove it, or rename the class if it is one",
         )
 
 

@@ -1,32 +1,35 @@
-"""Any table, from a file or a DataFrame, with named columns and only rows of data."""
+"""Read a table from a file or a DataFrame, keeping only named columns and rows of data."""
 
 import codecs
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .. import arguments
-from .cells import Cells, cell, normalised, tidied
+from .cells import Cell, CellError, Cells, normalised, tidied
 from .files import read_file
 
 SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum)(?::.*| \(.*)?")
 NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal")
+Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Rows = list[dict[str, Any]]
+Names = Sequence[str] | str
 
 
 def read_table(
-    data: Any,
+    data: Table | Rows,
     names: Sequence[str] = (),
     text: Sequence[str] = (),
     decimal: str | None = None,
     encoding: str | None = None,
     are_new: bool = False,
 ) -> pd.DataFrame:
-    """A column of a file comes as numbers only where those are beyond doubt.
+    """Read a table. A file's column comes as numbers only where those are beyond doubt.
 
     `attrs["decimal"]` of the result is the decimal mark, or None if the text columns must show it.
 
@@ -36,6 +39,7 @@ def read_table(
         text: columns to leave as text, so that 007 does not become 7.
         encoding: of a CSV file, for pandas; UTF-8 by default.
         are_new: the rows are for a fitted encoder, so a DataFrame's all stay, even empty ones.
+            They may then also be a list of dicts.
     """
     if decimal is not None:
         arguments.one_of("decimal", decimal, (".", ","))
@@ -44,14 +48,20 @@ def read_table(
             codecs.lookup(encoding)
         except (LookupError, TypeError):
             raise ValueError(arguments.refusal("encoding", "a codec's name", encoding)) from None
-    if is_file := isinstance(data, str | os.PathLike):
-        data, decimal = read_file(Path(data).expanduser(), names, text, decimal, encoding)
+    if isinstance(data, str | os.PathLike):
+        frame, decimal = read_file(Path(data).expanduser(), names, text, decimal, encoding)
     elif isinstance(data, pd.DataFrame):
-        decimal = decimal or data.attrs.get("decimal")
+        frame, decimal = data, decimal or data.attrs.get("decimal")
+    elif isinstance(data, list) and are_new:
+        frame = pd.DataFrame(data, columns=None if data else names)
+    elif are_new:
+        raise TypeError(
+            arguments.refusal("rows", "a DataFrame, a path, or one or more dicts", data)
+        )
     else:
         raise TypeError(arguments.refusal("data", "the path of a file or a DataFrame", data))
-    frame = data.rename(columns=str)
-    if is_file or not are_new:
+    frame = frame.rename(columns=str)
+    if isinstance(data, str | os.PathLike) or not are_new:
         frame = _without_padding(frame)
         if frame.empty:
             raise ValueError("data has no rows")
@@ -67,7 +77,7 @@ def read_table(
     return frame
 
 
-def listed(argument: str, names: Any) -> list[str]:
+def listed(argument: str, names: Names) -> list[str]:
     if isinstance(names, str):
         return [names]
     if not isinstance(names, Sequence | pd.Index | np.ndarray):
@@ -75,8 +85,8 @@ def listed(argument: str, names: Any) -> list[str]:
     return list(map(str, names))
 
 
-def find_columns(frame: pd.DataFrame, argument: str, wanted: Sequence[str] | str) -> list[str]:
-    """The columns with these names, letter case aside."""
+def find_columns(frame: pd.DataFrame, argument: str, wanted: Names) -> list[str]:
+    """Return the columns with these names, letter case aside."""
     found = []
     for name in listed(argument, wanted):
         alike = [name] if name in frame else [c for c in frame if normalised(c) == normalised(name)]
@@ -107,7 +117,7 @@ def _without_padding(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _typed(column: pd.Series) -> Any:
-    """Numbers that are held as objects must not go through text, where marks are in doubt."""
+    """Convert numbers that are held as objects, since as text their marks would be in doubt."""
     if column.dtype == object and pd.api.types.infer_dtype(column) in NUMBERS:
         return pd.to_numeric(column).array
     return column.array if column.dtype != object else column
@@ -118,6 +128,8 @@ def _refuse_summaries(frame: pd.DataFrame) -> None:
         for text in column.iloc[-4:] if column.dtype.kind in "OU" else ():
             is_summary = isinstance(text, str) and SUMMARY.fullmatch(normalised(text))
             if is_summary and (rows := column.isin([text]).to_numpy()).sum() == 1 < len(rows) / 5:
-                raise ValueError(
-                    f"{cell(column, rows)}, so that row looks like a footer of totals; remove it"
+                raise CellError(
+                    Cell.first(column, rows),
+                    "so that row looks like a footer of totals",
+                    "Remove it",
                 )

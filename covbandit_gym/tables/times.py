@@ -1,4 +1,4 @@
-"""Dates and durations, as seconds."""
+"""Read dates and durations as seconds."""
 
 import re
 import warnings
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from .cells import GAPS, Cells
+from .cells import MISSING, CellError, Cells
 
 DURATION, ISO = "duration", "ISO8601"  # forms, beside those of `strptime`
 CLOCK = r"-?(?:\d+ days?,? ?)?\+?\d+:\d\d(?::\d\d(?:\.\d+)?)?"
@@ -22,7 +22,7 @@ OTHER_FORMS = [
 
 
 def typed_seconds(column: pd.Series) -> tuple[np.ndarray, str] | None:
-    """The seconds and the form of a column whose dtype is one of time."""
+    """Return the seconds and the form of a column whose dtype is one of time."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     form = DURATION
@@ -34,7 +34,7 @@ def typed_seconds(column: pd.Series) -> tuple[np.ndarray, str] | None:
 
 
 def seconds_in(texts: pd.Series, form: str) -> np.ndarray:
-    """NaN where a text does not have this form."""
+    """Return each text's seconds, or NaN where it does not have this form."""
     times: Any
     if form == DURATION:
         whole = texts.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
@@ -46,23 +46,25 @@ def seconds_in(texts: pd.Series, form: str) -> np.ndarray:
 
 
 def read_times(cells: Cells) -> tuple[np.ndarray, str] | None:
-    """The seconds of each text and the form that all have, if they are times."""
-    is_gap = cells.are_among(GAPS)
-    texts, found = cells.texts[~is_gap], {}
+    """Return the seconds of each text and the form that all have, if they are times."""
+    is_missing = cells.are_among(MISSING)
+    texts, found = cells.texts[~is_missing], {}
     if texts.empty or not re.search(r"\d", texts.iloc[0]):
         return None
     for form in dict.fromkeys([ISO, DURATION, *_guesses(texts), *OTHER_FORMS]):
         if np.isnan(seconds_in(texts[:1], form)[0]):
             continue
-        if not np.isnan((seconds := seconds_in(cells.texts, form))[~is_gap]).any():
+        if not np.isnan((seconds := seconds_in(cells.texts, form))[~is_missing]).any():
             if form in (ISO, DURATION):
                 return seconds, form
             found[form] = seconds
     for first, other in pairwise(found.values()):
-        if (differs := (first != other) & ~is_gap).any():
-            raise ValueError(
-                f"{cells.naming(differs)}, where the day and the month could be either way round; "
-                "write the dates as 2024-12-31, or name the column in categorical= or drop="
+        if (differs := (first != other) & ~is_missing).any():
+            raise CellError(
+                cells.first(differs),
+                "where the day and the month could be either way round; "
+                "write the dates as 2024-12-31",
+                "Or name the column in categorical= or drop=",
             )
     return next(((seconds, form) for form, seconds in found.items()), None)
 

@@ -1,4 +1,4 @@
-"""Eleven public classification tables. README.md beside this file has their credits."""
+"""Eleven public classification tables are bundled. README.md beside them has the credits."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def path_of(name: str) -> Path:
 
 
 def bundled_table(name: str) -> pd.DataFrame:
-    """One of `TABLE_NAMES`, with the class in the column `label`.
+    """Read one of the tables in `TABLE_NAMES`, with the class in the column `label`.
 
     Examples:
         >>> from covbandit_gym.tables import bundled_table

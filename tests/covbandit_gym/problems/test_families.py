@@ -166,7 +166,7 @@ def test_averaging_over_bins_gives_a_discrete_problem():
 def test_ads_pay_their_value_at_realistic_rates():
     problem = make("AdBandit-v0").problem
     block = draw(problem, 0, 0, 20_000)
-    rates = problem.click_rates(block.obs)
+    rates = problem.means(block.obs) / problem.values
     assert 0.01 <= rates.min() < 0.012 < 0.1 < rates.max() <= 0.15
     assert [set(column) for column in block.rewards.T] == [{0, value} for value in problem.values]
     assert len(set(block.best_arm)) == problem.n_arms

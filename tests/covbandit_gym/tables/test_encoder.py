@@ -57,10 +57,10 @@ def test_numbers_however_they_are_written(values):
     assert features[:, 0] == pytest.approx(COUNTS / 400, abs=1e-6)
 
 
-@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, "", "NA", "None", "unknown", "?", "#N/A"])
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA, "", "NA", "None", "unknown", "?", "#N/A"])
 @pytest.mark.parametrize("values", [COUNTS.tolist(), written("{} kg"), [*DAYS.astype(str)]])
-def test_a_gap_among_numbers_is_filled_and_flagged(values, gap):
-    features, names = encoded(pd.Series([*values, *[gap] * 200], dtype=object))
+def test_a_missing_value_among_numbers_is_filled_and_flagged(values, missing):
+    features, names = encoded(pd.Series([*values, *[missing] * 200], dtype=object))
     assert names == ["c", "c is missing"]
     assert features[:120] == pytest.approx(np.c_[COUNTS / 400, 0 * COUNTS])
     assert features[-1] == pytest.approx([np.median(COUNTS) / 400, 1])

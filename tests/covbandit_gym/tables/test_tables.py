@@ -44,7 +44,7 @@ def test_each_pass_is_a_fresh_uniform_shuffle():
     problem = make("DatasetBandit-v0", data=frame, horizon=11 * 3000).problem
     passes = (10 * draw(problem, 1, 0, problem.horizon).obs).round().astype(int).reshape(-1, 11)
     assert (np.sort(passes) == np.arange(11)).all()
-    assert all(np.bincount(place).min() > 0.75 * 3000 / 11 for place in passes.T)
+    assert all(np.bincount(position).min() > 0.75 * 3000 / 11 for position in passes.T)
     assert not np.array_equal(draw(problem, 2, 0, 11).obs, draw(problem, 1, 0, 11).obs)
 
 
@@ -218,8 +218,8 @@ def test_bundled_tables_are_as_their_credits_say(name):
 
 def test_mushrooms_empty_cells_are_a_category():
     problem = gym.make("DatasetBandit-v0", name="mushroom").problem
-    [gaps] = [i for i, name in enumerate(problem.feature_names) if name.endswith("is missing")]
-    assert (problem.dim, problem.features[:, gaps].sum()) == (117, 2480)
+    [missing] = [i for i, name in enumerate(problem.feature_names) if name.endswith("is missing")]
+    assert (problem.dim, problem.features[:, missing].sum()) == (117, 2480)
 
 
 def test_decimal_settles_a_doubt(tmp_path):
