@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
 from covbandit_gym.tables.cells import Cells
-from covbandit_gym.tables.read import find_columns, listed
+from covbandit_gym.tables.read import Names, Table, find_columns, listed
 
 from ..core.agent import Agent
 from ..core.parameters import named
 from ..policies.columns import Columns
-from ..policies.layout import Layout
+from ..policies.embedding import Embedding
 from ..policies.logs import Log, check_size
-from ..policies.policy import ColumnNames, EncodedPolicy, Policy, Table
+from ..policies.policy import EncodedPolicy, Policy
 from ..running.specs import AgentLike
 from .estimators import METHODS, Evaluation, LoggedPulls, Unanswerable, estimated
 from .evaluations import Evaluations
@@ -42,9 +42,9 @@ def evaluate(
     model: "BaseEstimator | ArrayLike | None" = None,
     learn: bool | None = None,
     adaptive: bool | None = None,
-    drop: ColumnNames = (),
-    categorical: ColumnNames = (),
-    numeric: ColumnNames = (),
+    drop: Names = (),
+    categorical: Names = (),
+    numeric: Names = (),
     decimal: str | None = None,
     encoding: str | None = None,
     seed: int = 0,
@@ -98,7 +98,7 @@ def evaluate(
         find_columns(read.features, name, given)
     rows, logged_arms = len(read.rewards), read.arms()
     check_size(rows, read.features.shape[1] + len(logged_arms))
-    indices = cache(lambda *arms: read.places(arms))
+    indices = cache(lambda *arms: read.arm_indices(arms))
     pulled = indices(*logged_arms)
     _refuse_giveaways(read.features, pulled, read.probabilities)
     if adaptive is None:
@@ -112,7 +112,7 @@ def evaluate(
         columns = Columns(codes)
         values = columns.of_table(read.features, True, numeric)
         check_size(rows, columns.width + len(logged_arms))
-        return Layout.of(values, columns.are_categories).points(values)
+        return Embedding.of(values, columns.are_categories).points(values)
 
     @cache
     def fitted(*arms: Any) -> np.ndarray:

@@ -15,7 +15,7 @@ from covbandit_gym.stream import seed_key
 
 from ..core.agent import Agent
 from ..core.decision import SAMPLES, Decision, repeat
-from ..policies.layout import unit_task
+from ..policies.embedding import unit_task
 from ..policies.logs import Log
 from ..policies.policy import EncodedPolicy, Policy
 from ..running.specs import AgentSpec
@@ -114,7 +114,7 @@ def _of_policy(
     arms, is_new = log.arms_beside(given.arms), np.ones(len(log.rewards), bool)
     if policy.pulls:
         values = given.columns.of_table(log.features, False)
-        is_new = ~were_learnt(given.learner, values, log.places(arms), log.rewards)
+        is_new = ~were_learnt(given.learner, values, log.arm_indices(arms), log.rewards)
     if learn is False and not is_new.any():
         raise ValueError("the policy was fitted to these very rows; score it on others")
 
@@ -165,7 +165,11 @@ def _replayed(
 
     The method is that of Dudík et al. (2012). Each row is decided before it may be learnt.
     """
-    pulled, probabilities, replayed = log.places(arms), np.zeros((len(log.rewards), len(arms))), 0
+    pulled, probabilities, replayed = (
+        log.arm_indices(arms),
+        np.zeros((len(log.rewards), len(arms))),
+        0,
+    )
     draws = np.random.default_rng(seed_key(seed, "replay")).random(len(pulled))
     thresholds = draws * np.asarray(log.probabilities) / _acceptance(log)
     rows = order()

@@ -13,11 +13,11 @@ from ..core.decision import Decision, repeat
 from ..core.history import NO_DECISION, History, Pending
 from ..running.specs import AgentSpec
 from .columns import Columns
-from .layout import Layout, unit_task
+from .embedding import Embedding, unit_task
 from .logs import check_size
 
 CHUNK = 2**14  # rows whose copies are held at once
-GROWTH = 1.5  # of the history, between reviews of whether the layout still fits it
+GROWTH = 1.5  # of the history, between reviews of whether the embedding still fits it
 
 
 class Learner:
@@ -38,7 +38,7 @@ class Learner:
         self.history, self.pending = History.empty(0), Pending()
         self.logs, self.pulled = list[tuple[int, int]](), frozenset[int]()
         self.agent: Any = None
-        self.layout = Layout.of(np.zeros((0, 0)), [])
+        self.embedding = Embedding.of(np.zeros((0, 0)), [])
         self.next_look, self.misses = 0, 1.0
 
     @property
@@ -46,18 +46,20 @@ class Learner:
         """The columns' values in every pull."""
         return self.history.x[: self.history.size]
 
-    def prepare(self, columns: Columns, n_arms: int) -> Layout:
-        """Build the agent if it is behind or has other arms, and return its layout."""
+    def prepare(self, columns: Columns, n_arms: int) -> Embedding:
+        """Build the agent if it is behind or has other arms, and return its embedding."""
         if self.agent is None or self.agent.n_arms != n_arms:
-            layout = self._layout_for(columns)
-            agent = self.spec.build(unit_task(len(layout.sources), n_arms, self.horizon), self.seed)
-            _teach(agent, layout, self.history)
+            embedding = self._embedding_for(columns)
+            agent = self.spec.build(
+                unit_task(len(embedding.sources), n_arms, self.horizon), self.seed
+            )
+            _teach(agent, embedding, self.history)
             for _, probability, (arm, values) in self.pending.in_order():
                 known = np.array(values or [math.nan] * self.values.shape[1])
-                repeat(agent, layout.points(known), Decision(arm, probability))
-            self.agent = None  # so that an interrupt cannot leave it with another's layout
-            self.layout, self.agent = layout, agent
-        return self.layout
+                repeat(agent, embedding.points(known), Decision(arm, probability))
+            self.agent = None  # so that an interrupt cannot leave it with another's embedding
+            self.embedding, self.agent = embedding, agent
+        return self.embedding
 
     def learn(
         self,
@@ -78,7 +80,7 @@ class Learner:
         self.history = self.history.added(values, arm, reward, *decision)
         try:
             if agent is not None and (size + 1 < self.next_look or self._review(columns)):
-                agent.update(self.layout.points(np.array(values)), arm, reward)
+                agent.update(self.embedding.points(np.array(values)), arm, reward)
                 self.agent = agent
             self.prepare(columns, n_arms)
         except Exception:  # a pull that the agent refuses must not stay, to be refused again
@@ -100,7 +102,7 @@ class Learner:
             agent = None
         self.agent, new.agent = None, agent
         if agent is not None:
-            _teach(agent, self.layout, log)
+            _teach(agent, self.embedding, log)
         new.prepare(columns, n_arms)
         return new
 
@@ -109,7 +111,7 @@ class Learner:
         return {key: value for key, value in vars(self).items() if key != "agent"} | {
             "history": self.history.snapshot(),
             "pending": dict(vars(self.pending)),
-            "layout": tuple(self.layout),
+            "embedding": tuple(self.embedding),
             "spec": (self.spec.label, name, self.spec.parameters if name else {}),
         }
 
@@ -124,22 +126,24 @@ class Learner:
             else AgentSpec.of(given)
         )
         learner = cls(spec, saved["seed"], saved["horizon"])
-        vars(learner).update(saved, layout=Layout(*saved["layout"]), agent=load_agent(spec.factory))
+        vars(learner).update(
+            saved, embedding=Embedding(*saved["embedding"]), agent=load_agent(spec.factory)
+        )
         learner.history, learner.pending = History(**saved["history"]), Pending(**saved["pending"])
         return learner
 
     def _review(self, columns: Columns) -> bool:
-        """Count the misses again, and return whether the layout still fits the history."""
+        """Count the misses again, and return whether the embedding still fits the history."""
         size = self.history.size
         rewards, self.next_look = self.history.rewards[:size], math.ceil(GROWTH * size)
         is_miss = rewards[size // 2 :] < rewards.max()
         self.misses = float(is_miss.mean()) if np.ptp(rewards) else 1.0
-        return not self.layout.differs(self._layout_for(columns))
+        return not self.embedding.differs(self._embedding_for(columns))
 
-    def _layout_for(self, columns: Columns) -> Layout:
+    def _embedding_for(self, columns: Columns) -> Embedding:
         if not self.history.size:
-            return Layout.of(np.zeros((0, 0)), [])
-        return Layout.of(self.values, columns.are_categories)
+            return Embedding.of(np.zeros((0, 0)), [])
+        return Embedding.of(self.values, columns.are_categories)
 
 
 def chunks(rows: int) -> list[slice]:
@@ -157,11 +161,11 @@ def fingerprints(values: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> n
     return keys
 
 
-def _teach(agent: Any, layout: Layout, history: History) -> None:
+def _teach(agent: Any, embedding: Embedding, history: History) -> None:
     """Take the agent through a history: each decision that was made, and each reward."""
     for part in map(history.select, chunks(history.size)):
         for point, arm, reward, order, probability in part._replace(
-            x=layout.points(part.x)
+            x=embedding.points(part.x)
         ).pulls():
             if order != NO_DECISION:
                 repeat(agent, point, Decision(arm, probability))

@@ -4,7 +4,7 @@ import copy
 import math
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
-from covbandit_gym.tables.read import listed
+from covbandit_gym.tables.read import Names, Rows, Table, listed
 
 from ..core.decision import SAMPLES, Decision, decide, repeat
 from ..core.history import History
@@ -25,16 +25,12 @@ from .arms import Arms
 from .columns import Columns
 from .learner import Learner
 from .logs import Log
-from .rows import table_of
 
 EXPLORATION, LEAST_EXPLORATION = 0.2, 0.002  # the first is divided by √pulls
 MISS_SHARE = 0.1  # a policy that nearly always hits has little regret to add to
 
 ArmName: TypeAlias = str | int | float
-ColumnNames: TypeAlias = str | Sequence[str]
 Row: TypeAlias = Mapping[Any, Any] | pd.Series
-Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
-Rows: TypeAlias = Table | list[dict[Any, Any]]
 
 
 class Choice(NamedTuple):
@@ -79,7 +75,7 @@ class Policy:
         agent: AgentLike = "auto",
         seed: int | None = None,
         exploration: float | None = None,
-        categorical: ColumnNames = (),
+        categorical: Names = (),
         horizon: int | None = None,
     ) -> None:
         spec = AgentSpec.of(agent)
@@ -115,8 +111,8 @@ class Policy:
         log: Table,
         arm: str = "arm",
         reward: str = "reward",
-        drop: ColumnNames = (),
-        numeric: ColumnNames = (),
+        drop: Names = (),
+        numeric: Names = (),
         decimal: str | None = None,
         encoding: str | None = None,
     ) -> "Policy":
@@ -139,7 +135,10 @@ class Policy:
                 self._arms if self._arms.names else Arms.of(read.arms()),
                 copy.deepcopy(self._columns),
             )
-            pulled, values = read.places(arms.names), columns.of_table(read.features, True, numeric)
+            pulled, values = (
+                read.arm_indices(arms.names),
+                columns.of_table(read.features, True, numeric),
+            )
             pulls = History.of(values, pulled, read.rewards)
             learner = self._learner.with_log(columns, len(arms.names), pulls)
             self._arms, self._columns, self._learner = arms, columns, learner
@@ -163,7 +162,9 @@ class Policy:
             learner.pending.add(self._key(row), arm, probability, (arm, values))
             return Choice(self._arms.names[arm], probability)
 
-    def update(self, row: Row | Rows, arm: ArmName | ArrayLike, reward: float | ArrayLike) -> None:
+    def update(
+        self, row: Row | Rows | Table, arm: ArmName | ArrayLike, reward: float | ArrayLike
+    ) -> None:
         """Learn one pull; or many, from a DataFrame with an arm and a reward for each row.
 
         Examples:
@@ -175,7 +176,7 @@ class Policy:
         """
         with self._lock:
             if isinstance(row, pd.DataFrame | list):
-                frame = table_of(row, self._columns).reset_index(drop=True)
+                frame = self._columns.table_of(row).reset_index(drop=True)
                 if not len(frame) == np.size(arm) == np.size(reward):
                     raise ValueError(
                         f"there are {len(frame)} rows, so each needs an arm and a reward"
@@ -187,7 +188,7 @@ class Policy:
                 if len(frame):
                     self.fit(frame.assign(**outcomes), *outcomes)
                 return
-            index, limit = self._arms.place(arm), arguments.MAX_REWARD
+            index, limit = self._arms.index_of(arm), arguments.MAX_REWARD
             reward = float(reward) if isinstance(reward, bool | np.bool_) else reward
             reward = arguments.number("reward", reward, -limit, limit)
             # Until each column has its kind, a refused row must not settle one.
@@ -200,7 +201,7 @@ class Policy:
             self._learner.learn(columns, len(self._arms.names), key, values, index, reward)
 
     def probabilities(
-        self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None
+        self, rows: Row | Rows | Table, allowed: Iterable[ArmName] | None = None
     ) -> pd.DataFrame | pd.Series:
         """Return each arm's probability under `decide`: a column per arm, or a Series for one row.
 
@@ -214,7 +215,7 @@ class Policy:
             return self._labelled(rows, lambda points: self._probabilities(points, allowed))
 
     def estimate(
-        self, rows: Row | Rows
+        self, rows: Row | Rows | Table
     ) -> tuple[pd.DataFrame | pd.Series, pd.DataFrame | pd.Series]:
         """Return each arm's mean reward and its standard deviation, shaped like `probabilities`.
 
@@ -231,7 +232,7 @@ class Policy:
             return both[0], both[1]
 
     def rank(
-        self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None
+        self, rows: Row | Rows | Table, allowed: Iterable[ArmName] | None = None
     ) -> pd.DataFrame | list[ArmName]:
         """Return the arms from best to worst: a list for one row, else a column for each rank.
 
@@ -252,7 +253,7 @@ class Policy:
             return pd.DataFrame(order, index, range(1, order.shape[1] + 1)).infer_objects()
 
     def best(
-        self, rows: Row | Rows, allowed: Iterable[ArmName] | None = None
+        self, rows: Row | Rows | Table, allowed: Iterable[ArmName] | None = None
     ) -> pd.Series | ArmName:
         """Return the arm believed best, without exploring: a Series, or one arm for one row.
 
@@ -346,7 +347,7 @@ class Policy:
         """Return the rows' index, which is None for a single row, and their points."""
         if isinstance(rows, Mapping | pd.Series):
             return None, self._points(np.array([self._columns.of_row(_mapping(rows), False)]))
-        frame = table_of(rows, self._columns)
+        frame = self._columns.table_of(rows)
         return frame.index, self._points(self._columns.of_table(frame, False))
 
     def _labelled(self, rows: Any, work: Any) -> Any:

@@ -43,7 +43,7 @@ def upgraded_policy(saved: dict[str, Any]) -> dict[str, Any]:
     for name in ("unanswered", "_counted", "_pulled"):
         learner.pop(name, None)
     learner |= {"history": history.snapshot(), "pulled": frozenset(history.arms.tolist())}
-    learner["pending"] = {"made": made}
+    learner |= {"pending": {"made": made}, "embedding": learner.pop("layout")}
     return saved
 
 

@@ -173,8 +173,9 @@ def test_the_action_space_follows_the_agents_seed_and_survives_a_save(tmp_path):
         return [agent.act([0.5]) for _ in range(30)]
 
     env = make(n_arms=4)
-    assert draws(Sampling(env, 1)) == draws(agent := Sampling(env, 1)) != draws(Sampling(env, 2))
-    del agent.kept
+    agent = Sampling(env, 1)
+    assert draws(Sampling(env, 1)) == draws(agent) != draws(Sampling(env, 2))
+    del agent.kept  # a file cannot hold a space
     agent.save(tmp_path / "agent")
     assert draws(Sampling.load(tmp_path / "agent")) == draws(agent)
     policy = agents.Policy(["a", "b", "c", "d"], Sampling, 0)

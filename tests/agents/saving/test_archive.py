@@ -141,7 +141,7 @@ def test_an_agent_whose_method_changed_is_rebuilt_from_its_history(name, tmp_pat
     agent.save(path := tmp_path / "agent.npz")
     monkeypatch.setattr(type(agent), "revision", agent.revision + 1)
     loaded = agents.load(path)
-    assert np.array_equal(loaded.state.past_rewards[:400], agent.state.past_rewards[:400])
+    assert np.array_equal(loaded.state.history.rewards[:400], agent.state.history.rewards[:400])
     assert (loaded.updates, env.unwrapped.accuracy(loaded) > 0.9) == (400, True)
 
 
