@@ -248,7 +248,7 @@ def evaluate(
     targets |= {str(path): load(path) for path in policies or ()}
     kinds = {"drop": drop or (), "categorical": categorical or (), "numeric": numeric or ()}
     options: Any = kinds | {"method": method, "decimal": decimal, "encoding": encoding}
-    found = evaluate(targets, log, arm, reward, probability, **options)
+    found: Any = evaluate(targets, log, arm, reward, probability, **options)
     publish(found, out or default_folder("evaluate", str(log), list(targets), method), "rewards")
     if len(found.reasons) == len(targets):
         raise ValueError("the log cannot answer for any of them")

@@ -63,10 +63,17 @@ class BinnedAgent(CompiledAgent):
         """The number of cells along each axis."""
         return int(self.state.bins)
 
-    def grid(self, samples: float, exponent: float | None = None) -> tuple[int, tuple[int, int]]:
-        """Return ⌊(resolution · samples)^exponent⌋ bins per axis, and the shape (cells, arms)."""
+    def grid(
+        self, horizon: int, exponent: float | None = None, samples: float | None = None
+    ) -> tuple[int, tuple[int, int]]:
+        """Return the bins per axis for a horizon n, and the shape (cells, arms) of a table.
+
+        There are ⌊(resolution · samples)^exponent⌋ bins. By default, as in Rigollet and Zeevi,
+        `samples` is n / ln n and `exponent` is 1 / (2β + d).
+        """
+        size = self.resolution * (samples or per_log(horizon))
         exponent = exponent or 1 / (2 * self.beta + self.dim)
-        bins = self.fixed_bins or max(int((self.resolution * samples) ** exponent + 1e-9), 1)
+        bins = self.fixed_bins or max(int(size**exponent + 1e-9), 1)
         return bins, (count_cells(bins, self.dim, self.n_arms), self.n_arms)
 
     def upkeep(self) -> None:

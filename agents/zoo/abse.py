@@ -11,10 +11,8 @@ from covbandit_gym.binning import bin_of
 from covbandit_gym.stream.draws import GOLDEN
 
 from ..core.arrays import doubled
-from ..core.task import Environment
 from ..exploration.bounds import eliminate, elimination_radius, next_survivor
-from ..kernels import Kernels, Turn, kernel
-from ..kernels.binned import BinnedAgent
+from ..kernels import BinnedAgent, Environment, Kernels, Turn, kernel
 from .bse import samples_per_arm
 
 # A cell has 2^d children, of which only the visited ones are stored. They hang from their parent

@@ -7,11 +7,9 @@ import numpy as np
 
 from ..compiler import in_place, long_kernel
 from ..core.arrays import doubled, replaced
-from ..core.history import History, record
-from ..core.task import Environment
 from ..exploration import forced
 from ..exploration.reward_stats import RewardStats, add_reward, limits_moved
-from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
+from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, best_arm, kernel, record
 from ..models.partition.beliefs import (
     MEAN,
     NODES,

@@ -8,8 +8,7 @@ from covbandit_gym.binning import bin_averages, cell_of
 
 from ..core.envs import alters_observations, bandit_for_reference, bandit_in
 from ..core.task import Allowed, Environment
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, per_log
+from ..kernels import BinnedAgent, Kernels, Turn, best_arm, kernel
 
 
 class BinnedOracleState(NamedTuple):
@@ -75,5 +74,5 @@ class BinnedOracle(BinnedAgent):
     def plan(self, horizon: int) -> BinnedOracleState:
         bandit = bandit_for_reference(self.env, "binned-oracle")
         problem, self.instance = bandit.problem, bandit.instance
-        bins, _ = self.grid(per_log(horizon))
+        bins, _ = self.grid(horizon)
         return BinnedOracleState(bin_averages(problem, bins)[0], bins)

@@ -8,11 +8,9 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ..core.task import Environment
 from ..exploration.bounds import mean_or_untried
 from ..exploration.gaussian import random_gamma
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, per_log
+from ..kernels import BinnedAgent, Environment, Kernels, Turn, best_arm, kernel
 from ..kernels.turn import random_normal
 from ..models import cell_means
 
@@ -79,7 +77,7 @@ class BinnedTS(BinnedAgent):
         self.begin()
 
     def plan(self, horizon: int) -> BinnedTSState:
-        bins, shape = self.grid(per_log(horizon))
+        bins, shape = self.grid(horizon)
         deviation = 0.5 if self.task.sigma is None else self.task.sigma
         return BinnedTSState(
             np.zeros(shape), np.zeros(shape), np.ones(1, bool), bins, self.width, deviation

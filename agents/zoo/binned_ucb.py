@@ -8,10 +8,8 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ..core.task import Environment
 from ..exploration.bounds import kl_upper_bound, log_and_root, no_logs, untried
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, per_log
+from ..kernels import BinnedAgent, Environment, Kernels, Turn, best_arm, kernel
 
 BOUNDS = ("hoeffding", "bernstein", "kl")
 HOEFFDING, BERNSTEIN, KL = range(3)
@@ -107,7 +105,7 @@ class BinnedUCB(BinnedAgent):
 
     def plan(self, horizon: int) -> BinnedUCBState:
         exponent = 1 / (self.beta * (1 + max(self.alpha, 1)) + self.dim)
-        bins, shape = self.grid(per_log(horizon), exponent)
+        bins, shape = self.grid(horizon, exponent)
         bound = BOUNDS.index(self.bound)
         return BinnedUCBState(
             np.zeros((*shape, 5)), no_logs(), bins, bound, self.width, self.task.reward_scale

@@ -7,10 +7,8 @@ import numpy as np
 
 from covbandit_gym.binning import cell_of
 
-from ..core.task import Environment
 from ..exploration.bounds import eliminate, next_survivor
-from ..kernels import Kernels, Turn, kernel
-from ..kernels.binned import BinnedAgent
+from ..kernels import BinnedAgent, Environment, Kernels, Turn, kernel
 from ..models import cell_means
 
 
@@ -73,6 +71,6 @@ class BSE(BinnedAgent):
         self.begin(needs_horizon=True)
 
     def plan(self, horizon: int) -> BSEState:
-        bins, shape = self.grid(samples_per_arm(horizon, self.n_arms))
+        bins, shape = self.grid(horizon, samples=samples_per_arm(horizon, self.n_arms))
         tables = np.zeros(shape), np.zeros(shape), np.zeros(shape, bool)
         return BSEState(*tables, bins, horizon / shape[0], self.width)

@@ -8,10 +8,8 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ..core.task import Environment
 from ..exploration.bounds import upper_bound
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, per_log
+from ..kernels import BinnedAgent, Environment, Kernels, Turn, best_arm, kernel
 from ..models.cell_means import spread
 
 
@@ -90,7 +88,7 @@ class DiscountedUCB(BinnedAgent):
         self.begin(needs_horizon=gamma is None)
 
     def plan(self, horizon: int) -> DiscountedUCBState:
-        bins, shape = self.grid(per_log(horizon))
+        bins, shape = self.grid(horizon)
         gamma = self.gamma or 1 - 1 / (4 * math.sqrt(horizon * shape[0]))
         tables = np.zeros(shape), np.zeros(shape), np.zeros(shape[0], np.int64)
         return DiscountedUCBState(*tables, bins, math.log(gamma), self.width)

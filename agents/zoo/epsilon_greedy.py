@@ -8,10 +8,8 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ..core.task import Environment
 from ..exploration.bounds import mean_or_untried
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, per_log
+from ..kernels import BinnedAgent, Environment, Kernels, Turn, best_arm, kernel
 from ..kernels.turn import ANY, plays_with_probability, random_arm
 from ..models.cell_means import spread, update
 
@@ -68,7 +66,7 @@ class EpsilonGreedy(BinnedAgent):
         self.begin()
 
     def plan(self, horizon: int) -> EpsilonGreedyState:
-        bins, shape = self.grid(per_log(horizon))
+        bins, shape = self.grid(horizon)
         schedule = (
             (math.sqrt(math.prod(shape)), 0.5) if self.epsilon is None else (self.epsilon, 0.0)
         )

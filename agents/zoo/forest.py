@@ -7,10 +7,8 @@ import numpy as np
 
 from covbandit_gym import arguments
 
-from ..core.history import History, record
-from ..core.task import Environment
 from ..exploration.gaussian import explored_arm
-from ..kernels import CompiledAgent, Kernels, Turn, kernel
+from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, kernel, record
 from ..kernels.refitting import refit
 from ..models.training import TrainingSet
 from ..models.trees.forest import Forest, grown_by_arm, leaf_of, learn_mean

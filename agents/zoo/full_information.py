@@ -8,8 +8,7 @@ import numpy as np
 
 from ..core.envs import bandit_for_reference, wrappers_of
 from ..core.task import Allowed, Environment
-from ..kernels import Kernels
-from ..kernels.binned import BinnedAgent
+from ..kernels import BinnedAgent, Kernels
 from ..models.cell_means import update
 from .epsilon_greedy import EpsilonGreedyState, act
 
@@ -50,7 +49,7 @@ class FullInformation(BinnedAgent):
         return type(self) is FullInformation and self.preprocessing.scaling.is_fixed
 
     def plan(self, horizon: int) -> EpsilonGreedyState:
-        bins, shape = self.grid(horizon)
+        bins, shape = self.grid(horizon, samples=horizon)
         return EpsilonGreedyState(np.zeros(shape), np.zeros(shape), bins, 0.0, 0.0)
 
     def act(self, obs: Any, allowed: Allowed | None = None) -> int:

@@ -8,10 +8,8 @@ from scipy.spatial.distance import pdist
 
 from covbandit_gym import arguments
 
-from ..core.history import History, record
-from ..core.task import Environment
 from ..exploration.gaussian import explored_arm, unit_spread
-from ..kernels import CompiledAgent, Kernels, Turn, kernel
+from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, kernel, record
 from ..kernels.refitting import refit
 from ..models.gaussian_process import features_at, likeliest_noise, sums_of, whitener_of
 from ..models.ridge import Ridges, linear, regress, variance

@@ -9,10 +9,8 @@ from covbandit_gym import arguments
 from covbandit_gym.binning import bin_of, count_cells
 
 from ..compiler import compiled
-from ..core.history import History, record
-from ..core.task import Environment
 from ..exploration.bounds import upper_bound
-from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
+from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, best_arm, kernel, record
 from ..kernels.binned import per_log
 
 MAX_DIM = 12  # a round touches 2^d nodes

@@ -8,9 +8,8 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.stream.draws import uniform
 
-from ..core.task import Environment
 from ..exploration.bounds import untried
-from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
+from ..kernels import CompiledAgent, Environment, Kernels, Turn, best_arm, kernel
 from ..models.kd_tree import PAGE, empty_tree, insert, is_full, nearest, room_for, with_more_pages
 
 LEAST_BOUND = 64

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from ..core.task import Environment
 from ..exploration.gaussian import explored_arm
-from ..kernels import Kernels, Turn, kernel
+from ..kernels import Environment, Kernels, Turn, kernel
 from ..models.ridge import linear, variance
 from .linucb import LinearState, LinUCB, spread, update
 

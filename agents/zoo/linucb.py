@@ -7,8 +7,7 @@ import numpy as np
 
 from covbandit_gym import arguments
 
-from ..core.task import Environment
-from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
+from ..kernels import CompiledAgent, Environment, Kernels, Turn, best_arm, kernel
 from ..models.ridge import Ridges, linear, regress, variance
 
 FIRST_PULLS = 20  # these set the level: they are nearly random, and no later outlier can move it

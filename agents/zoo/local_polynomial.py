@@ -9,9 +9,7 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.binning import bin_of, cell_of
 
-from ..core.task import Environment
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, per_log
+from ..kernels import BinnedAgent, Environment, Kernels, Turn, best_arm, kernel
 from ..models.ridge import linear, variance
 from . import linucb
 
@@ -95,7 +93,7 @@ class LocalPolynomial(BinnedAgent):
         self.begin()
 
     def plan(self, horizon: int) -> LocalPolynomialState:
-        bins, (cells, n_arms) = self.grid(per_log(horizon))
+        bins, (cells, n_arms) = self.grid(horizon)
         degree = math.ceil(self.beta) - 1
         size = math.comb(self.dim + degree, degree)
         what = f"local-polynomial of degree {degree} with bins={bins} in {self.dim} dimensions"

@@ -9,10 +9,8 @@ import numpy as np
 from covbandit_gym import arguments
 
 from ..compiler import compiled
-from ..core.history import History, record
-from ..core.task import Environment
 from ..exploration.gaussian import random_gamma
-from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
+from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, best_arm, kernel, record
 from ..kernels.refitting import refit
 from ..kernels.turn import random_normal
 from ..models.network import Network, descend, forward, watch_scale

@@ -8,10 +8,8 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.stream.draws import scramble, uniform
 
-from ..core.history import History, record
-from ..core.task import Environment
 from ..exploration.gaussian import explored_arm
-from ..kernels import CompiledAgent, Kernels, Turn, kernel
+from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, kernel, record
 from ..models.network import F, Network, descend, dot, forward, watch_scale
 
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from covbandit_gym import arguments
 
-from ..core.task import Environment
-from ..kernels import CompiledAgent, Kernels, Turn, kernel
+from ..kernels import CompiledAgent, Environment, Kernels, Turn, kernel
 from ..kernels.turn import random_arm
 
 RULES = ("myopic", "nearly-myopic", "forced-sampling")

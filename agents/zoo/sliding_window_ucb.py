@@ -8,10 +8,8 @@ import numpy as np
 from covbandit_gym import arguments
 from covbandit_gym.binning import cell_of
 
-from ..core.task import Environment
 from ..exploration.bounds import upper_bound
-from ..kernels import Kernels, Turn, best_arm, kernel
-from ..kernels.binned import BinnedAgent, per_log
+from ..kernels import BinnedAgent, Environment, Kernels, Turn, best_arm, kernel
 from ..models.cell_means import spread
 
 
@@ -92,7 +90,7 @@ class SlidingWindowUCB(BinnedAgent):
         self.begin(needs_horizon=window is None)
 
     def plan(self, horizon: int) -> SlidingWindowState:
-        bins, shape = self.grid(per_log(horizon))
+        bins, shape = self.grid(horizon)
         visits = max(horizon / shape[0], 2)
         window = self.window or round(shape[0] * math.sqrt(visits * math.log(visits)))
         arguments.table_fits(f"window={window}", window, "Use a shorter window.")

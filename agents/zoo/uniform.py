@@ -4,8 +4,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ..core.task import Environment
-from ..kernels import CompiledAgent, Kernels, Turn, kernel
+from ..kernels import CompiledAgent, Environment, Kernels, Turn, kernel
 from ..kernels.turn import random_arm
 
 

@@ -8,9 +8,8 @@ import numpy as np
 from covbandit_gym import arguments
 
 from ..core.arrays import doubled
-from ..core.task import Environment
 from ..exploration.bounds import upper_bound
-from ..kernels import CompiledAgent, Kernels, Turn, best_arm, kernel
+from ..kernels import CompiledAgent, Environment, Kernels, Turn, best_arm, kernel
 
 PULLS, TOTAL, RADIUS, BIAS = range(4)  # the bias is L · radius^β
 CHILD, SIBLING, PARENT = range(3)  # 0 for none: balls 0 to arms - 1 are the roots

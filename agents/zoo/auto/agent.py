@@ -9,11 +9,9 @@ from numpy.typing import ArrayLike
 from covbandit_gym import arguments
 
 from ...core.arrays import with_rows
-from ...core.history import History
-from ...core.task import Environment
 from ...exploration.forced import PULLS
 from ...exploration.reward_stats import RewardStats
-from ...kernels import CompiledAgent, Kernels
+from ...kernels import CompiledAgent, Environment, History, Kernels
 from ...models.ranks import Ranks
 from ...models.spectral_process.prediction import SpectralPredictor
 from ...models.tabular import TabularModels

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler import long_kernel
-from ...core.history import History, record
 from ...exploration.forced import PULLS, forced_arm
 from ...exploration.reward_stats import RewardStats, add_reward, limits_moved
-from ...kernels import Turn, best_arm, kernel
+from ...kernels import History, Turn, best_arm, kernel, record
 from ...models import tabular
 from ...models.ranks import Ranks, transform
 from ...models.spectral_process import prediction
