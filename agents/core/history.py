@@ -92,7 +92,15 @@ class History(NamedTuple):
 
 @kernel
 def record(history: History, x: np.ndarray, arm: int, reward: float) -> None:
-    """Add a pull from inside an update kernel, if the history has room for it."""
+    """Add a pull from inside an update kernel, if the history has room for it.
+
+    Examples:
+        >>> from agents.kernels import History, record
+        >>> history = History.empty(dim=1).with_room(10)
+        >>> record(history, np.array([0.3]), arm=1, reward=2.0)
+        >>> history.size, history.select().rewards.tolist()
+        (1, [2.0])
+    """
     row = history.used[0]
     if row < len(history.arms):
         for axis in range(len(x)):

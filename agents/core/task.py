@@ -230,7 +230,8 @@ class Task:
         return low - slack[0], high + slack[1]
 
 
-Environment: TypeAlias = gym.Env[Any, Any] | Task  # a task stands in where there is no env
+Environment: TypeAlias = gym.Env[Any, Any] | Task
+"""An agent is built for a Gymnasium env, or for a task where there is none, as in a `Policy`."""
 
 
 def _is_in_unit_cube(x: np.ndarray) -> bool:
