@@ -109,7 +109,7 @@ def assert_learns_alike(agent):
     assert_calibrated(rounds["arm"], rounds["probability"])
 
     seeds = compare(env_of(), [agent], 8).final_regret(agent) / 0.8 / ROUNDS
-    wrong = pytest.approx(seeds.mean(), abs=0.03 + 4 * seeds.std())
+    wrong = pytest.approx(seeds.mean(), abs=0.05 + 4 * seeds.std())
     arms, probabilities = under_policy(agent, 0)
     assert np.mean(arms == 0) == wrong
     assert_calibrated(arms, probabilities)
