@@ -16,9 +16,9 @@ from .policies.policy import Policy as Policy
 from .running.specs import make as make
 from .saving.archive import load as load
 from .studies.compare import compare as compare
+from .studies.compare import load_results as load_results
 from .studies.grid import Grid as Grid
-from .studies.loading import load_results as load_results
-from .studies.panels import Panels as Panels
+from .studies.grid import Panels as Panels
 from .studies.rates import Rates as Rates
 from .studies.rates import rates as rates
 from .studies.results import Results as Results

@@ -1,6 +1,6 @@
 """The one Gymnasium environment class; an id picks the problem behind it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from operator import index
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ def checked_render_mode(render_mode: str | None) -> str | None:
 
 
 def checked_action(action: Any, n_arms: int, first: int = 0) -> int:
-    """The action as a Python integer. Takes NumPy integers and 0-d arrays; refuses 0.9 and -1."""
+    """Return the action as a Python integer. NumPy integers and 0-d arrays pass; 0.9 does not."""
     try:
         if first <= index(action) < first + n_arms:
             return int(action)
@@ -40,7 +40,7 @@ def checked_action(action: Any, n_arms: int, first: int = 0) -> int:
 
 
 def implied_seed(env: Any, is_first: bool) -> int | None:
-    """The seed that an unseeded reset stands for; None to go on to the next episode.
+    """Return the seed that an unseeded reset stands for, or None to go on to the next episode.
 
     A first reset takes Gymnasium's `np_random_seed`. Once `np_random` has been assigned, which
     Gymnasium marks with -1, each reset takes a seed from that generator.
@@ -55,7 +55,7 @@ def implied_seed(env: Any, is_first: bool) -> int | None:
 
 
 class Place(NamedTuple):
-    """Where an env is. With its problem, this settles all that it does from here on."""
+    """An env's position in its stream, which with its problem settles all that it does next."""
 
     episode: int  # the key
     round: int
@@ -64,7 +64,9 @@ class Place(NamedTuple):
 
 
 class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
-    """One episode is one bandit run: truncated after `horizon` pulls, never terminated.
+    """The Gymnasium env of a bandit problem, in which one episode is one run.
+
+    An episode is truncated after `horizon` pulls, and never terminated.
 
     `info["regret"]` is the round's pseudo-regret and `info["best_arm"]` the arm with the highest
     mean, both for the covariate that was acted on. The step that reaches the horizon adds
@@ -91,11 +93,11 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         self,
         problem: Family,
         render_mode: str | None = None,
-        instances: Any = None,
+        instances: int | Iterable[int] | str | None = None,
         **parameters: Any,
     ) -> None:
-        self.given = {"problem": problem, "render_mode": render_mode, "instances": instances}
-        self.given |= parameters
+        self.given: dict[str, Any] = {"problem": problem, "render_mode": render_mode}
+        self.given |= {"instances": instances} | parameters
         self.instances = None if instances is None else Instances(problem, parameters, instances)
         self.instance = self.instances.numbers[0] if self.instances else None
         self.problem = (
@@ -114,7 +116,7 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
 
     @property
     def round(self) -> int:
-        """Pulls made so far in this episode."""
+        """The number of pulls made so far in this episode."""
         return self._start + self._row
 
     @property
@@ -135,7 +137,7 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         return (options or {}).get("instance")
 
     def is_showing(self, obs: Any) -> bool:
-        """Whether this is the observation of the round about to be played."""
+        """Say whether this is the observation of the round about to be played."""
         return self.episode is not None and np.array_equal(self._obs[self._row], obs)
 
     def reset(
@@ -161,7 +163,7 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         return self.seek(Place(episode, 0, instance)), {"instance": instance}
 
     def seek(self, place: Place, actions: Sequence[int] = ()) -> Any:
-        """Jump there, and return the observation. `actions` are the latest, to show."""
+        """Jump to a position and return its observation. `render` shows `actions` as the latest."""
         if self.instances and place.instance is not None:
             self.problem, self.instance = self.instances.problem(place.instance), place.instance
         self._load(place.episode, place.round, FIRST_BLOCK)
@@ -193,7 +195,7 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         return self._obs[following], self._rewards[row, action], False, is_last, info
 
     def peek(self) -> Block:
-        """The round that is about to be played. For reference agents: it holds the answers."""
+        """Return the round about to be played, with its answers, for reference agents."""
         return draw(self.problem, self._running_episode(), self.round, 1)
 
     def render(self) -> Any:

@@ -13,10 +13,11 @@ from .wrappers import PullRows
 
 with needs_extra("sb3"):
     from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 
 class BanditVecEnv(Cloudpickled, VecEnv):
-    """Equal, step for step, to a `DummyVecEnv` of the same env.
+    """A fast Stable-Baselines3 `VecEnv` that equals a `DummyVecEnv` of the same env.
 
     Args:
         env_id: one of this package's ids; `parameters` go to it.
@@ -88,31 +89,31 @@ class BanditVecEnv(Cloudpickled, VecEnv):
     def get_images(self) -> list[np.ndarray]:
         return self.env_method("render")
 
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         copies, chosen = self._copies, self._get_indices(indices)
         if attr_name == "render_mode":  # the base class asks every copy, and they may be many
             return [copies.template.render_mode for _ in chosen]
         return [getattr(copies.single(copy), attr_name) for copy in chosen]
 
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise AttributeError(f"cannot set {attr_name!r}: the copies are not separate objects")
 
     def env_method(
-        self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         return self._copies.call(method_name, self._get_indices(indices), *args, **kwargs)
 
-    def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         has_limit = getattr(self._copies.template.spec, "max_episode_steps", None) is not None
         is_wrapped = has_limit and issubclass(gym.wrappers.TimeLimit, wrapper_class)
         return [is_wrapped for _ in self._get_indices(indices)]
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """Do nothing, as the copies hold no resources."""
 
 
 class VecLastPull(VecEnvWrapper):
-    """`LastPull` for any Stable-Baselines3 `VecEnv`.
+    """A wrapper that does for any Stable-Baselines3 `VecEnv` what `LastPull` does for an env.
 
     Examples:
         >>> from covbandit_gym.sb3 import BanditVecEnv, VecLastPull

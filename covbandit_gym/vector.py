@@ -20,7 +20,7 @@ VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "autoreset_mode", "max_epi
 
 
 class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
-    """Equal, step for step, to a `SyncVectorEnv` of `BanditEnv`s, in every autoreset mode.
+    """A fast vector env that equals a `SyncVectorEnv` of `BanditEnv`s, in every autoreset mode.
 
     Examples:
         >>> envs = gym.make_vec("ConstantBandit-v0", num_envs=3, means=[0.25, 0.75])
@@ -125,7 +125,7 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
         return None if self.render_mode is None else self.call("render")
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Each copy's attribute, or the result of calling it."""
+        """Return each copy's attribute, or the result of calling it."""
         copies = self._copies
         if self.spec is not None:
             own = {k: v for k, v in self.spec.kwargs.items() if k not in VECTOR_ARGUMENTS}
@@ -143,7 +143,7 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
 
 
 def _masked(mask: np.ndarray, **values: Any) -> dict[str, Any]:
-    """Entries of an info, as Gymnasium batches those that only some copies give."""
+    """Return entries of an info, batched as Gymnasium does those that only some copies give."""
     if not mask.any():
         return {}
     masks = {f"_{name}": mask.copy() for name in values}

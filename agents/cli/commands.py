@@ -1,4 +1,4 @@
-"""The `covbandit` command. Each subcommand imports what it needs, so that `--help` is quick."""
+"""The `covbandit` command. Nothing heavy is imported until it runs, so `--help` is quick."""
 
 import codecs
 import gc
@@ -13,6 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
+import agents as library
 from covbandit_gym.extras import install_command
 
 from .options import (
@@ -33,7 +34,7 @@ from .options import (
     envs_from,
     option,
 )
-from .output import conduct, default_folder, publish, spelt_out
+from .output import default_folder, publish, run_study, spelt_out
 
 app = typer.Typer(
     help="Nonparametric bandits with covariates: compare agents, score them, measure rates.",
@@ -73,12 +74,12 @@ def compare(
         print(f"{name}, {horizon_of(made) or 0:,} pulls a run")
         if getattr(problem_of(made), "oracle_is_constant", False):
             print("One arm is best everywhere here (as it must be when alpha * beta > 1).")
-    feedback = {"delay": delay, "batch": parse_value(batch)}
+    feedback: dict[str, Any] = {"delay": delay, "batch": parse_value(batch)}
     study = partial(
         compare, envs if len(envs) > 1 else made, agents, seeds, record=record, **feedback
     )
     folder = default_folder("compare", agents, *envs, settings, horizon, *feedback.values())
-    conduct(study, "regret", out, folder, jobs, replace, scheduler)
+    run_study(study, "regret", out, folder, jobs, replace, scheduler)
 
 
 @app.command()
@@ -98,11 +99,11 @@ def suite(
     scheduler: Scheduler = None,
 ) -> None:
     """Score agents on the benchmark suite, beside the built-in ones."""
-    from ..studies.suite import suite
-
     print("Regret as a percentage of a random arm's (geometric mean); lower is better.")
-    study = partial(suite, agents, split, seeds, version=version, problems=problems, quick=quick)
-    conduct(
+    study = partial(
+        library.suite, agents or (), split, seeds, version=version, problems=problems, quick=quick
+    )
+    run_study(
         study,
         "scores",
         out,
@@ -138,20 +139,19 @@ def tune(
 ) -> None:
     """Choose an agent's settings, on seeds and instances that compare does not report."""
     from ..running.specs import parse_settings, parse_value
-    from ..studies.tune import tune
 
     if suite and (env or settings or horizon):
         raise ValueError("--suite has its own problems, so leave out --env, --set and --horizon")
     envs = "suite" if suite else envs_from(env, env_settings(settings, horizon))
-    options = {
+    options: dict[str, Any] = {
         "delay": delay,
         "batch": parse_value(batch),
         "space": space and parse_settings(space),
     }
     print("A score is regret as a percentage of a random arm's; lower is better.")
-    study = partial(tune, agent, envs, trials, seeds, **options)
+    study = partial(library.tune, agent, envs, trials, seeds, **options)
     folder = default_folder("tune", agent, suite, env, settings, horizon, seeds, delay, batch)
-    conduct(study, "trials", out, folder, jobs, replace, scheduler)
+    run_study(study, "trials", out, folder, jobs, replace, scheduler)
 
 
 @app.command()
@@ -176,7 +176,6 @@ def sweep(
 ) -> None:
     """Plot regret against a parameter."""
     from ..running.specs import parse_settings, parse_value
-    from ..studies.sweep import sweep
 
     grid: dict[str, Any] = {}
     for name, values in parse_settings(over).items():
@@ -188,9 +187,11 @@ def sweep(
         else:
             grid.setdefault(label, {})[parameter] = values
     agents = agents or ["binned-ucb", "adaptive-partition"]
-    study = partial(sweep, env, agents, grid, seeds, settings=env_settings(settings, horizon))
+    study = partial(
+        library.sweep, env, agents, grid, seeds, settings=env_settings(settings, horizon)
+    )
     folder = default_folder("sweep", agents, env, settings, horizon, list(grid))
-    conduct(study, "sweep", out, folder, jobs, replace, scheduler)
+    run_study(study, "sweep", out, folder, jobs, replace, scheduler)
 
 
 @app.command()
@@ -213,7 +214,7 @@ def rates(
     agents, lengths = agents or list(DEFAULT_AGENTS), map(parse_value, horizons.split(","))
     study = partial(rates, agents, alpha, beta, dim, lengths, seeds)
     folder = default_folder("rates", agents, alpha, beta, dim)
-    conduct(study, "rates", out, folder, jobs, replace, scheduler)
+    run_study(study, "rates", out, folder, jobs, replace, scheduler)
 
 
 @app.command()
@@ -241,14 +242,11 @@ def evaluate(
     out: Out = None,
 ) -> None:
     """Score agents and saved policies on a log of past decisions."""
-    from ..evaluation.evaluate import evaluate
-    from ..saving.archive import load
-
-    targets = {name: name for name in agents or ([] if policies else ["auto"])}
-    targets |= {str(path): load(path) for path in policies or ()}
+    targets: dict[str, Any] = {name: name for name in agents or ([] if policies else ["auto"])}
+    targets |= {str(path): library.load(path) for path in policies or ()}
     kinds = {"drop": drop or (), "categorical": categorical or (), "numeric": numeric or ()}
     options: Any = kinds | {"method": method, "decimal": decimal, "encoding": encoding}
-    found = evaluate(targets, log, arm, reward, probability, **options)
+    found = library.evaluate(targets, log, arm, reward, probability, **options)
     publish(found, out or default_folder("evaluate", str(log), list(targets), method), "rewards")
     if len(found.reasons) == len(targets):
         raise ValueError("the log cannot answer for any of them")
@@ -257,9 +255,7 @@ def evaluate(
 @app.command()
 def report(folder: Path) -> None:
     """Write the table, figure and report again, for all the runs stored in a folder."""
-    from ..studies.loading import load_results
-
-    results = load_results(folder)
+    results = library.load_results(folder)
     if not results.agents:
         raise ValueError(f"{folder} holds no finished runs")
     publish(results, folder, "regret")
@@ -268,9 +264,7 @@ def report(folder: Path) -> None:
 @app.command()
 def check(agent: Annotated[str, typer.Argument(metavar="FILE.py:CLASS")]) -> None:
     """Check that your agent keeps to the interface."""
-    from ..checks import check_agent
-
-    check_agent(agent)
+    library.check_agent(agent)
     print(f"{agent} passes every check")
 
 
@@ -298,7 +292,7 @@ def main() -> None:
             raise
         explained = isinstance(error, ValueError | TypeError | OSError | ImportError | RuntimeError)
         message = str(error) if explained else repr(error)
-        # One line a fault from a check; anything else on one line.
+        # A failed check gets a line for each fault, and any other error one line.
         lines = message.splitlines() if isinstance(error, AssertionError) else [message]
         sys.exit("\n".join("error: " + " ".join(line.split()) for line in lines))
     finally:

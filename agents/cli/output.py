@@ -1,4 +1,4 @@
-"""Where a subcommand's results go."""
+"""Run a subcommand's study, and print and write its results."""
 
 import hashlib
 import sys
@@ -22,11 +22,11 @@ def spelt_out(error: Any) -> tuple[str, int]:
 
 
 def default_folder(command: str, *options: Any) -> Path:
-    """The same command finds its folder again."""
+    """Return a folder under runs/ that the same command will find again."""
     return Path("runs") / f"{command}-{hashlib.sha256(repr(options).encode()).hexdigest()[:8]}"
 
 
-def conduct(
+def run_study(
     study: Callable[..., Any],
     figure: str,
     out: Path | None,
@@ -35,7 +35,7 @@ def conduct(
     replace: bool,
     scheduler: str | None,
 ) -> None:
-    from ..running.execution import dismiss_workers
+    from ..running.execution import shut_down_workers
     from ..studies.runs import RunsFailed
 
     # Nobody chose the default folder, so outdated runs in it are moved aside unasked.
@@ -47,13 +47,16 @@ def conduct(
         if failed.results.agents:
             publish(failed.results, out, figure)
         raise
-    dismiss_workers()
+    shut_down_workers()
     (out / "failures.txt").unlink(missing_ok=True)
     publish(results, out, figure, may_keep=True)
 
 
 def publish(results: Any, out: Path, figure: str, may_keep: bool = False) -> None:
-    """With `may_keep`, files that this command drew from these very results are not drawn again."""
+    """Print the results, and write their figure, table and report.
+
+    With `may_keep`, files that this command drew from these very results are not drawn again.
+    """
     print(f"\n{results}\n")
     out = expanded(out)
     has_report, mark = hasattr(results, "report"), out / ".published"

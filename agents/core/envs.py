@@ -90,7 +90,7 @@ def made_from(recipe: dict[str, Any] | None) -> Any:
     if recipe is None or recipe["id"] not in ENV_IDS:
         return None
     # A recipe comes from a file, which must name neither code to call nor another file to read.
-    parameters = {name: value for name, value in recipe["parameters"].items() if name not in FILES}
+    parameters: Any = {k: v for k, v in recipe["parameters"].items() if k not in FILES}
     return gym.make(recipe["id"], **parameters | {"problem": ENV_IDS[recipe["id"]]})
 
 

@@ -1,4 +1,4 @@
-"""Where a result draws itself: a new figure, or the user's axes, in the user's style.
+"""A result draws itself on a canvas: a new figure, or the user's axes in the user's style.
 
 No line is told apart by its colour alone.
 """
@@ -24,7 +24,10 @@ LOGS = {False: "", True: "xy", "x": "x", "y": "y"}
 
 
 class Canvas:
-    """`Presentable.plot` explains the arguments. With `is_fixed` the figure keeps its height."""
+    """The panels and line styles of one figure.
+
+    `Presentable.plot` explains the arguments. With `is_fixed` the figure keeps its height.
+    """
 
     def __init__(
         self,
@@ -75,7 +78,7 @@ class Canvas:
             self.figure.set_figheight(inches)
 
     def style(self, label: str) -> dict[str, Any]:
-        """The same for a label in every panel. Labels take the styles in the order they ask."""
+        """Return a label's line style, the same in every panel. They are given out in order."""
         if label not in self._styles:
             i = len(self._styles)
             self._styles[label] = {
@@ -87,7 +90,7 @@ class Canvas:
         return self._styles[label]
 
     def colour(self, label: str, otherwise: Any) -> Any:
-        """The user's choice for the label, or for the agent that it starts with."""
+        """Return the user's colour for the label, or for the agent that it starts with."""
         starts = [key for key in self._chosen if re.match(re.escape(key) + r"($|[,:]| \()", label)]
         return self._chosen[max(starts, key=len)] if starts else otherwise
 
@@ -99,7 +102,7 @@ class Canvas:
         return line.get_color()
 
     def curves(self, axes: Axes, curves: dict[str, Any], order: Iterable[str] = ()) -> None:
-        """Lines with bands, from {label: (x, mean, low, high)}. `order` settles their styles."""
+        """Draw lines with bands, from {label: (x, mean, low, high)}, styled in `order`."""
         for label in order:
             self.style(label)
         for label, (x, mean, low, high) in curves.items():
@@ -127,13 +130,13 @@ class Canvas:
             top = max(top, axes.get_ylim()[1])
         axes.set_ylim(-0.02 * top, top)
         beyond = [(label, x, y) for label, (x, y, *_) in curves.items() if y[-1] > top]
-        for place, (label, x, y) in enumerate(beyond):
+        for rank, (label, x, y) in enumerate(beyond):
             leaves_at = np.interp(top, y, x)
             side = 1 if leaves_at < 0.5 * x[-1] and "x" not in self.log else -1
             axes.annotate(
                 f"to {rounded(y[-1])}",
                 (leaves_at, top),
-                (9 * side, -2 - 10 * place),
+                (9 * side, -2 - 10 * rank),
                 textcoords="offset points",
                 color=self.style(label)["color"],
                 fontsize="x-small",
@@ -142,7 +145,7 @@ class Canvas:
             )
 
     def legend(self) -> None:
-        """Below the panels, in as many columns as fit. In the user's axes, inside the first."""
+        """Add a legend below the panels or, in the user's axes, inside the first."""
         entries: dict[str, Any] = {}
         for axes in self._panels:
             handles, labels = axes.get_legend_handles_labels()

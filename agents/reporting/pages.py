@@ -28,7 +28,7 @@ def write_page(template: str, path: FilePath, **content: Any) -> Path:
 
 
 def pictures(draw: Callable[[Canvas], None]) -> dict[str, str]:
-    """One figure, laid out for a wide screen and for a phone."""
+    """Draw one figure twice, for a wide screen and for a phone, and return both as data URLs."""
     figures = {"wide": new_figure(8.5), "narrow": new_figure(4.2)}
     for figure in figures.values():
         draw(Canvas(figure))

@@ -1,8 +1,9 @@
-"""What every kind of result can do: a table, a figure, and files of both."""
+"""Every kind of result has a table and a figure, and can write both to files."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
@@ -12,7 +13,9 @@ from covbandit_gym.files import FilePath, expanded, write_atomically
 from . import tables
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.typing import ColorType
 
     from .canvas import Canvas
 
@@ -21,30 +24,30 @@ REFERENCE_MARK = " (reference)"
 
 
 class Presentable(ABC):
-    """What every kind of result can do. Printing one shows its `summary`."""
+    """The base class of results, with their table and figure. Printing one shows its `summary`."""
 
     @abstractmethod
     def table(self) -> pd.DataFrame:
-        """The figures, as numbers."""
+        """Return the results as a table of numbers."""
 
     @abstractmethod
     def summary(self) -> pd.DataFrame:
-        """The table as text, rounded for reading."""
+        """Return the table as text, rounded for reading."""
 
     @abstractmethod
     def draw(self, canvas: "Canvas") -> None: ...
 
     def notes(self) -> list[str]:
-        """What is printed under the table."""
+        """Return the notes that are printed under the table."""
         return []
 
     def plot(
         self,
         path: FilePath | None = None,
         *,
-        ax: Any = None,
-        log: bool | str = False,
-        colors: Any = None,
+        ax: "Axes | Iterable[Axes] | Mapping[str, Axes] | None" = None,
+        log: bool | Literal["x", "y"] = False,
+        colors: "ColorType | Iterable[ColorType] | Mapping[str, ColorType] | None" = None,
         size: tuple[float, float] | None = None,
     ) -> "Figure":
         """Write the figure to a PNG, SVG or PDF file; with no path, open it in pyplot.
@@ -96,7 +99,7 @@ class Presentable(ABC):
         if suffix in FIGURE_FORMATS:
             self.plot(path)
             return path
-        writer: Any = {".csv": tables.csv, ".md": tables.markdown, ".tex": tables.latex}[suffix]
+        writer = {".csv": tables.csv, ".md": tables.markdown, ".tex": tables.latex}[suffix]
         text = writer(self.table() if suffix == ".csv" else self.summary())
         return write_atomically(path, text.encode())
 

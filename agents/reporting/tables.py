@@ -18,7 +18,7 @@ LATEX_WORDS = {
 
 
 def rounded(value: float) -> str:
-    """Three significant digits, or all those before the point."""
+    """Write a number to three significant digits, or with all those before the point."""
     if not math.isfinite(value):
         return "n/a"
     if value == 0 or abs(value) >= 99.95:
@@ -31,7 +31,7 @@ def span(low: float, high: float) -> str:
 
 
 def rows(frame: pd.DataFrame) -> list[list[str]]:
-    """The header and the rows of a table of text, each cell on one line."""
+    """Return the header and the rows of a table of text, each cell on one line."""
     cells = [list(frame.columns), *frame.to_numpy().tolist()]
     return [[re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell)) for cell in row] for row in cells]
 
@@ -57,7 +57,7 @@ def markdown(frame: pd.DataFrame) -> str:
 
 
 def latex(frame: pd.DataFrame) -> str:
-    """Needs the booktabs package. tabulate's own style leaves `|` and a leading `[` unescaped."""
+    """Write a table for LaTeX's booktabs; tabulate leaves `|` and a leading `[` unescaped."""
 
     def inert(match: re.Match[str]) -> str:
         sign = match[0]

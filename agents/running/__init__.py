@@ -1,1 +1,1 @@
-"""From named agents and an env to finished runs, in workers and on disk."""
+"""Running agents on an env, in worker processes, and storing the runs."""

@@ -18,11 +18,12 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
+from covbandit_gym.files import FilePath
 
 from ..core.loops.tally import Run
 from .experiment import Experiment
-from .reuse import Holdings
-from .serialisation import Parcel, context_hash, users_modules
+from .reuse import StoredExperiment
+from .serialisation import LazyPickle, context_hash, users_modules
 from .specs import AgentSpec
 from .store import sole_writer
 from .worker import Failure, is_inside_a_run, prepare, work
@@ -34,6 +35,8 @@ _pipe = cache(partial(multiprocessing.Pipe, duplex=False))
 
 
 class Job(NamedTuple):
+    """One run that is to be made."""
+
     experiment: Experiment
     spec: AgentSpec
     seed: int
@@ -41,7 +44,7 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Execution:
-    """How to run; `compare` explains the fields. None of them changes a result."""
+    """The options for making runs, which `compare` explains. None of them changes a result."""
 
     n_jobs: int = -1
     replace: bool = False
@@ -53,8 +56,13 @@ class Execution:
             raise ValueError("n_jobs must be a number of processes, or -1 for every core; got 0")
         arguments.flag("replace", self.replace)
 
-    def complete(self, experiments: list[Experiment], out: Any) -> list[tuple[Job, Failure]]:
-        """Fill in the experiments' `runs`; return those that raised. `out` holds the stores."""
+    def complete(
+        self, experiments: list[Experiment], out: FilePath | None
+    ) -> list[tuple[Job, Failure]]:
+        """Make the runs that the experiments lack, and return those that raised.
+
+        `out` is the folder that holds the experiments' stores.
+        """
         with ExitStack() as stack:
             if self.scheduler is not None:
                 with needs_extra("dask"):
@@ -76,59 +84,62 @@ class Execution:
                 if (experiment, spec.label) not in blocked
             ]
             failed = {}
-            for ticket, outcome in stack.enter_context(closing(self._outcomes(jobs, "runs"))):
-                experiment, spec, seed = jobs[ticket]
+            for index, outcome in stack.enter_context(closing(self._outcomes(jobs, "runs"))):
+                experiment, spec, seed = jobs[index]
                 if isinstance(outcome, Failure):
-                    failed[ticket] = outcome
+                    failed[index] = outcome
                 else:
                     experiment.add(spec.label, seed, outcome)
-        return failures + [(jobs[ticket], failed[ticket]) for ticket in sorted(failed)]
+        return failures + [(jobs[index], failed[index]) for index in sorted(failed)]
 
     def _resume(self, experiments: list[Experiment]) -> list[tuple[Job, Failure]]:
-        folders = [Holdings(e, e.store) for e in experiments if e.store]
-        self._refuse_outdated(folders)
+        """Reuse the stored runs that are current, and return the replays that raised."""
+        folders = [StoredExperiment(e, e.store) for e in experiments if e.store]
         failures, checks = [], 0
         for part in (slice(1), slice(1, None)):  # the first run mostly shows a change already
-            doubts = [
-                (Job(folder.experiment, shelf.spec, seed), shelf)
+            self._refuse_outdated(folders)
+            replays = [
+                (Job(folder.experiment, agent.spec, seed), agent)
                 for folder in folders
-                for shelf in folder.shelves
-                if not (shelf.outdated or shelf.is_blocked)
-                for seed in shelf.to_replay[part]
+                for agent in folder.agents
+                if not (agent.outdated or agent.is_blocked)
+                for seed in agent.to_replay[part]
             ]
-            checks += len(doubts)
-            for ticket, outcome in self._outcomes([job for job, _ in doubts], "checking runs"):
-                job, shelf = doubts[ticket]
+            checks += len(replays)
+            for index, outcome in self._outcomes([job for job, _ in replays], "checking runs"):
+                job, agent = replays[index]
                 if isinstance(outcome, Failure):
-                    shelf.is_blocked = True
+                    agent.is_blocked = True
                     failures.append((job, outcome))
                 else:
-                    shelf.judge(job.seed, outcome)
+                    agent.check_replay(job.seed, outcome)
         self._refuse_outdated(folders)
         for folder in folders:
-            folder.take_over()
+            folder.adopt()
         if reused := sum(experiment.reused for experiment in experiments):
             checked = f", after making {checks:,} again as a check" if checks else ""
             log.info("Reused %s stored run%s%s.", f"{reused:,}", "s" * (reused > 1), checked)
         return failures
 
-    def _refuse_outdated(self, folders: list[Holdings]) -> None:
+    def _refuse_outdated(self, folders: list[StoredExperiment]) -> None:
         for folder in () if self.replace else folders:
             folder.refuse_outdated()
 
     def _outcomes(self, jobs: list[Job], title: str) -> Generator[Outcome, None, None]:
-        """As each job ends."""
+        """Run the jobs, and yield each outcome as its job ends."""
         if not jobs:
             return
         stays_here = self.scheduler is None and (1 in (self.n_jobs, len(jobs)) or is_inside_a_run())
         modules = [] if stays_here else users_modules()
-        parcels = {id(p): Parcel(p, modules) for job in jobs for p in (job[0].setting, job.spec)}
-        tickets = list(enumerate(jobs))
+        pickles = {
+            id(p): LazyPickle(p, modules) for job in jobs for p in (job[0].setting, job.spec)
+        }
+        indexed = list(enumerate(jobs))
         calls = (
             joblib.delayed(work)(
-                ticket, parcels[id(e.setting)], parcels[id(spec)], seed, seed == e.seeds[0]
+                index, pickles[id(e.setting)], pickles[id(spec)], seed, seed == e.seeds[0]
             )
-            for ticket, (e, spec, seed) in (tickets if stays_here else _last_agents_first(tickets))
+            for index, (e, spec, seed) in (indexed if stays_here else _last_agents_first(indexed))
         )
         options: dict[str, Any] = {"n_jobs": 1, "backend": "sequential"}
         if not stays_here:
@@ -161,13 +172,13 @@ class Execution:
         return Progress(*columns, console=console, transient=True, disable=not shown)
 
 
-def dismiss_workers() -> None:
-    """Let them end meanwhile, or the program would wait for that as it exits."""
+def shut_down_workers() -> None:
+    """Tell the worker processes to end now, so that the program's exit need not wait for them."""
     if multiprocessing.active_children():
         get_reusable_executor(reuse=True).shutdown(wait=False)
 
 
-def _last_agents_first(tickets: list[tuple[int, Job]]) -> list[tuple[int, Job]]:
-    """Within each seed. Lists mostly end with their heaviest agent, which should start early."""
-    groups = groupby(tickets, lambda pair: (pair[1].experiment, pair[1].seed))
+def _last_agents_first(indexed: list[tuple[int, Job]]) -> list[tuple[int, Job]]:
+    """Reverse the agents within each seed, as a list's slowest agent mostly comes last."""
+    groups = groupby(indexed, lambda pair: (pair[1].experiment, pair[1].seed))
     return [pair for _, group in groups for pair in reversed(list(group))]

@@ -1,24 +1,24 @@
-"""A checked plan: these agents, on this env, for these seeds."""
+"""An experiment is a checked plan to run some agents on one env, for some seeds."""
 
 import copy
 import math
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
 from covbandit_gym import ENV_IDS, arguments
+from covbandit_gym.files import FilePath
 
 from ..core.envs import ManyEpisodes, horizon_of, instances_of, stream_of
 from ..core.loops.schedule import Schedule
 from ..core.loops.tally import Run
 from ..core.parameters import labelled, shown
 from ..core.task import Task
-from .rebuilding import remade
+from .rebuilding import rebuilt
 from .records import agent_record, env_record
-from .specs import AgentSpec, agent_specs
+from .specs import AgentsLike, AgentSpec, agent_specs
 from .store import Store
 from .worker import Setting, failed
 
@@ -27,26 +27,26 @@ MAX_RECORDED = 2**29  # numbers in memory
 
 
 def make_env(env_id: str, **parameters: Any) -> Any:
-    """`gym.make`, with the valid ids for a wrong one, and errors kept to their cause."""
+    """Call `gym.make`, with shorter errors, which list the valid ids for a wrong one."""
     if ":" not in env_id and env_id not in gym.registry:
         raise ValueError(f"there is no env {env_id!r}; valid ids: {', '.join(ENV_IDS)}")
     try:
         return gym.make(env_id, **parameters)
-    except TypeError as error:
-        raise TypeError(str(error).split(" was raised from the environment")[0]) from None
+    except TypeError as error:  # Gymnasium raises the env's own again, with all its keywords listed
+        raise error.__context__ if isinstance(error.__context__, TypeError) else error from None
 
 
 def env_with(env: Any, **parameters: Any) -> Any:
-    """From an id, a made env, or a function that makes one."""
+    """Return an env with these parameters, from an id, a made env, or a function."""
     if isinstance(env, str):
         return make_env(env, **parameters)
     made = env(**parameters) if callable(env) else env
     Task.of(made)  # refuses what is no env
-    return made if callable(env) else remade(env, **parameters)
+    return made if callable(env) else rebuilt(env, **parameters)
 
 
 def named_envs(envs: Any) -> dict[str, Any]:
-    """From a dict, or a list. Envs of one id are named by the parameters in which they differ."""
+    """Name each env of a list or dict. Those of one id are named by the parameters that differ."""
     if not envs:
         raise ValueError("there must be at least one env")
     if isinstance(envs, Mapping):
@@ -84,7 +84,9 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 
 
 class Experiment:
-    """Building one refuses every mistake that can be seen before a run; it writes nothing.
+    """Agents, an env and seeds, with the runs that have been made so far.
+
+    Building one refuses every mistake that can be seen before a run, and writes nothing.
 
     With `refusals`, an agent that refuses the env is noted there and left out.
     """
@@ -92,13 +94,13 @@ class Experiment:
     def __init__(
         self,
         env: Any,
-        agents: Any,
+        agents: AgentsLike,
         seeds: int | Iterable[int],
         horizon: int | None = None,
         delay: int = 0,
-        batch: Any = 1,
-        out: Any = None,
-        instances: Any = None,
+        batch: int | Iterable[int] = 1,
+        out: FilePath | None = None,
+        instances: int | Iterable[int] | None = None,
         record: bool = False,
         refusals: dict[str, ValueError] | None = None,
     ) -> None:
@@ -121,7 +123,7 @@ class Experiment:
                     raise
                 refusals[spec.label] = error
         self.specs = [spec for spec in self.specs if spec.label not in (refusals or ())]
-        self.store = None if out is None else Store(Path(out))
+        self.store = None if out is None else Store(out)
         self.env_record = env_record(self.setting)
         self.agent_records = {spec.label: agent_record(spec) for spec in self.specs}
         self.runs: dict[str, dict[int, Run]] = {spec.label: {} for spec in self.specs}
@@ -142,11 +144,10 @@ def _check_room(setting: Setting, runs: int) -> None:
 def _try_to_build(spec: AgentSpec, env: Any, seed: int) -> None:
     try:
         spec.build(env, seed)
-    except (ValueError, TypeError, ImportError) as error:  # the agent's own word on what is wrong
-        if spec.label not in str(error):
-            error.args = (f"{spec.label}: {error}",)
-        raise
     except Exception as error:
+        for kind in (ValueError, TypeError, ImportError):  # how agents refuse an env or a setting
+            if isinstance(error, kind):
+                raise kind(f"{spec.label}: {error}") from error
         raise RuntimeError(failed(spec.label, seed, "before round 0", error)) from error
 
 

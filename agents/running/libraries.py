@@ -1,4 +1,4 @@
-"""Which libraries ran."""
+"""The versions of the libraries that a run used."""
 
 import platform
 import sys
@@ -26,7 +26,7 @@ def core_versions() -> dict[str, str]:
 
 
 def loaded_versions() -> dict[str, str]:
-    """Of every installed library that this process has imported."""
+    """Return the version of every installed library that this process has imported."""
     return _loaded_versions(len(sys.modules))
 
 
@@ -39,7 +39,7 @@ def _loaded_versions(imported: int) -> dict[str, str]:
 
 
 def merged(many: Iterable[dict[str, str]]) -> dict[str, str]:
-    """Where they differ, every version of a library is listed."""
+    """Merge dicts of versions. Where they differ, every version of a library is listed."""
     found: dict[str, set[str]] = {}
     for versions in many:
         for library, version in versions.items():

@@ -15,11 +15,11 @@ REMEDY = "Pass a function that takes the parameters and returns the wrapped env"
 ALTERNATIVES = {"instance": "instances", "instances": "instance"}
 
 
-def remade(env: Any, **changes: Any) -> Any:
+def rebuilt(env: Any, **changes: Any) -> Any:
     if not changes:
         return env
     if isinstance(env, gym.Wrapper):
-        made = _rewrapped(env, remade(env.env, **changes))
+        made = _rewrapped(env, rebuilt(env.env, **changes))
         if "horizon" in changes and horizon_of(made) != horizon_of(made.env):
             raise ValueError(f"a time limit of {horizon_of(made)} overrides the horizon. {REMEDY}")
         return made
@@ -38,12 +38,12 @@ def remade(env: Any, **changes: Any) -> Any:
 
 
 def _rewrapped(wrapper: Any, inner: Any) -> Any:
-    """By its constructor, if that gives the wrapper as it is now; else a copy, on the new env."""
+    """Put a wrapper around `inner`: by its constructor if that reproduces it, else as a copy."""
     kind, names = type(wrapper), list(inspect.signature(type(wrapper)).parameters)[1:]
     recorded = getattr(wrapper, "_saved_kwargs", {}) if names else {}  # by Gymnasium
     if set(recorded) == set(names) and _state(kind(wrapper.env, **recorded)) == _state(wrapper):
         return kind(inner, **recorded)
-    if _outline(inner) != _outline(wrapper.env):
+    if _interface(inner) != _interface(wrapper.env):
         raise ValueError(
             f"cannot make {kind.__name__} again around an env with other spaces or another "
             f"horizon. {REMEDY}"
@@ -57,10 +57,10 @@ def _state(wrapper: Any) -> dict[str, bytes]:
     return {name: cloudpickle.dumps(value) for name, value in own.items()}
 
 
-def _outline(env: Any) -> tuple[Any, ...]:
+def _interface(env: Any) -> tuple[Any, ...]:
     return env.observation_space, env.action_space, horizon_of(env)
 
 
 def _parts(env: Any) -> tuple[Any, ...]:
-    """What a wrapper may hold on to."""
+    """Return the parts of an env that a wrapper may hold references to."""
     return env, env.unwrapped, getattr(env.unwrapped, "problem", None)

@@ -1,4 +1,4 @@
-"""What is recorded about an env and an agent: for the report, and to tell if they have changed.
+"""The records of an env and an agent, which reports show and which reveal a change.
 
 An `identity` is given only where it settles the numbers: to built-in code with plain parameters.
 """
@@ -68,7 +68,7 @@ def agent_record(spec: AgentSpec) -> dict[str, Any]:
 
 
 def env_sample(setting: Setting) -> list[float]:
-    """Weighted sums of what the env gives: from its stream, and through any wrappers."""
+    """Return weighted sums of what the env gives, from its stream and through any wrappers."""
     env, task, horizon, *_ = setting
     parts: list[Any] = []
     if problem := problem_of(env):

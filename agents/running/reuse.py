@@ -1,4 +1,4 @@
-"""Take over stored runs, but only those that are shown to be current.
+"""Reuse stored runs, but only those that are shown to be current.
 
 Built-in agents on built-in problems are known by name, parameters and revision. For anything
 else, one stored run is made again, and the others are trusted only if it comes out the same. If
@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Shelf:
-    """One agent's stored runs, and what is known of them."""
+class StoredAgent:
+    """One agent's stored runs, and whether they are current."""
 
     spec: AgentSpec
     runs: dict[int, Run]
@@ -34,7 +34,7 @@ class Shelf:
     to_replay: list[int] = field(default_factory=list)  # seeds whose runs must come out the same
     is_blocked: bool = False  # the replay raised, so nothing is known
 
-    def judge(self, seed: int, replayed: Run) -> None:
+    def check_replay(self, seed: int, replayed: Run) -> None:
         stored = self.runs[seed]
         if stored.wrong != replayed.wrong or not _agree(stored.curve, replayed.curve):
             self.outdated = (
@@ -44,15 +44,15 @@ class Shelf:
             )
 
 
-class Holdings:
-    """What a folder holds for an experiment. Nothing is written until `take_over`."""
+class StoredExperiment:
+    """The runs that a folder holds for an experiment. Nothing is written until `adopt`."""
 
     def __init__(self, experiment: Experiment, store: Store) -> None:
         self.experiment, self.store = experiment, store
         self._record = experiment.env_record | {"sample": env_sample(experiment.setting)}
         self._sources = {s.label: source_digest(s.factory, s.parameters) for s in experiment.specs}
         self._other_env: str | None = None
-        self.shelves: list[Shelf] = []
+        self.agents: list[StoredAgent] = []
         if not store.has_runs():
             return
         try:
@@ -66,35 +66,33 @@ class Holdings:
         env_is_known = stored["identity"] and stored["identity"] == self._record["identity"]
         for spec in experiment.specs:
             if runs := store.runs(spec.label, skip_damaged=True):
-                self.shelves.append(self._shelf(spec, runs, bool(env_is_known)))
+                self.agents.append(self._stored_agent(spec, runs, bool(env_is_known)))
 
     def refuse_outdated(self) -> None:
-        if reason := self._other_env or next(
-            (s.outdated for s in self.shelves if s.outdated), None
-        ):
+        if reason := self._other_env or next((s.outdated for s in self.agents if s.outdated), None):
             raise ValueError(
                 f"{self.store.folder} holds {reason}. Choose another out folder, or pass "
                 "replace=True (--replace) to move the old runs aside"
             )
 
-    def take_over(self) -> None:
+    def adopt(self) -> None:
         """Set aside what is outdated, record the rest, and give the experiment its runs."""
         experiment, store = self.experiment, self.store
-        outdated = [(s.spec.label, s.outdated) for s in self.shelves if s.outdated]
+        outdated = [(s.spec.label, s.outdated) for s in self.agents if s.outdated]
         for label, reason in [(None, self._other_env)] if self._other_env else outdated:
             log.info("Moved to %s: %s.", store.set_aside(label), reason)
         if not store.has_runs():
             store.write_experiment(self._record)
-        kept = {shelf.spec.label: shelf for shelf in self.shelves if not shelf.outdated}
+        kept = {agent.spec.label: agent for agent in self.agents if not agent.outdated}
         for label, record in experiment.agent_records.items():
-            shelf = kept.get(label)
-            if shelf and shelf.is_blocked:
+            agent = kept.get(label)
+            if agent and agent.is_blocked:
                 continue
-            old = (shelf and shelf.record) or {}
+            old = (agent and agent.record) or {}
             if not old or old.get("source") != self._sources[label]:
                 store.write_agent((old or record) | {"source": self._sources[label]})
-            if shelf:
-                runs = {seed: shelf.runs[seed] for seed in experiment.seeds if seed in shelf.runs}
+            if agent:
+                runs = {seed: agent.runs[seed] for seed in experiment.seeds if seed in agent.runs}
                 if experiment.setting.records:
                     runs = {
                         s: run for s, run in runs.items() if run.rounds and run.rounds.content()
@@ -102,17 +100,19 @@ class Holdings:
                 experiment.runs[label] = runs
                 experiment.reused += len(runs)
 
-    def _shelf(self, spec: AgentSpec, runs: dict[int, Run], env_is_known: bool) -> Shelf:
+    def _stored_agent(
+        self, spec: AgentSpec, runs: dict[int, Run], env_is_known: bool
+    ) -> StoredAgent:
         new = self.experiment.agent_records[spec.label]
         try:
-            shelf = Shelf(spec, runs, old := self.store.agent(spec.label))
+            agent = StoredAgent(spec, runs, old := self.store.agent(spec.label))
         except (Damaged, FileNotFoundError):
-            shelf, old = Shelf(spec, runs, None), new | {"identity": None}
+            agent, old = StoredAgent(spec, runs, None), new | {"identity": None}
         changes = _differences(old["parameters"], new["parameters"])
         if (revision := old["revision"] or 1) != (new["revision"] or 1):
             changes = f"its revision was {revision}"
         if changes:
-            shelf.outdated = f"results of {spec.label} from before it changed ({changes})"
+            agent.outdated = f"results of {spec.label} from before it changed ({changes})"
         elif not (
             env_is_known
             and new["identity"]
@@ -120,12 +120,12 @@ class Holdings:
         ):
             # A run with no regret would hide a change in the decisions.
             seeds = sorted(runs, key=lambda seed: (-runs[seed].wrong, seed))
-            shelf.to_replay = seeds[:1] if old.get("source") == self._sources[spec.label] else seeds
-        return shelf
+            agent.to_replay = seeds[:1] if old.get("source") == self._sources[spec.label] else seeds
+        return agent
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> str:
-    """Empty if the env behaves as it did, however its parameters were written."""
+    """Describe how the env has changed; nothing if it behaves as it did, however it was written."""
     settings = _differences(
         *(r["schedule"] | r["parameters"] | {"env": r["env"]} for r in (old, new))
     )
@@ -151,5 +151,5 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> str:
 
 
 def _agree(old: Any, new: Any) -> bool:
-    """To within the rounding that differs between processors."""
+    """Say whether two arrays are equal, to within the rounding that differs between processors."""
     return np.shape(old) == np.shape(new) and np.allclose(old, new, 1e-11, 0, equal_nan=True)

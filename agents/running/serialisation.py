@@ -1,13 +1,11 @@
-"""Carry the user's code to workers, which may share neither this process's state nor its disk."""
+"""Send the user's code to workers, which may share neither this process's state nor its disk."""
 
 import os
 import pickle
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,21 +17,24 @@ from .sources import OURS, file_of, is_in_library
 _REGISTRY_LOCK = threading.Lock()  # cloudpickle has one list of modules to send by value
 
 
-class Parcel:
-    """A value that is packed once, and only if it leaves this process."""
+class LazyPickle:
+    """A function that returns a value, which is pickled once and only if it leaves this process.
+
+    Only the run that calls it unpickles the value, never a scheduler in between.
+    """
 
     def __init__(self, value: Any, modules: list[ModuleType]) -> None:
-        self._value, self._modules, self._mark = value, modules, os.urandom(16)
+        self._value, self._modules, self._nonce = value, modules, os.urandom(16)
 
-    def open(self) -> Any:
+    def __call__(self) -> Any:
         return self._value
 
-    def __reduce__(self) -> tuple[Callable[..., Any], tuple[bytes]]:
-        # The mark keeps a worker from using what an earlier call's runs left in an equal parcel.
-        return Packed, (self._packed + self._mark,)
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The nonce keeps a worker from using an equal value that an earlier call's runs changed.
+        return partial, (_unpickled, self._bytes + self._nonce)
 
     @cached_property
-    def _packed(self) -> bytes:
+    def _bytes(self) -> bytes:
         try:
             return _pickled(self._value, self._modules)
         except (TypeError, pickle.PicklingError):
@@ -41,17 +42,9 @@ class Parcel:
             return _pickled(self._value, [m for m in self._modules if m.__spec__ is None])
 
 
-@dataclass(frozen=True)
-class Packed:
-    """A parcel on its way. Only the run opens it: a scheduler in between just passes it on."""
-
-    content: bytes = field(repr=False)
-
-    def open(self) -> Any:
-        return _unpack(self.content)
-
-
-_unpack = lru_cache(maxsize=16)(pickle.loads)  # it ignores what follows the pickle
+@lru_cache(maxsize=16)
+def _unpickled(content: bytes) -> Any:
+    return pickle.loads(content)  # it ignores the nonce, which follows the pickle
 
 
 def _pickled(value: Any, by_value: list[ModuleType]) -> bytes:
@@ -68,7 +61,7 @@ def _pickled(value: Any, by_value: list[ModuleType]) -> bytes:
 
 
 def users_modules() -> list[ModuleType]:
-    """The imported packages and modules that are not Python's, this project's or a library's."""
+    """List the imported modules that are not Python's, this project's or a library's."""
     files = {name: file_of(module) for name, module in sys.modules.copy().items()}
     compiled = {n.partition(".")[0] for n, f in files.items() if f.endswith((".so", ".pyd"))}
     return [
@@ -80,7 +73,7 @@ def users_modules() -> list[ModuleType]:
 
 
 def context_hash(modules: list[ModuleType]) -> int:
-    """Changes when a worker started earlier would no longer see what this process sees."""
+    """Hash the files, environment variables and paths that a running worker may have read."""
     tops = tuple(f"{module.__name__}." for module in modules)
     files = {file_of(m) for name, m in sys.modules.copy().items() if name.startswith(tops)}
     for folder in {os.path.abspath(entry) for entry in sys.path}:  # noqa: PTH100

@@ -110,7 +110,7 @@ def imported_files(
 ) -> dict[str, Path]:
     """Find the wanted modules that the module `name` imports, however indirectly, running none.
 
-    Each comes after those that it imports. `path` is searched in place of Python's own places.
+    Each comes after those that it imports. `path` is searched instead of `sys.path`.
     """
     found, seen = {}, {name}
 

@@ -4,9 +4,11 @@ import ast
 import functools
 import inspect
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
+
+import gymnasium as gym
 
 from covbandit_gym import arguments
 
@@ -17,16 +19,22 @@ from ..core.parameters import defaults_of, labelled, own_copy, takes_any_keyword
 from .user_code import load_object
 
 
+class TrainedModel(Protocol):
+    """A model with Stable-Baselines3's `predict`, which is played as a fixed policy."""
+
+    def predict(self, observation: Any, /) -> Any: ...
+
+
 @dataclass(frozen=True)
 class AgentSpec:
-    """A label, and how to build the agent: `factory(env, seed=seed, **parameters)`."""
+    """An agent's label, and how to build it: `factory(env, seed=seed, **parameters)`."""
 
     label: str
     factory: Callable[..., Any]
     parameters: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, agent: Any) -> "AgentSpec":
+    def of(cls, agent: "AgentLike") -> "AgentSpec":
         if isinstance(agent, AgentSpec):
             return agent
         if isinstance(agent, str):
@@ -71,7 +79,19 @@ class AgentSpec:
         return agent
 
 
-def make(name: Any, env: Any, seed: int | None = None, **parameters: Any) -> Agent:
+AgentLike = str | Callable[..., Any] | AgentSpec | TrainedModel
+"""A name such as "ucb:width=0.5", a class or another function of (env, seed), or a model."""
+AgentsLike = AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike]
+"""One agent, a list of them, or a dict from labels to agents."""
+EnvLike = str | gym.Env[Any, Any]
+"""A registered id, or a made env with any wrappers."""
+EnvsLike = Sequence[EnvLike] | Mapping[str, EnvLike]
+"""A list of envs, or a dict from names to envs."""
+
+
+def make(
+    name: AgentLike, env: gym.Env[Any, Any], seed: int | None = None, **parameters: Any
+) -> Agent:
     """Build an agent from its name, or from any text that `compare` takes: "ucb:width=0.5".
 
     Examples:
@@ -84,8 +104,8 @@ def make(name: Any, env: Any, seed: int | None = None, **parameters: Any) -> Age
 
 
 def agent_specs(agents: Any) -> list[AgentSpec]:
-    """From one agent, a list, or a dict from labels to agents."""
-    if isinstance(agents, dict):
+    """Return the specs of one agent, a list, or a dict from labels to agents."""
+    if isinstance(agents, Mapping):
         specs = [replace(AgentSpec.of(a), label=str(label)) for label, a in agents.items()]
     else:
         specs = [
@@ -100,7 +120,7 @@ def agent_specs(agents: Any) -> list[AgentSpec]:
     return specs
 
 
-def label_among(agent: Any, labels: Collection[str]) -> str:
+def label_among(agent: AgentLike, labels: Collection[str]) -> str:
     label = agent if isinstance(agent, str) else AgentSpec.of(agent).label
     if label not in labels:  # an agent from a file goes by its class's name
         label = label.rpartition(".py:")[2]
@@ -110,7 +130,7 @@ def label_among(agent: Any, labels: Collection[str]) -> str:
 
 
 def parse_value(text: str) -> Any:
-    """A Python literal, or else the text itself."""
+    """Read text as a Python literal, or else return the text itself."""
     text = text.strip()
     words = {"true": True, "false": False, "none": None}
     try:
@@ -120,7 +140,7 @@ def parse_value(text: str) -> Any:
 
 
 def parse_settings(settings: list[str]) -> dict[str, Any]:
-    """From ["dim=2", "noise=gaussian"] to a dict."""
+    """Turn a list such as ["dim=2", "noise=gaussian"] into a dict."""
     parsed = {}
     for setting in settings:
         name, equals, value = setting.partition("=")
@@ -133,10 +153,9 @@ def parse_settings(settings: list[str]) -> dict[str, Any]:
 
 
 def split_settings(text: str) -> tuple[str, list[str]]:
-    """From "name:a=1,b=2" to the name and ["a=1", "b=2"]."""
-    match = re.fullmatch(r"(.*?)(?::\s*(\w+\s*=.*))?", text, re.DOTALL)
-    assert match is not None
-    return match[1], re.split(r"[,:](?=\s*\w+\s*=)", match[2]) if match[2] else []
+    """Split "name:a=1,b=2" into the name and ["a=1", "b=2"]."""
+    name, *rest = re.split(r":\s*(?=\w+\s*=)", text, maxsplit=1)
+    return name, re.split(r"[,:](?=\s*\w+\s*=)", rest[0]) if rest else []
 
 
 def _parse(text: str) -> AgentSpec:

@@ -1,4 +1,4 @@
-"""A results folder: one small file a run, written as soon as the run ends.
+"""A results folder holds one small file per run, written as soon as the run ends.
 
 experiment.jsonl           the env and the schedule
 agents/NAME/agent.jsonl    an agent's label, parameters and revision
@@ -32,14 +32,14 @@ LOCK, STUDY_LOCK = ".lock", ".study.lock"
 
 
 def safe_name(label: str) -> str:
-    """A file name for any text, which no other text shares."""
+    """Return a file name for any text, which no other text shares."""
     digest = hashlib.sha256(label.encode()).hexdigest()[:8]
     return re.sub(r"[^A-Za-z0-9=-]+", "_", label)[:40] + "-" + digest
 
 
 @contextmanager
 def sole_writer(out: FilePath, stores: list["Store"]) -> Iterator[None]:
-    """Hold `out`, which is one store's folder or a study's folder of many.
+    """Lock `out`, which is one store's folder or a study's folder of many, against other jobs.
 
     A study takes one lock, as one for each store could use up the open files. So each kind of
     job, once it has its own lock, looks at the other kind's.
@@ -91,6 +91,8 @@ class StoredRounds(NamedTuple):
 
 
 class Store:
+    """The results folder of one experiment."""
+
     def __init__(self, folder: FilePath) -> None:
         self.folder = expanded(folder)
 
@@ -124,7 +126,7 @@ class Store:
         _write(self._folder(record["label"]) / AGENT, "agent", {"added": time.time_ns()} | record)
 
     def add(self, label: str, seed: int, run: Run) -> Run:
-        """Returns the run as it would be read, which holds no rounds in memory."""
+        """Write a run, and return it as it would be read, with no rounds in memory."""
         path = self._folder(label) / f"{seed}.jsonl"
         content = run._replace(curve=run.curve.tolist(), where=run.where.tolist())._asdict()
         if run.rounds:

@@ -18,7 +18,7 @@ _helper_texts: dict[Path, bytes] = {}  # as they were when an agent last needed 
 
 
 def load_object(source: str, attribute: str) -> Any:
-    """`attribute` of a file (by its path, so even one called agents.py) or of a module."""
+    """Load `attribute` from a module, or from a file by its path (even one called agents.py)."""
     path = expanded(source)
     if source.endswith(".py") and not path.is_file():
         raise FileNotFoundError(f"there is no file {source}")
@@ -27,8 +27,8 @@ def load_object(source: str, attribute: str) -> Any:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f.lineno for f in frames if Path(f.filename) == path]
-        place = f"{source}, line {lines[-1]}" if lines else source
-        raise ImportError(f"cannot load {place}: {type(error).__name__}: {error}") from error
+        where = f"{source}, line {lines[-1]}" if lines else source
+        raise ImportError(f"cannot load {where}: {type(error).__name__}: {error}") from error
     if not callable(getattr(module, attribute, None)):
         classes = [name for name, value in vars(module).items() if isinstance(value, type)]
         raise ValueError(f"{source} has no class {attribute!r}; it has {classes}")
@@ -41,14 +41,14 @@ def _load_module(name: str) -> ModuleType:
 
 
 def _load_file(path: Path) -> ModuleType:
-    """As a new module each time, so that an edit, or a change in what it reads, takes effect."""
+    """Run a file as a new module, so that an edit, or a change in what it reads, takes effect."""
     folder = path.resolve().parent
     _make_importable(folder)
     helpers = imported_files(
         path, "__main__", lambda name, _: name.split(".")[0] not in OURS, [str(folder)]
     )
     for name, file in helpers.items():
-        _refuse_anothers(name, file.relative_to(folder), folder)
+        _refuse_name_clash(name, file.relative_to(folder), folder)
     texts = {file: file.read_bytes() for file in helpers.values()}
     if any(_helper_texts.get(file, text) != text for file, text in texts.items()):
         for name, file in helpers.items():
@@ -76,8 +76,8 @@ def _make_importable(folder: Path) -> None:
     importlib.invalidate_caches()
 
 
-def _refuse_anothers(name: str, file: Path, folder: Path) -> None:
-    """A process has one module of each name, so two agents cannot each have their own `utils`."""
+def _refuse_name_clash(name: str, file: Path, folder: Path) -> None:
+    """Refuse a helper module whose name another agent's has taken, as with two `utils`."""
     origin = Path(getattr(find_spec(name.partition(".")[0]), "origin", None) or "")
     for other in _folders_added - {folder}:
         if origin.is_relative_to(other / file.parts[0]) and not (

@@ -1,4 +1,4 @@
-"""One run: one agent, one seed, exactly `horizon` pulls. It may be in another process."""
+"""Make one run: one agent, one seed, exactly `horizon` pulls. This may be in another process."""
 
 import copy
 import gc
@@ -22,18 +22,18 @@ from ..core.loops.tally import Run, Tally
 from ..core.task import Task
 from .libraries import loaded_versions
 from .recorder import Recorder
-from .serialisation import Parcel
+from .serialisation import LazyPickle
 from .specs import AgentSpec
 
 MAX_DRAWN_CELLS = 4096
 # Threads of one process share the env and the global generators of NumPy and torch, so their runs
 # take turns. Under the interpreter's lock they would gain little by overlapping.
-_TURN = threading.RLock()
-_RUNNER: list[int] = []  # the thread whose turn it is
+_RUN_LOCK = threading.RLock()
+_RUNNING_THREADS: list[int] = []  # the thread that holds the lock, once for each nested run
 
 
 class Setting(NamedTuple):
-    """What all the runs of an experiment share."""
+    """The env and schedule that all the runs of an experiment share."""
 
     env: Any
     task: Task
@@ -66,19 +66,19 @@ def prepare(parent: Connection, context: int) -> None:
 
 
 def work(
-    ticket: int, setting: Parcel, spec: Parcel, seed: int, keep_cells: bool
+    index: int, setting: LazyPickle, spec: LazyPickle, seed: int, keep_cells: bool
 ) -> tuple[int, Run | Failure]:
-    with _TURN:
-        _RUNNER.append(threading.get_ident())
+    with _RUN_LOCK:
+        _RUNNING_THREADS.append(threading.get_ident())
         try:
-            return ticket, run(setting.open(), spec.open(), seed, keep_cells)
+            return index, run(setting(), spec(), seed, keep_cells)
         finally:
-            _RUNNER.pop()
+            _RUNNING_THREADS.pop()
 
 
 def is_inside_a_run() -> bool:
-    """Runs that an agent starts itself must stay on its thread, or they would wait for it."""
-    return threading.get_ident() in _RUNNER
+    """Say whether this thread is making a run, in which case nested runs must stay on it."""
+    return threading.get_ident() in _RUNNING_THREADS
 
 
 def run(setting: Setting, spec: AgentSpec, seed: int, keep_cells: bool) -> Run | Failure:

@@ -1,1 +1,1 @@
-"""Saved agents: the file, the values in it, and earlier formats."""
+"""Saving and loading agents: the file, the values in it, and migrations from earlier formats."""

@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
+import gymnasium as gym
 import numpy as np
 
 from covbandit_gym.files import FilePath, expanded, write_atomically
@@ -21,7 +22,11 @@ from ..core.parameters import constructed
 from ..core.task import Task
 from . import format1, format2
 from .files import Damaged, seal, unseal
-from .values import Decoder, Encoder
+from .values import ValueReader, ValueWriter
+
+if TYPE_CHECKING:
+    from ..core.agent import Agent
+    from ..policies.policy import Policy
 
 KIND, VERSION = "covbandit agent", 3
 
@@ -32,9 +37,12 @@ def save(agent: Any, path: FilePath) -> None:
 
 
 def save_policy(state: dict[str, Any], agent: Any, path: FilePath) -> None:
-    """An agent that a file cannot hold is left out; the policy builds it again from its pulls."""
+    """Write a policy and its agent.
+
+    An agent that a file cannot hold is left out; the policy builds it again from its pulls.
+    """
     arrays: list[np.ndarray] = []
-    content = {"policy": Encoder(arrays).encode(state, "the policy"), "agent": None}
+    content = {"policy": ValueWriter(arrays).encode(state, "the policy"), "agent": None}
     with suppress(TypeError):
         described = agent and _described(agent, more := arrays.copy())
         if described and not described["left_out"]:
@@ -47,10 +55,10 @@ def _described(agent: Any, arrays: list[np.ndarray]) -> dict[str, Any]:
     for name, value in agent.given_params().items():
         try:
             # Apart from the state, which the constructor must not be able to change.
-            parameters[name] = Encoder(arrays).encode(value, name)
+            parameters[name] = ValueWriter(arrays).encode(value, name)
         except TypeError:
             left_out[name] = value
-    encoder = Encoder(arrays, left_out)
+    writer = ValueWriter(arrays, left_out)
     return {
         "name": registry.name_of(type(agent)),
         "class": type(agent).__name__,
@@ -59,7 +67,7 @@ def _described(agent: Any, arrays: list[np.ndarray]) -> dict[str, Any]:
         "env": recipe_of(agent.env),
         "parameters": parameters,
         "left_out": list(left_out),
-        "state": {name: encoder.encode(v, name) for name, v in agent.snapshot().items()},
+        "state": {name: writer.encode(v, name) for name, v in agent.snapshot().items()},
     }
 
 
@@ -71,8 +79,18 @@ def _write(content: dict[str, Any], arrays: list[np.ndarray], path: FilePath) ->
     write_atomically(path, buffer.getvalue())
 
 
-def load(path: FilePath, env: Any = None, **parameters: Any) -> Any:
-    """Read a saved agent or `Policy`. It goes on exactly as it would have without the break.
+@overload
+def load(path: FilePath, env: gym.Env[Any, Any], **parameters: Any) -> "Agent": ...
+
+
+@overload
+def load(path: FilePath, env: None = None, **parameters: Any) -> "Agent | Policy": ...
+
+
+def load(
+    path: FilePath, env: gym.Env[Any, Any] | None = None, **parameters: Any
+) -> "Agent | Policy":
+    """Read a saved agent or `Policy`, which goes on exactly as it would have without the break.
 
     Args:
         env: for `learn` and for the references. A built-in env with plain arguments is made
@@ -80,6 +98,7 @@ def load(path: FilePath, env: Any = None, **parameters: Any) -> Any:
         parameters: those that a file cannot hold, such as a function. The error names them.
 
     For an agent of your own, call `YourClass.load`: a file never names code to import.
+    `Agent.load` and `Policy.load` tell a type checker which of the two you expect.
 
     Examples:
         >>> agent = agents.make("binned-ucb", gym.make("NonparamBandit-v0"), seed=0)
@@ -91,6 +110,7 @@ def load(path: FilePath, env: Any = None, **parameters: Any) -> Any:
 
 
 def load_as(expected: Any, path: FilePath, env: Any, given: dict[str, Any]) -> Any:
+    """Read a saved agent that must be an `expected`; with `object`, any agent or policy."""
     version, content, arrays = _read(expanded(path))
     if "policy" not in content:
         return _agent(expected, version, content, arrays, path, env, given)
@@ -103,7 +123,7 @@ def load_as(expected: Any, path: FilePath, env: Any, given: dict[str, Any]) -> A
             _agent(factory, version, content["agent"], arrays, path, None, {}) if is_known else None
         )
 
-    saved = Decoder(arrays).decode(content["policy"])
+    saved = ValueReader(arrays).decode(content["policy"])
     return resolve_name(registry.POLICY).restored(saved, inner, **given)
 
 
@@ -137,15 +157,15 @@ def _agent(
     if env is not None and Task.of(env).spaces() != task.spaces():
         raise ValueError(f"env must have the saved agent's spaces, {task.spaces()}")
 
-    stored = {name: Decoder(arrays).decode(v) for name, v in content["parameters"].items()}
+    stored = {name: ValueReader(arrays).decode(v) for name, v in content["parameters"].items()}
     # Built-in agents are rebuilt for the task they were made for, whatever the new env declares.
     on_task = env is None or (content["name"] and not cls.reference)
     agent = constructed(cls, task if on_task else env, stored | given)
     agent.env = env
     home = () if content["name"] else vars(sys.modules.get(cls.__module__, cls)).values()
     own_code = [f for f in home if inspect.isfunction(f) and f.__module__ == cls.__module__]
-    decoder, fresh = Decoder(arrays, given, own_code), vars(agent)
-    snapshot = {name: decoder.decode(v, fresh.get(name)) for name, v in content["state"].items()}
+    reader, fresh = ValueReader(arrays, given, own_code), vars(agent)
+    snapshot = {name: reader.decode(v, fresh.get(name)) for name, v in content["state"].items()}
     if version == 1:
         snapshot = format1.upgraded_state(snapshot, agent)
     if version <= 2:

@@ -6,18 +6,18 @@ from typing import Any
 
 
 class Damaged(ValueError):
-    """A file is not what was written."""
+    """A stored file is not what was written."""
 
 
 def seal(kind: str, version: int, content: Any) -> bytes:
-    """Two lines of JSON: the format with a checksum, then the content."""
+    """Return two lines of JSON: the format with a checksum, then the content."""
     body = json.dumps(content, separators=(",", ":")).encode()
     header = {"format": kind, "version": version, "sha256": hashlib.sha256(body).hexdigest()}
     return json.dumps(header).encode() + b"\n" + body + b"\n"
 
 
 def unseal(kind: str, newest: int, sealed: bytes, source: object) -> tuple[int, Any]:
-    """The format's version, and the content."""
+    """Check what `seal` gave, and return the format's version and the content."""
     try:
         first, body = sealed.splitlines()
         header = json.loads(first)

@@ -1,4 +1,4 @@
-"""torch's tensors, modules, optimisers and schedulers, as a label and plain fields.
+"""torch's tensors, modules, optimisers and schedulers, stored as a label and plain fields.
 
 Loading imports nothing but torch, and calls no constructor. A class is looked up among those
 already imported, and an object is made by filling in its attributes.
@@ -13,7 +13,7 @@ PLAIN_PARTS = ("torch.nn.modules.", "torch.optim.")
 
 
 def parts_of(value: Any) -> tuple[str, Any] | None:
-    """None for what is not torch's, or cannot be stored as data."""
+    """Return a torch object's label and fields, or None if it cannot be stored as data."""
     if (torch := sys.modules.get("torch")) is None:
         return None
     if isinstance(value, torch.Tensor) and value.layout is torch.strided:
@@ -40,6 +40,7 @@ def parts_of(value: Any) -> tuple[str, Any] | None:
 
 
 def assembled(label: str, fields: Any, fresh: Any) -> Any:
+    """Make a torch object from its label and fields. `fresh` is its counterpart in a new agent."""
     import torch
 
     match label:
@@ -86,7 +87,10 @@ def _label(cls: type) -> str:
 
 
 def _imported_class(label: str, likeliest: Any) -> type:
-    """A script's class is `__main__:Net` when it runs and `script:Net` when it is imported."""
+    """Find an imported class by its name, in whichever module.
+
+    A script's class is `__main__:Net` when it runs and `script:Net` when it is imported.
+    """
     name = label.partition(":")[2]
     found = [cls for cls in _descendants(*_bases()) if cls.__qualname__ == name and _is_plain(cls)]
     if not found:

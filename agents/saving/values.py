@@ -26,11 +26,11 @@ ENGINES = {
 }
 
 
-class Encoder:
-    """Appends to `arrays`. A view of another array stays a view.
+class ValueWriter:
+    """Turns values into JSON, and appends their arrays to `arrays`. A view stays a view.
 
     A function is never stored. With `given`, the parameters that `load` will ask for, it is named
-    for `Decoder` to find again; without, it is refused.
+    for `ValueReader` to find again; without, it is refused.
     """
 
     def __init__(self, arrays: list[np.ndarray], given: dict[str, Any] | None = None) -> None:
@@ -40,7 +40,7 @@ class Encoder:
         self._open: set[int] = set()
 
     def encode(self, value: Any, name: str) -> Any:
-        """JSON for `value`; `name` is for the error message."""
+        """Return the JSON for `value`. `name` is for the error message."""
         if value is None or type(value) in (bool, int, float, str):
             return value
         if id(value) in self._done:
@@ -57,7 +57,7 @@ class Encoder:
     def _parts(self, value: Any, name: str) -> tuple[str, Any]:
         kind = type(value)
         if isinstance(value, np.generic) and not value.dtype.hasobject:
-            return "scalar", self._place(np.asarray(value))
+            return "scalar", self._index_of(np.asarray(value))
         if kind in (np.ndarray, np.memmap) and not value.dtype.hasobject:
             return self._array(value)
         if kind in MAPPINGS.values() or kind is defaultdict:
@@ -82,7 +82,7 @@ class Encoder:
         if kind is random.Random:
             return "Random", self.encode(value.getstate(), name)
         if estimators.is_estimator(value):
-            return "estimator", self._place(estimators.dumped(value, name))
+            return "estimator", self._index_of(estimators.dumped(value, name))
         if parts := networks.parts_of(value):
             return "torch", [parts[0], self.encode(parts[1], name)]
         for parameter, given in (self._given or {}).items():
@@ -98,11 +98,11 @@ class Encoder:
     def _array(self, array: np.ndarray) -> tuple[str, Any]:
         owner = array.base
         if type(owner) is not np.ndarray or not owner.flags.forc or not array.size:
-            return "array", self._place(array)
+            return "array", self._index_of(array)
         offset = array.ctypes.data - owner.ctypes.data
-        return "view", [self._place(owner), array.shape, array.dtype.str, offset, array.strides]
+        return "view", [self._index_of(owner), array.shape, array.dtype.str, offset, array.strides]
 
-    def _place(self, array: np.ndarray) -> int:
+    def _index_of(self, array: np.ndarray) -> int:
         key = -id(array)  # apart from the keys of `encode`
         if key not in self._done:
             self._done[key] = len(self._arrays), array
@@ -110,15 +110,18 @@ class Encoder:
         return self._done[key][0]
 
 
-class Decoder:
-    """`own_code` is what the agent's module defines, which it may have taken up during its run."""
+class ValueReader:
+    """Makes values from what `ValueWriter` wrote.
+
+    `own_code` holds the functions of the agent's module, which its attributes may refer to.
+    """
 
     def __init__(self, arrays: list[np.ndarray], given: Any = None, own_code: Any = ()) -> None:
         self._arrays, self._given, self._own_code = arrays, given, own_code
         self._made: list[Any] = []
 
     def decode(self, encoded: Any, fresh: Any = None) -> Any:
-        """`fresh` is the like value in a new agent. It lends the code that a file cannot hold."""
+        """Return the stored value, taking any function in it from its counterpart `fresh`."""
         if not isinstance(encoded, dict):
             return encoded
         [(kind, content)] = encoded.items()
@@ -175,29 +178,36 @@ class Decoder:
                         return code
                 raise TypeError(
                     f"the saved agent held the function {content}, which a file cannot hold; "
-                    "the constructor must put it in the same place"
+                    "the constructor must put it in the same attribute"
                 )
         if kind in MAPPINGS:
             return MAPPINGS[kind](self._pairs(content, fresh))
         return SEQUENCES[kind](self._items(content, fresh))
 
     def _items(self, items: list[Any], fresh: Any) -> list[Any]:
-        twins = chain(fresh if isinstance(fresh, list | tuple | deque) else (), repeat(None))
-        return [self.decode(item, twin) for item, twin in zip(items, twins, strict=False)]
+        counterparts = chain(fresh if isinstance(fresh, list | tuple | deque) else (), repeat(None))
+        return [
+            self.decode(item, counterpart)
+            for item, counterpart in zip(items, counterparts, strict=False)
+        ]
 
     def _pairs(self, pairs: list[Any], fresh: Any) -> dict[Any, Any]:
         decoded = {}
         for encoded_key, item in pairs:
             key = self.decode(encoded_key)
-            twin = fresh.get(key) if isinstance(fresh, dict) else None
-            if twin is None and isinstance(item, dict) and getattr(fresh, "default_factory", None):
-                twin = fresh.default_factory()
-            decoded[key] = self.decode(item, twin)
+            counterpart = fresh.get(key) if isinstance(fresh, dict) else None
+            if (
+                counterpart is None
+                and isinstance(item, dict)
+                and getattr(fresh, "default_factory", None)
+            ):
+                counterpart = fresh.default_factory()
+            decoded[key] = self.decode(item, counterpart)
         return decoded
 
 
 def code_name(value: Any, depth: int = 0) -> str | None:
-    """What tells a class or function from others. None if it holds anything that can change."""
+    """Return a name that identifies a class or function, or None if it holds mutable state."""
     held: list[Any] = []
     if depth and (value is None or isinstance(value, int | float | str | np.generic)):
         return str(value)

@@ -1,1 +1,1 @@
-"""What users call to run many agents, and the results that they get."""
+"""Studies run many agents (`compare`, `sweep`, `tune`, `suite`, `rates`) and return results."""

@@ -1,37 +1,77 @@
-"""The main job: several agents on one env or several, with common random numbers."""
+"""Compare agents on one env or several with common random numbers, and read stored results."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
+
+from covbandit_gym.files import FilePath, expanded
 
 from ..core.loops.schedule import Schedule
 from ..running.execution import Execution
 from ..running.experiment import Experiment, check_runs, named_envs, seed_list
-from ..running.specs import agent_specs
-from ..running.store import safe_name
-from .panels import Panels
-from .runs import conduct
+from ..running.specs import AgentsLike, EnvLike, EnvsLike, agent_specs
+from ..running.store import EXPERIMENT, Store, safe_name
+from .grid import Panels
+from .results import Results
+from .runs import run_experiments
 
 DEFAULT_AGENTS = ("oracle", "uniform", "epsilon-greedy", "binned-ucb", "adaptive-partition", "auto")
 
 
+@overload
+def compare(  # type: ignore[overload-overlap]  # an id is a sequence too
+    env: EnvLike = ...,
+    agents: AgentsLike = ...,
+    seeds: int | Iterable[int] = ...,
+    n_jobs: int = ...,
+    out: FilePath | None = ...,
+    *,
+    horizon: int | None = ...,
+    instances: int | Iterable[int] | None = ...,
+    delay: int = ...,
+    batch: int | Iterable[int] = ...,
+    record: bool = ...,
+    replace: bool = ...,
+    scheduler: str | None = ...,
+    progress: bool = ...,
+) -> Results: ...
+
+
+@overload
 def compare(
-    env: Any = "NonparamBandit-v0",
-    agents: Any = DEFAULT_AGENTS,
+    env: EnvsLike,
+    agents: AgentsLike = ...,
+    seeds: int | Iterable[int] = ...,
+    n_jobs: int = ...,
+    out: FilePath | None = ...,
+    *,
+    horizon: int | None = ...,
+    instances: int | Iterable[int] | None = ...,
+    delay: int = ...,
+    batch: int | Iterable[int] = ...,
+    record: bool = ...,
+    replace: bool = ...,
+    scheduler: str | None = ...,
+    progress: bool = ...,
+) -> Panels: ...
+
+
+def compare(
+    env: EnvLike | EnvsLike = "NonparamBandit-v0",
+    agents: AgentsLike = DEFAULT_AGENTS,
     seeds: int | Iterable[int] = 10,
     n_jobs: int = -1,
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
     *,
     horizon: int | None = None,
-    instances: Any = None,
+    instances: int | Iterable[int] | None = None,
     delay: int = 0,
     batch: int | Iterable[int] = 1,
     record: bool = False,
     replace: bool = False,
     scheduler: str | None = None,
     progress: bool = True,
-) -> Any:
+) -> Results | Panels:
     """Run each agent for exactly `horizon` pulls on each seed's covariates and noise.
 
     Run s equals the loop `env.reset(seed=s)`, `agents.make(name, env, seed=s)`, then `act`,
@@ -68,17 +108,38 @@ def compare(
     how = Execution(n_jobs, replace, scheduler, progress)
     specs, seeds, batch = agent_specs(agents), seed_list(seeds), Schedule(delay, batch).batch
 
-    is_one = not isinstance(env, Mapping | list | tuple)
-    check_runs(envs=1 if is_one else len(env), agents=len(specs), seeds=len(seeds))
-
-    def on(one: Any, folder: Any) -> Experiment:
+    def on(one: Any, folder: FilePath | None) -> Experiment:
         return Experiment(one, specs, seeds, horizon, delay, batch, folder, instances, record)
 
-    if is_one:
-        return conduct([({}, on(env, out))], out, how)[0]
+    count = len(env) if isinstance(env, Mapping | list | tuple) else None
+    check_runs(envs=count or 1, agents=len(specs), seeds=len(seeds))
+    if count is None:
+        return run_experiments([({}, on(env, out))], out, how)[0]
     envs = named_envs(env)
     folders = {name: None if out is None else Path(out) / safe_name(name) for name in envs}
     plan = [({"env": name}, on(one, folders[name])) for name, one in envs.items()]
-    for place, (name, (_, experiment)) in enumerate(zip(envs, plan, strict=True)):
-        experiment.env_record["panel"] = place, name
-    return Panels(dict(zip(envs, conduct(plan, out, how), strict=True)))
+    for index, (name, (_, experiment)) in enumerate(zip(envs, plan, strict=True)):
+        experiment.env_record["panel"] = index, name
+    return Panels(dict(zip(envs, run_experiments(plan, out, how), strict=True)))
+
+
+def load_results(folder: FilePath) -> Results | Panels:
+    """Read every run that `compare(..., out=folder)` stored: as `Panels` if it had several envs.
+
+    Examples:
+        >>> _ = agents.compare(agents=["binned-ucb"], seeds=3, horizon=500, n_jobs=1, out="first")
+        >>> agents.load_results("first").seeds("binned-ucb")
+        [0, 1, 2]
+    """
+    if not ((folder := expanded(folder)) / EXPERIMENT).exists():
+        found = [_results(path.parent) for path in folder.glob(f"*/{EXPERIMENT}")]
+        panels = {tuple(r.config["panel"]): r for r in found if r.config.get("panel") and r.agents}
+        if panels:
+            return Panels({name: panels[index, name] for index, name in sorted(panels)})
+    return _results(folder)
+
+
+def _results(folder: Path) -> Results:
+    store = Store(folder)
+    config, records = store.experiment(), store.agents()
+    return Results(config, records, {r["label"]: store.runs(r["label"]) for r in records})

@@ -1,5 +1,6 @@
-"""The results of comparisons in several settings."""
+"""The results of comparisons in several settings, or on several envs."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..reporting.presentation import Presentable
+from ..reporting.tables import rounded
 from ..running.libraries import merged
 from .results import Results
 
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Grid(Presentable):
-    """What `sweep` returns. `points` pairs each setting of the grid with its `Results`."""
+    """The results of `sweep`, in which `points` pairs each grid point with its `Results`."""
 
     def __init__(self, points: list[tuple[dict[str, Any], Results]]) -> None:
         self.points = points
@@ -26,17 +28,19 @@ class Grid(Presentable):
 
     @property
     def versions(self) -> dict[str, str]:
-        """As in `Results`, over all points."""
+        """The versions of Python and of each library that was loaded, over all points."""
         return merged(results.versions for _, results in self.points)
 
     def table(self) -> pd.DataFrame:
-        """A row for each point and agent, with the columns of `Results.table`."""
+        """Return a row for each point and agent, with the columns of `Results.table`."""
         return self._stacked(lambda results: results.table().reset_index())
 
     def summary(self) -> pd.DataFrame:
         return self._stacked(Results.summary, "")
 
-    def _stacked(self, part: Any, blank: Any = np.nan) -> pd.DataFrame:
+    def _stacked(
+        self, part: Callable[[Results], pd.DataFrame], blank: float | str = np.nan
+    ) -> pd.DataFrame:
         frames = []
         for point, results in [pair for pair in self.points if pair[1].agents] or self.points:
             frame = part(results)
@@ -46,7 +50,7 @@ class Grid(Presentable):
         return pd.concat(frames, ignore_index=True)
 
     def draw(self, canvas: "Canvas") -> None:
-        """Regret against each point's first parameter, with a panel for each such parameter."""
+        """Draw regret against each point's first parameter, with a panel per such parameter."""
         firsts = [name for name in self.parameters if self._along(name)]
         panels = canvas.panels(len(firsts))
         for axes, along in zip(panels, firsts, strict=True):
@@ -60,17 +64,19 @@ class Grid(Presentable):
         return [pair for pair in self.points if next(iter(pair[0]), None) == name]
 
     def _draw_along(self, along: str, canvas: "Canvas", axes: "Axes") -> None:
-        """A line for each agent and setting of the others. It is level if the agent has no grid."""
+        """Draw a line per agent and setting of the other parameters, level if it has no grid."""
         from ..reporting.plots import short
 
         values = [point[along] for point, _ in self._along(along)]
         numeric = all(isinstance(value, Real) for value in values)
         ticks = list(dict.fromkeys(map(str, values)))
-        places = values if numeric else [ticks.index(str(value)) for value in values]
-        placed = list(zip(places, self._along(along), strict=True))
-        placed += [(end(places), pair) for pair in self.points if not pair[0] for end in (min, max)]
+        positions = values if numeric else [ticks.index(str(value)) for value in values]
+        positioned = list(zip(positions, self._along(along), strict=True))
+        positioned += [
+            (end(positions), pair) for pair in self.points if not pair[0] for end in (min, max)
+        ]
         lines: dict[str, list[Any]] = {}
-        for x, (point, results) in placed:
+        for x, (point, results) in positioned:
             table = results.table()[["regret", "low", "high"]]
             others = [f"{name}={value}" for name, value in point.items() if name != along]
             for label in results.agents:
@@ -88,3 +94,38 @@ class Grid(Presentable):
             if len(ticks) <= 8:
                 axes.set_xticks(values, [f"{value:.3g}" for value in values])
                 axes.minorticks_off()
+
+
+class Panels(Grid):
+    """The results of `compare` on several envs. `panels["name"]` is one env's `Results`."""
+
+    def __init__(self, by_env: dict[str, Results]) -> None:
+        super().__init__([({"env": name}, results) for name, results in by_env.items()])
+        self.by_env = by_env
+
+    def __getitem__(self, env: str) -> Results:
+        if env not in self.by_env:
+            raise KeyError(f"there is no env {env!r}; they are {list(self.by_env)}")
+        return self.by_env[env]
+
+    def summary(self) -> pd.DataFrame:
+        """Return agents by envs: the mean regret ± the half-width of its 95% interval."""
+        rows: dict[str, list[Any]] = {}
+        for column, results in enumerate(self.by_env.values()):
+            table = results.table()
+            for label in results.agents:
+                regret, high, seeds = table.loc[label, ["regret", "high", "seeds"]]
+                row = rows.setdefault(results.name(label), [""] * len(self.by_env))
+                row[column] = rounded(regret) + f" ± {rounded(high - regret)}" * int(seeds > 1)
+        return pd.DataFrame([[a, *row] for a, row in rows.items()], columns=["agent", *self.by_env])
+
+    def draw(self, canvas: "Canvas") -> None:
+        from ..reporting.plots import short
+
+        panels = canvas.panels(len(self.by_env))
+        for axes, (name, results) in zip(panels, self.by_env.items(), strict=True):
+            results.draw_curves(canvas, axes)
+            axes.set_title(short(name, 28))
+            if (cell := axes.get_subplotspec()) and not cell.is_first_col():
+                axes.set_ylabel("")
+        canvas.legend()

@@ -1,10 +1,9 @@
-"""Regret against the horizon, beside the paper's theorems.
+"""Measure regret against the horizon, beside the paper's theorems.
 
 On the lower-bound problem matched to the horizon, every policy has the slope of Theorem 3, a
 random one included. An upper bound is a claim about the worst problem, so that is what is measured.
 """
 
-import os
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
@@ -12,15 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from typing_extensions import Unpack
 
 from covbandit_gym import arguments
+from covbandit_gym.files import FilePath
 
 from ..reporting.intervals import half_width, mean_interval, standard_error
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded
 from ..running.experiment import Experiment, check_runs, make_env
-from ..running.specs import agent_specs
-from .runs import Point, conduct, execution_for
+from ..running.specs import AgentsLike, agent_specs
+from .runs import ExecutionOptions, Point, execution_for, run_experiments
 
 if TYPE_CHECKING:
     from ..reporting.canvas import Canvas
@@ -32,11 +33,11 @@ PILOT_ROUNDS = 4 * 10**6  # spent on each candidate, in as many seeds as that al
 
 
 class Rates(Presentable):
-    """Worst-case regret at each horizon.
+    """The results of `rates`: each agent's worst-case regret at each horizon.
 
     Attributes:
         regrets: for each agent, an array of seeds by horizons.
-        cells: for each agent, the worst number of cells an axis at each horizon.
+        cells: for each agent, the worst number of cells per axis at each horizon.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Rates(Presentable):
         self.regrets, self.cells, self.references = regrets, cells, references
 
     def theory(self) -> dict[str, np.ndarray]:
-        """The theorems' curves at the horizons, up to constant factors."""
+        """Return the theorems' curves at the horizons, up to constant factors."""
         alpha, beta, dim = (self.problem[name] for name in ("alpha", "beta", "dim"))
         n = self.horizons.astype(float)
         upper = beta * (1 + min(alpha, 1)) / (2 * beta + dim)
@@ -62,7 +63,7 @@ class Rates(Presentable):
         return curves | {"Theorem 3": n ** (1 - beta * (1 + alpha) / (2 * beta + dim))}
 
     def slope(self, agent: str, first: int = 0, last: int = -1) -> tuple[float, float, float]:
-        """(slope, low, high) of log regret on log horizon, by least squares over these horizons."""
+        """Fit log regret to log horizon over these horizons, and return (slope, low, high)."""
         chosen = slice(first, last % len(self.horizons) + 1)
         runs = self.regrets[agent][:, chosen]
         if not runs.mean(axis=0).all():
@@ -71,11 +72,11 @@ class Rates(Presentable):
         slope = float(weights @ np.log(runs.mean(axis=0)))
         # Each horizon has seeds of its own, so the errors are independent.
         error = np.linalg.norm(weights * standard_error(runs) / runs.mean(axis=0))
-        reach = float(half_width(float(error), len(runs)))
-        return slope, slope - reach, slope + reach
+        margin = float(half_width(float(error), len(runs)))
+        return slope, slope - margin, slope + margin
 
     def table(self) -> pd.DataFrame:
-        """A row for each agent and horizon; `local_slope` is from the horizon before."""
+        """Return a row per agent and horizon. `local_slope` is from the horizon before."""
         rows = []
         for agent, runs in self.regrets.items():
             for i, horizon in enumerate(self.horizons):
@@ -138,16 +139,16 @@ class Rates(Presentable):
 
 
 def rates(
-    agents: Any = DEFAULT_AGENTS,
+    agents: AgentsLike = DEFAULT_AGENTS,
     alpha: float = 0.5,
     beta: float = 1.0,
     dim: int = 1,
     horizons: Iterable[int] = DEFAULT_HORIZONS,
     seeds: int = 8,
-    out: str | os.PathLike[str] | None = None,
-    **execution: Any,
+    out: FilePath | None = None,
+    **execution: Unpack[ExecutionOptions],
 ) -> Rates:
-    """Each agent's worst regret over `LowerBoundBandit-v0` with 1, 2, 4, ... cells an axis.
+    """Measure each agent's worst regret on `LowerBoundBandit-v0` with 1, 2, 4, ... cells per axis.
 
     The agent is rebuilt for each horizon. Pilot runs find the worst cell count, and fresh seeds
     then measure it, so that taking a maximum does not bias the figure upwards.
@@ -185,7 +186,7 @@ def rates(
         experiment(n, cells, specs, range(1000, 1000 + min(max(PILOT_ROUNDS // n, 1), seeds)))
         for n, cells in candidates
     ]
-    piloted = dict(zip(candidates, conduct(pilots, out, how), strict=True))
+    piloted = dict(zip(candidates, run_experiments(pilots, out, how), strict=True))
 
     def worst(label: str, n: int) -> int:
         return max(_cell_counts(n, problem), key=lambda m: piloted[n, m].final_regret(label).mean())
@@ -196,7 +197,7 @@ def rates(
         for spec in specs
         for i, n in enumerate(lengths)
     ]
-    measured = iter(conduct(finals, out, how))
+    measured = iter(run_experiments(finals, out, how))
     regrets = {
         spec.label: np.column_stack([next(measured).final_regret(spec.label) for _ in lengths])
         for spec in specs
@@ -205,7 +206,7 @@ def rates(
 
 
 def _cell_counts(horizon: int, problem: dict[str, Any]) -> list[int]:
-    """Powers of two, to the first past the horizon-matched count; finer bumps only cost less."""
+    """List powers of two, to the first past the horizon-matched count; finer bumps cost less."""
     matched: Any = make_env("LowerBoundBandit-v0", horizon=horizon, **problem).problem
     return [2**k for k in range(matched.cells.bit_length() + 1)]
 

@@ -1,12 +1,12 @@
 """The results of one comparison."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from covbandit_gym.files import FilePath
 from covbandit_gym.instances import in_turn, instance_numbers
 
 from ..core.loops.tally import Run, checkpoints
@@ -14,7 +14,7 @@ from ..reporting.intervals import mean_interval
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded, span
 from ..running.libraries import merged
-from ..running.specs import label_among
+from ..running.specs import AgentLike, label_among
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +26,9 @@ FAR = 5  # times the median regret
 
 
 class Results(Presentable):
-    """Runs by agent and seed. Regret is pseudo-regret, and intervals are 95% over seeds.
+    """The results of `compare`: each agent's run on each seed.
+
+    Regret is pseudo-regret, and intervals are 95% over seeds.
 
     Attributes:
         agents: the labels.
@@ -56,23 +58,23 @@ class Results(Presentable):
         self.horizon: int = config["schedule"]["horizon"]
         self.rounds = checkpoints(self.horizon).copy()
 
-    def seeds(self, agent: Any) -> list[int]:
-        """Those on which this agent has a run."""
+    def seeds(self, agent: AgentLike) -> list[int]:
+        """Return the seeds on which this agent has a run."""
         return list(self._runs(agent))
 
-    def instances(self, agent: Any) -> list[int]:
-        """The instance that each seed met, under `instances=`."""
+    def instances(self, agent: AgentLike) -> list[int]:
+        """Return the instance that each seed met, under `instances=`."""
         if not self.config.get("instances"):
             raise ValueError("these runs share one problem; the env had no instances=")
         numbers = instance_numbers(self.config["instances"])
         return [in_turn(numbers, seed) for seed in self._runs(agent)]
 
-    def curves(self, agent: Any) -> np.ndarray:
-        """Cumulative regret, seeds by `rounds`."""
+    def curves(self, agent: AgentLike) -> np.ndarray:
+        """Return the agent's cumulative regret, as an array of seeds by `rounds`."""
         return np.array([run.curve for run in self._runs(agent).values()])
 
-    def final_regret(self, agent: Any) -> np.ndarray:
-        """One value a seed.
+    def final_regret(self, agent: AgentLike) -> np.ndarray:
+        """Return the agent's regret at the horizon, for each seed.
 
         Examples:
             >>> results = agents.compare(agents=["binned-ucb"], seeds=3, horizon=2000, n_jobs=1)
@@ -81,8 +83,8 @@ class Results(Presentable):
         """
         return np.array([run.curve[-1] for run in self._runs(agent).values()])
 
-    def rounds_of(self, agent: Any, seed: int | None = None) -> pd.DataFrame:
-        """Every round of a run made with `record=True`; by default, of the first seed's.
+    def rounds_of(self, agent: AgentLike, seed: int | None = None) -> pd.DataFrame:
+        """Return every round of a run made with `record=True`; by default, the first seed's.
 
         The columns are the covariates, `arm`, its `probability`, `reward`, `regret`, and the
         agent's `diagnostics`.
@@ -108,7 +110,7 @@ class Results(Presentable):
 
     @property
     def versions(self) -> dict[str, str]:
-        """Python and each library that was loaded where a run was made."""
+        """The versions of Python and of each library that was loaded where a run was made."""
         return merged(
             run.versions or self.records[label]["versions"]
             for label, runs in self.runs.items()
@@ -116,11 +118,11 @@ class Results(Presentable):
         )
 
     def name(self, label: str) -> str:
-        """The label, marked if the agent is a reference and not a contestant."""
+        """Return the label, marked if the agent is a reference and not a contestant."""
         return label + REFERENCE_MARK * self.records[label]["reference"]
 
     def table(self) -> pd.DataFrame:
-        """One row an agent, best first. `seconds` is a run's median time.
+        """Return a row per agent, best first. `seconds` is a run's median time.
 
         Examples:
             >>> results = agents.compare(agents=["uniform", "binned-ucb"], seeds=3, n_jobs=1)
@@ -144,8 +146,8 @@ class Results(Presentable):
         table = pd.DataFrame(rows, pd.Index(self.agents, name="agent"), columns)
         return table.sort_values("regret", kind="stable")
 
-    def differences(self, baseline: Any = None) -> pd.DataFrame:
-        """Each agent's regret minus the baseline's, paired by seed. By default, the winner's.
+    def differences(self, baseline: AgentLike | None = None) -> pd.DataFrame:
+        """Return each agent's regret minus the baseline's (or the winner's), paired by seed.
 
         Examples:
             >>> results = agents.compare(agents=["uniform", "binned-ucb"], seeds=3, n_jobs=1)
@@ -167,7 +169,7 @@ class Results(Presentable):
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="agent"), columns)
 
     def winner(self) -> str:
-        """The contestant with the least mean regret."""
+        """Return the label of the contestant with the least mean regret."""
         return str(self.table().sort_values("reference", kind="stable").index[0])
 
     def summary(self) -> pd.DataFrame:
@@ -203,7 +205,7 @@ class Results(Presentable):
         canvas.crop(axes, curves, 1.15 * self._highest_of_interest())
 
     def _highest_of_interest(self) -> float:
-        """The largest final regret, a random arm's and any far above the median apart."""
+        """Return the largest final regret, apart from a random arm's and any outlier's."""
         regrets = self.table()["regret"]
         names = [(self.records[a]["identity"] or {}).get("name", a) for a in regrets.index]
         rest = regrets[(regrets > 0) & (np.array(names) != "uniform")]
@@ -211,8 +213,8 @@ class Results(Presentable):
             return float(regrets.max() or 1)
         return float(rest[rest <= FAR * rest.median()].max())
 
-    def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """Write one self-contained HTML page.
+    def report(self, path: FilePath = "report.html") -> Path:
+        """Write the results as one self-contained HTML page.
 
         Examples:
             >>> results = agents.compare(agents=["binned-ucb"], seeds=2, horizon=200, n_jobs=1)
@@ -236,7 +238,7 @@ class Results(Presentable):
         names = self.config.get("feature_names") or (portrait or {}).get("feature_names")
         return write_page(
             "comparison.html",
-            Path(path),
+            path,
             results=self,
             config=self.config,
             differences=pd.DataFrame(
@@ -250,5 +252,5 @@ class Results(Presentable):
             },
         )
 
-    def _runs(self, agent: Any) -> dict[int, Run]:
+    def _runs(self, agent: AgentLike) -> dict[int, Run]:
         return self.runs[label_among(agent, self.runs)]

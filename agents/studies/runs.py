@@ -1,9 +1,9 @@
-"""From planned experiments to their results: the step that every study shares."""
+"""Run planned experiments and gather their results, as every study does."""
 
-from dataclasses import fields
-from typing import Any
+from typing import Any, TypedDict
 
 from covbandit_gym import arguments
+from covbandit_gym.files import FilePath
 
 from ..running.execution import Execution
 from ..running.experiment import Experiment
@@ -15,7 +15,7 @@ Point = dict[str, Any]  # what sets an experiment apart from the study's others
 
 
 class RunsFailed(RuntimeError):
-    """Some runs raised.
+    """Some runs of a study raised an exception; the others finished.
 
     Attributes:
         results: every run that finished. From `suite`, `sweep` and `rates` it is a `Grid`.
@@ -31,13 +31,24 @@ class RunsFailed(RuntimeError):
         return f"{self.failures[0].message}{more}. The other runs are kept"
 
 
-def execution_for(study: Any, options: dict[str, Any]) -> Execution:
-    valid = [*arguments.keywords(study), *(field.name for field in fields(Execution))]
+class ExecutionOptions(TypedDict, total=False):
+    """The keywords of `compare` that say how to run, which every study takes."""
+
+    n_jobs: int
+    replace: bool
+    scheduler: str | None
+    progress: bool
+
+
+def execution_for(study: Any, options: ExecutionOptions) -> Execution:
+    valid = [*arguments.keywords(study), *arguments.keywords(Execution)]
     arguments.known_keywords(study.__name__, options, valid)
     return Execution(**options)
 
 
-def conduct(plan: list[tuple[Point, Experiment]], out: Any, execution: Execution) -> list[Results]:
+def run_experiments(
+    plan: list[tuple[Point, Experiment]], out: FilePath | None, execution: Execution
+) -> list[Results]:
     points = {experiment: point for point, experiment in plan}
     failed = execution.complete(list(points), out)
     results = [
@@ -47,8 +58,8 @@ def conduct(plan: list[tuple[Point, Experiment]], out: Any, execution: Execution
         return results
     failures = []
     for job, failure in failed:
-        place = "".join(f"{name}={value}: " for name, value in points[job.experiment].items())
-        failures.append(failure._replace(message=place + failure.message))
+        prefix = "".join(f"{name}={value}: " for name, value in points[job.experiment].items())
+        failures.append(failure._replace(message=prefix + failure.message))
     finished = (
         Grid(list(zip(points.values(), results, strict=True)))
         if any(points.values())

@@ -1,7 +1,6 @@
 """Agents' scores on a suite."""
 
 import math
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from covbandit_gym import arguments
+from covbandit_gym.files import FilePath
 
 from ..core.parameters import labelled
 from ..reporting.intervals import half_width
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded, span
-from ..running.specs import label_among
-from .suites.definition import Bench
+from ..running.specs import AgentLike, label_among
+from .suites.definition import Benchmark
 from .trials import log_scores
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
-    """One agent's results. The arrays are seeds by problems, with NaN where it refuses one."""
+    """One agent's results on a suite, as arrays of seeds by problems with NaN for a refusal."""
 
     regrets: np.ndarray
     reference: bool
@@ -34,41 +34,48 @@ class Entry(NamedTuple):
 
 
 class SuiteResults(Presentable):
-    """A score is 100 × regret / a random arm's regret, as a geometric mean over problems.
+    """The results of `suite`: each agent's score on the problems.
+
+    A score is 100 × regret / a random arm's regret, as a geometric mean over problems.
 
     Attributes:
         regrets: for each agent, an array of seeds by problems.
-        fresh: the agents that were run just now; the others' results ship with the package.
+        fresh: the agents that were run just now; the others' results come with the package.
     """
 
     def __init__(
         self,
         about: dict[str, Any],
-        benches: dict[str, Bench],
+        benchmarks: dict[str, Benchmark],
         random_regrets: np.ndarray,
         entries: dict[str, Entry],
         fresh: list[str],
     ) -> None:
-        self.about, self.benches, self.entries, self.fresh = about, benches, entries, fresh
+        self.about, self.benchmarks, self.entries, self.fresh = about, benchmarks, entries, fresh
         self.split, self._random = about["split"], random_regrets
         self.regrets = {label: entry.regrets for label, entry in entries.items()}
         self.references = {label for label, entry in entries.items() if entry.reference}
         self.aspects = [
-            a for a in about["aspects"] if any(a in b.aspects for b in benches.values())
+            a for a in about["aspects"] if any(a in b.aspects for b in benchmarks.values())
         ]
 
-    def score(self, agent: Any, aspect: str | None = None) -> tuple[float, float, float]:
-        """(score, low, high), over all problems, those of one aspect, or the "unseen" ones."""
+    def score(self, agent: AgentLike, aspect: str | None = None) -> tuple[float, float, float]:
+        """Return (score, low, high) over all problems, one aspect's, or the "unseen" ones."""
         return self._score(self._regrets(agent), self._chosen(aspect))
 
-    def ratio(self, agent: Any, other: Any, aspect: str | None = None) -> tuple[float, ...]:
-        """(ratio, low, high) of two scores, paired on the seeds that both have."""
+    def ratio(
+        self, agent: AgentLike, other: AgentLike, aspect: str | None = None
+    ) -> tuple[float, float, float]:
+        """Return (ratio, low, high) of two agents' scores, paired on the seeds that both have."""
         pair, chosen = (self._regrets(agent), self._regrets(other)), self._chosen(aspect)
         ours, theirs = (self._logs(runs[: min(map(len, pair))], chosen) for runs in pair)
         return _jackknife(ours - theirs)
 
     def table(self) -> pd.DataFrame:
-        """`textbook` is the score before tuning, and `microseconds` a round's median time."""
+        """Return a row per agent, best first.
+
+        `textbook` is the score before tuning, and `microseconds` a round's median time.
+        """
         rows, everything = {}, self._chosen(None)
         for label, entry in self.entries.items():
             row: dict[str, Any] = dict(
@@ -89,13 +96,13 @@ class SuiteResults(Presentable):
         return table.sort_values("score", kind="stable")
 
     def problems(self) -> pd.DataFrame:
-        """Mean regret, agents by problems."""
+        """Return the mean regrets, as agents by problems."""
         order = self.table().index
         means = [self.regrets[agent].mean(axis=0) for agent in order]
-        return pd.DataFrame(means, order, list(self.benches))
+        return pd.DataFrame(means, order, list(self.benchmarks))
 
-    def beats(self, agent: Any = "auto") -> pd.DataFrame:
-        """Where a contestant has less regret than this agent: the best one, with a paired ratio."""
+    def beats(self, agent: AgentLike = "auto") -> pd.DataFrame:
+        """List the problems where a contestant beats this agent: the best, and a paired ratio."""
         means = self.problems().drop(index=list(self.references))
         rows = {name: means[name].idxmin() for name in means if means[name].notna().any()}
         found = {name: (best, *self.ratio(best, agent, name)) for name, best in rows.items()}
@@ -125,7 +132,7 @@ class SuiteResults(Presentable):
                 for name, (by, ratio, _, high) in lost.iterrows()
             )
             notes.append(f"Less regret than auto's, with the ratio: {'; '.join(each)}.")
-        if seen := [name for name, bench in self.benches.items() if bench.seen]:
+        if seen := [name for name, benchmark in self.benchmarks.items() if benchmark.seen]:
             notes.append(f"Seen while the built-in agents were developed: {', '.join(seen)}.")
         for label, refused in self.table()["refused"].items():
             if refused:
@@ -149,8 +156,8 @@ class SuiteResults(Presentable):
         axes.set(**{"xscale": "log"} if "x" in canvas.log else {"xlim": (0, None)})
         canvas.legend()
 
-    def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """Write one self-contained HTML page."""
+    def report(self, path: FilePath = "report.html") -> Path:
+        """Write the scores as one self-contained HTML page."""
         from ..reporting.pages import pictures, write_page
 
         paired, table = {}, self.table()
@@ -160,7 +167,7 @@ class SuiteResults(Presentable):
             paired[agent] = pd.DataFrame(rows, columns=["against", "ratio", "95% interval"])
         return write_page(
             "suite.html",
-            Path(path),
+            path,
             results=self,
             version=self.about["version"],
             figure=pictures(self.draw),
@@ -175,14 +182,14 @@ class SuiteResults(Presentable):
     def _name(self, agent: str) -> str:
         return agent + REFERENCE_MARK * (agent in self.references)
 
-    def _regrets(self, agent: Any) -> np.ndarray:
+    def _regrets(self, agent: AgentLike) -> np.ndarray:
         return self.regrets[label_among(agent, self.regrets)]
 
     def _chosen(self, aspect: str | None) -> np.ndarray:
-        marks = [(None, n, *b.aspects, b.seen or "unseen") for n, b in self.benches.items()]
+        marks = [(None, n, *b.aspects, b.seen or "unseen") for n, b in self.benchmarks.items()]
         chosen = np.array([aspect in mark for mark in marks])
         if not chosen.any():
-            arguments.one_of("aspect", aspect, [*self.aspects, *self.benches])
+            arguments.one_of("aspect", aspect, [*self.aspects, *self.benchmarks])
         return chosen
 
     def _score(self, regrets: np.ndarray, chosen: np.ndarray) -> tuple[float, float, float]:
@@ -191,7 +198,7 @@ class SuiteResults(Presentable):
         )
 
     def _logs(self, regrets: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        """On all seeds, then leaving each seed out."""
+        """Return the log score on all seeds, and then with each seed left out."""
         seeds, total = len(regrets), regrets.sum(axis=0)
         means = np.vstack([total / seeds, (total - regrets) / max(seeds - 1, 1)])
         return log_scores(means[:, chosen], self._random[chosen])
@@ -199,6 +206,6 @@ class SuiteResults(Presentable):
 
 def _jackknife(logs: np.ndarray) -> tuple[float, float, float]:
     estimate, left_out = logs[0], logs[1:]
-    reach = half_width(np.sqrt((len(left_out) - 1) * left_out.var()), len(left_out))
-    score, low, high = np.exp([estimate, estimate - reach, estimate + reach]).tolist()
+    margin = half_width(np.sqrt((len(left_out) - 1) * left_out.var()), len(left_out))
+    score, low, high = np.exp([estimate, estimate - margin, estimate + margin]).tolist()
     return score, low, high

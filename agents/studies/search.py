@@ -1,7 +1,8 @@
-"""Optuna's TPE over a space, with the trials kept in a journal."""
+"""Search a space with Optuna's TPE, keeping the trials in a journal."""
 
 import logging
 import math
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,12 +10,15 @@ from typing import Any, NamedTuple
 
 import optuna
 
+from covbandit_gym.files import FilePath, expanded, write_atomically
+
 from ..running.execution import Execution
-from .journal import Journal
+from ..saving.files import Damaged, seal, unseal
 from .spaces import Space
 
 log = logging.getLogger(__name__)
 AT_ONCE, RANDOM_TRIALS = 4, 8  # fixed, so that the search does not depend on the cores
+FORMAT = "covbandit trials", 1
 Settings = dict[str, Any]
 
 
@@ -23,8 +27,57 @@ class Trial(NamedTuple):
     score: float  # NaN if it failed
 
 
+class Journal:
+    """The scores of a search's trials, kept in `folder` if there is one.
+
+    Args:
+        subject: all that settles a trial's score, apart from its settings and the code.
+        source: the digest of the user's code.
+
+    Attributes:
+        scores: for each trial's key, its score and the regret of its first run.
+        stale: the keys that were scored under other code, and have not been replayed since.
+    """
+
+    def __init__(
+        self, folder: FilePath | None, subject: dict[str, Any], source: str | None, replace: bool
+    ) -> None:
+        self._path = None if folder is None else expanded(folder) / "trials.jsonl"
+        self._subject, self._replace = subject | {"source": source}, replace
+        self.scores, self.stale = dict[str, list[float]](), set[str]()
+        if self._path and self._path.exists():
+            try:
+                stored = unseal(*FORMAT, self._path.read_bytes(), self._path)[1]
+            except Damaged as error:
+                self.outdate(f"damaged trials ({error})")
+                return
+            self.scores, is_same = stored["scores"], stored["subject"]["source"] == source
+            self.stale = set(stored.get("stale", ()) if is_same else self.scores)
+            if changed := [key for key in subject if stored["subject"].get(key) != subject[key]]:
+                self.outdate(f"trials of another search (it differs in: {', '.join(changed)})")
+
+    def add(self, scores: dict[str, list[float]]) -> None:
+        self.scores, self.stale = self.scores | scores, self.stale - scores.keys()
+        if self._path and scores:
+            content = {"subject": self._subject, "scores": self.scores, "stale": sorted(self.stale)}
+            write_atomically(self._path, seal(*FORMAT, content))
+
+    def outdate(self, reason: str) -> None:
+        assert self._path
+        if not self._replace:
+            raise ValueError(
+                f"{self._path.parent} holds {reason}. Choose another out folder, or pass "
+                "replace=True (--replace) to move them aside"
+            )
+        aside = self._path.rename(self._path.with_name(f"replaced-{time.time_ns()}.jsonl"))
+        log.info("Moved to %s: %s.", aside, reason)
+        self.scores, self.stale = {}, set()
+
+
 class Search:
-    """`run(settings, seeds)` gives for each setting the error that it met, or its score and the
+    """A search for the settings with the least score.
+
+    `run(settings, seeds)` gives for each setting the error that it met, or its score and the
     regret of its first run. `run(settings, seeds, first_only=True)` makes only that run.
     """
 
@@ -35,19 +88,20 @@ class Search:
     def trials(
         self, first: Settings | None, count: int, seeds: range, how: Execution
     ) -> list[Trial]:
-        """The sampler is seeded, so a resumed search asks again for the trials in the journal."""
-        laws, made = self._space.distributions, list[Trial]()
+        """Make `count` trials. The sampler is seeded, so a resumed search asks for the same."""
+        distributions, made = self._space.distributions, list[Trial]()
         with _quiet_optuna(), how.progress_bar() as bar:
             sampler = optuna.samplers.TPESampler(
                 seed=0, n_startup_trials=RANDOM_TRIALS, multivariate=True, constant_liar=False
             )
             study, task = optuna.create_study(sampler=sampler), bar.add_task("trials", total=count)
-            if place := first and self._space.place_of(first):
-                study.enqueue_trial(place)
+            if enqueued := first and self._space.to_optuna(first):
+                study.enqueue_trial(enqueued)
             while len(made) < count:
-                given = [] if made or place or first is None else [first]  # outside the space
+                given = [] if made or enqueued or first is None else [first]  # outside the space
                 asked = [
-                    study.ask(laws) for _ in range(min(AT_ONCE, count - len(made)) - len(given))
+                    study.ask(distributions)
+                    for _ in range(min(AT_ONCE, count - len(made)) - len(given))
                 ]
                 settings = given + [self._space.values(trial.params) for trial in asked]
                 settings[0] = settings[0] if made or first is None else first
@@ -62,6 +116,7 @@ class Search:
         return made
 
     def scored(self, settings: list[Settings], seeds: range, must_succeed: bool) -> list[Trial]:
+        """Score these settings, from the journal where a replay shows that it is current."""
         keys = [f"{self._space.key(values)} {seeds}" for values in settings]
         keyed, journal = dict(zip(keys, settings, strict=True)), self._journal
         stored = [key for key in keyed if key in self._unchecked and key not in journal.stale]

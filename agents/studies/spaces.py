@@ -21,7 +21,10 @@ FORMS = '(low, high), (low, high, "log" or "linear"), a range or a list of choic
 
 
 class Space:
-    """A pair is whole numbers if both ends are, and logarithmic if it spans a factor of ten."""
+    """The ranges and choices of the parameters that a search varies.
+
+    A pair is whole numbers if both ends are, and logarithmic if it spans a factor of ten.
+    """
 
     def __init__(self, spec: AgentSpec, space: Any) -> None:
         if space is None:
@@ -37,7 +40,7 @@ class Space:
         if both := spec.parameters.keys() & space.keys():
             raise ValueError(f"{spec.label} fixes {', '.join(both)}, which the space varies")
         spec.with_parameters(dict(space))  # refuses a name that the agent lacks
-        # Optuna takes only plain choices, so it is given their places.
+        # Optuna takes only plain choices, so it is given their indices.
         self.choices = {name: form for name, form in space.items() if isinstance(form, list)}
         self.distributions = {name: _distribution(name, form) for name, form in space.items()}
 
@@ -48,32 +51,41 @@ class Space:
         }
 
     def key(self, values: dict[str, Any]) -> str:
-        """Text that tells settings apart, even choices that print alike."""
-        places = [
+        """Return text that tells settings apart, even choices that print alike."""
+        indices = [
             i for k, own in self.choices.items() for i, v in enumerate(own) if v is values.get(k)
         ]
-        return f"{labelled(values)} {places}"
+        return f"{labelled(values)} {indices}"
 
-    def place_of(self, values: dict[str, Any]) -> dict[str, Any] | None:
-        """The inverse; None for a point outside the space."""
+    def to_optuna(self, values: dict[str, Any]) -> dict[str, Any] | None:
+        """Return settings as Optuna would draw them, or None if they are outside the space."""
         drawn = {}
-        for name, law in self.distributions.items():
+        for name, distribution in self.distributions.items():
             value = values.get(name)
             try:
                 drawn[name] = self.choices[name].index(value) if name in self.choices else value
-                if not law._contains(law.to_internal_repr(drawn[name])):
+                if not distribution._contains(distribution.to_internal_repr(drawn[name])):
                     return None
             except (ValueError, TypeError):
                 return None
         return drawn
 
     def _short(self, name: str, value: Any) -> Any:
-        """Three digits, or more in a narrow range, so that a paper can print the very setting."""
-        law = self.distributions[name]
-        if not isinstance(law, FloatDistribution) or law.step or law.single():
+        """Round to three digits, or more in a narrow range, so a paper can print the setting."""
+        distribution = self.distributions[name]
+        if (
+            not isinstance(distribution, FloatDistribution)
+            or distribution.step
+            or distribution.single()
+        ):
             return value
-        narrowness = math.log10(max(abs(law.low), abs(law.high)) / (law.high - law.low))
-        return min(max(float(f"{value:.{3 + round(narrowness)}g}"), law.low), law.high)
+        narrowness = math.log10(
+            max(abs(distribution.low), abs(distribution.high))
+            / (distribution.high - distribution.low)
+        )
+        return min(
+            max(float(f"{value:.{3 + round(narrowness)}g}"), distribution.low), distribution.high
+        )
 
 
 def _distribution(name: str, form: Any) -> BaseDistribution:

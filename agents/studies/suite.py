@@ -1,39 +1,40 @@
 """Score agents on a suite, beside the stored results of the built-in ones."""
 
 import logging
-import os
 from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from typing_extensions import Unpack
 
 from covbandit_gym import arguments
+from covbandit_gym.files import FilePath
 
 from ..running.experiment import check_runs
 from ..running.libraries import core_versions
-from ..running.specs import agent_specs
-from .runs import conduct, execution_for
+from ..running.specs import AgentsLike, EnvLike, EnvsLike, agent_specs
+from .runs import ExecutionOptions, execution_for, run_experiments
 from .scores import Entry, SuiteResults
 from .suites import LATEST, stored, suite_named
-from .suites.definition import FIRST_SEED, Bench, Suite
-from .trials import Plan, own_benches, random_regrets
+from .suites.definition import FIRST_SEED, Benchmark, Suite
+from .trials import Plan, own_benchmarks, random_regrets
 
 log = logging.getLogger(__name__)
 SEEDS, QUICK_SEEDS = 10, 3
 
 
 def suite(
-    agents: Any = (),
+    agents: AgentsLike = (),
     split: str = "test",
     seeds: int | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
     *,
     version: str = LATEST,
-    problems: Any = None,
+    problems: EnvLike | EnvsLike | None = None,
     quick: bool = False,
     horizon: int | None = None,
-    **execution: Any,
+    **execution: Unpack[ExecutionOptions],
 ) -> SuiteResults:
     """Run the agents on every problem of the suite; with none, just show the leaderboard.
 
@@ -60,31 +61,31 @@ def suite(
         raise ValueError("quick picks test problems itself, so leave out problems and split")
     seeds = (QUICK_SEEDS if quick else SEEDS) if seeds is None else seeds
     numbers = range(first, first + arguments.integer("seeds", seeds, 1, 100))
-    wanted = definition.quick if quick else problems
+    wanted: Any = definition.quick if quick else problems
     wanted = [wanted] if isinstance(wanted, str | gym.Env) else wanted
     is_own = isinstance(wanted, Mapping) or not all(map(_is_name, wanted or ()))
     specs = agent_specs(agents) if agents or is_own else []
     if is_own:
-        benches, entries = own_benches(wanted, {"horizon": horizon}), {}
-        check_runs(problems=len(benches), agents=len(specs), seeds=len(numbers))
-        random = random_regrets(benches, numbers, how)
+        benchmarks, entries = own_benchmarks(wanted, {"horizon": horizon}), {}
+        check_runs(problems=len(benchmarks), agents=len(specs), seeds=len(numbers))
+        random = random_regrets(benchmarks, numbers, how)
     elif horizon is not None:
         raise ValueError("the suite's problems have their own horizons; leave out horizon")
     else:
-        benches = _picked(definition, split, wanted)
-        columns = [list(definition.splits[split]).index(name) for name in benches]
+        benchmarks = _picked(definition, split, wanted)
+        columns = [list(definition.splits[split]).index(name) for name in benchmarks]
         board = stored(version)
         entries = {label: _entry(e, columns) for label, e in board[split].items()}
         random = np.array(board["random"][split])[columns]
     versions = core_versions()
     if specs:
-        plan = Plan(benches, specs, numbers, out)
+        plan = Plan(benchmarks, specs, numbers, out)
         for spec in specs:
-            if error := plan.total_refusal(spec.label):
-                raise error
-            for name, error in plan.refusals[spec.label].items():
+            for name, error in (refusals := plan.refusals[spec.label]).items():
+                if len(refusals) == len(benchmarks):
+                    raise error
                 log.warning("%s counts as a random arm's: %s", name, error)
-        for results in conduct(plan.points(), out, how):
+        for results in run_experiments(plan.points(), out, how):
             versions = versions | results.versions
         for spec in specs:
             if spec.label in entries and entries[spec.label].trials:
@@ -98,22 +99,24 @@ def suite(
         "first seed": first,
         "versions": versions,
     }
-    return SuiteResults(about, benches, random, entries, [spec.label for spec in specs])
+    return SuiteResults(about, benchmarks, random, entries, [spec.label for spec in specs])
 
 
 def _is_name(problem: Any) -> bool:
     return isinstance(problem, str) and "-v" not in problem  # as an env's id has
 
 
-def _picked(definition: Suite, split: str, wanted: Any) -> dict[str, Bench]:
-    benches = definition.splits[split]
+def _picked(definition: Suite, split: str, wanted: Any) -> dict[str, Benchmark]:
+    benchmarks = definition.splits[split]
     if wanted is None:
-        return benches
-    marks = {name: (name, *bench.aspects) for name, bench in benches.items()}
+        return benchmarks
+    marks = {name: (name, *benchmark.aspects) for name, benchmark in benchmarks.items()}
     valid = dict.fromkeys(mark for own in marks.values() for mark in own)
     for name in wanted or [wanted]:
         arguments.one_of("each of problems", name, valid)
-    return {name: bench for name, bench in benches.items() if set(marks[name]) & set(wanted)}
+    return {
+        name: benchmark for name, benchmark in benchmarks.items() if set(marks[name]) & set(wanted)
+    }
 
 
 def _entry(fields: dict[str, Any], columns: list[int]) -> Entry:

@@ -1,37 +1,39 @@
 """Comparisons over a grid of env or agent parameters."""
 
 import itertools
-import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace as renamed
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
+from typing_extensions import Unpack
 
 from covbandit_gym import arguments
+from covbandit_gym.files import FilePath
 
 from ..core.parameters import labelled, named
 from ..running.experiment import Experiment, check_runs, env_with, seed_list
-from ..running.specs import AgentSpec, agent_specs
+from ..running.specs import AgentsLike, AgentSpec, EnvLike, agent_specs
 from ..running.store import safe_name
 from .grid import Grid
-from .runs import Point, conduct, execution_for
+from .runs import ExecutionOptions, Point, execution_for, run_experiments
 
 MAX_POINTS = 10_000
 FEEDBACK = ("delay", "batch")
 
 
 def sweep(
-    env: Any,
-    agents: Any,
+    env: EnvLike | Callable[..., gym.Env[Any, Any]],
+    agents: AgentsLike,
     grid: Mapping[str, Any],
     seeds: int | Iterable[int] = 10,
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
-    **execution: Any,
+    **execution: Unpack[ExecutionOptions],
 ) -> Grid:
     """Compare the agents at every combination of the grid's values.
 
@@ -81,12 +83,12 @@ def sweep(
         for name, (shown, variants) in groups.items():
             folder = None if out is None else Path(out) / safe_name(name)
             plan.append((shown, Experiment(made, variants, seeds, out=folder, **feedback)))
-    results = conduct(plan, out, how)
+    results = run_experiments(plan, out, how)
     return Grid([(point, found) for (point, _), found in zip(plan, results, strict=True)])
 
 
 def _points(grid: Mapping[str, Any], prefix: str = "") -> list[tuple[Point, Point]]:
-    """Each combination of values, with their names."""
+    """List each combination of the grid's values, with their names."""
     axes = {}
     for name, values in grid.items():
         is_list = isinstance(values, Iterable) and not isinstance(values, str)
@@ -111,7 +113,7 @@ def _combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
 
 
 def _distinct_names(values: list[Any]) -> list[str]:
-    """Two lambdas, or two arrays that print alike, must not share a folder."""
+    """Name each value apart, as two lambdas or arrays that print alike must not share a folder."""
     seen: Counter[str] = Counter()
     names = []
     for name in map(named, values):

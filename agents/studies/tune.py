@@ -2,17 +2,18 @@
 
 import logging
 import math
-import os
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from inspect import Parameter
 from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
 from covbandit_gym import arguments
+from covbandit_gym.files import FilePath
 from covbandit_gym.problem import Problem, family_of
 
 from ..core.envs import bandit_in, instances_of
@@ -22,15 +23,14 @@ from ..running.execution import Execution
 from ..running.experiment import check_runs, env_with, named_envs
 from ..running.records import agent_record
 from ..running.sources import source_digest
-from ..running.specs import AgentSpec
+from ..running.specs import AgentLike, AgentSpec, EnvLike, EnvsLike
 from ..running.store import sole_writer
-from .journal import Journal
-from .runs import execution_for
-from .search import Search, Trial
+from .runs import ExecutionOptions, execution_for
+from .search import Journal, Search, Trial
 from .spaces import Space
 from .suites import LATEST, stored, suite_named
-from .suites.definition import FIRST_SEED, Bench
-from .trials import Plan, log_scores, own_benches, random_regrets
+from .suites.definition import FIRST_SEED, Benchmark
+from .trials import Plan, log_scores, own_benchmarks, random_regrets
 from .tuned import Tuned
 
 log = logging.getLogger(__name__)
@@ -40,24 +40,25 @@ FINAL = 4  # one trial in so many is run again, on so many times the seeds
 
 
 def tune(
-    agent: Any,
-    env: Any = "NonparamBandit-v0",
+    agent: AgentLike,
+    env: EnvLike | EnvsLike = "NonparamBandit-v0",
     trials: int = TRIALS,
     seeds: int | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
     *,
     space: Mapping[str, Any] | None = None,
     start: Mapping[str, Any] | None = None,
     horizon: int | None = None,
-    instances: Any = None,
+    instances: int | Iterable[int] | None = None,
     delay: int = 0,
-    batch: Any = 1,
-    **execution: Any,
+    batch: int | Iterable[int] = 1,
+    **execution: Unpack[ExecutionOptions],
 ) -> Tuned:
-    """Search for the least regret, with Optuna's TPE. The result does not depend on `n_jobs`.
+    """Search for an agent's settings with the least regret, by Optuna's TPE.
 
     The best quarter of the trials then run on four times as many new seeds, which decide. The
-    suite, whose many problems even out the luck, has no such final.
+    suite, whose many problems even out the luck, has no such final. The result does not depend
+    on `n_jobs`.
 
     Args:
         agent: as for `compare`. Parameters that it is given stay fixed.
@@ -88,24 +89,22 @@ def tune(
     if is_suite:
         if instances is not None or options != {"horizon": None, "delay": 0, "batch": 1}:
             raise ValueError("the suite sets its own horizon, instances, delay and batch")
-        benches, numbers = suite_named(LATEST).splits["tune"], range(seeds)
+        benchmarks, numbers = suite_named(LATEST).splits["tune"], range(seeds)
         random = np.array(stored(LATEST)["random"]["tune"])
     else:
         envs = named_envs(env) if isinstance(env, Mapping | list | tuple) else {"env": env}
         check_runs(envs=len(envs), trials=trials, seeds=seeds)  # the final holds so many at once
-        benches = own_benches(
+        benchmarks = own_benchmarks(
             {k: _held_out(e, (1 + FINAL) * seeds, instances) for k, e in envs.items()}, options
         )
         numbers = range(HELD_OUT, HELD_OUT + seeds)
-        random = random_regrets(benches, numbers, how)
+        random = random_regrets(benchmarks, numbers, how)
     first = _starting_point(spec, searched, space is None, start)
     record = agent_record(spec)
     subject = {key: record[key] for key in ("label", "revision")} | options
     subject |= {"seeds": str(numbers), "envs": [float(f"{regret:.9g}") for regret in random]}
-    with ExitStack() as stack:
-        if out is not None:
-            stack.enter_context(sole_writer(out, []))
-        run = partial(_scores, spec, benches, random, is_suite, replace(how, progress=False))
+    with nullcontext() if out is None else sole_writer(out, []):
+        run = partial(_scores, spec, benchmarks, random, is_suite, replace(how, progress=False))
         source = source_digest(spec.factory, spec.parameters | searched.choices) if out else None
         search = Search(searched, run, Journal(out, subject, source, how.replace))
         made = search.trials(first, trials if searched.distributions else 1, numbers, how)
@@ -121,7 +120,7 @@ def tune(
 
 
 def _finalists(made: list[Trial], space: Space) -> list[int]:
-    """A few seeds favour settings that explore too little and only rarely pay for it."""
+    """Pick the best trials to run again, as a few seeds favour settings that explore too little."""
     ranked = sorted((trial.score, i) for i, trial in enumerate(made) if not math.isnan(trial.score))
     distinct = {space.key(made[i].settings): i for _, i in ranked}
     return list(distinct.values())[: len(made) // FINAL]
@@ -142,17 +141,17 @@ def _held_out(env: Any, count: int, instances: Any) -> Any:
 
 
 def _starting_point(spec: AgentSpec, space: Space, is_declared: bool, start: Any) -> Any:
-    """The defaults, unless the agent lacks one, or the caller's own space leaves them out."""
+    """Return the agent's defaults, unless it lacks one or the caller's space leaves them out."""
     first = {k: v for k, v in defaults_of(spec.factory).items() if k in space.distributions}
     first |= dict(start or {})
     if any(value is Parameter.empty for value in first.values()):
         return None
-    return first if is_declared or start or space.place_of(first) is not None else None
+    return first if is_declared or start or space.to_optuna(first) is not None else None
 
 
 def _scores(
     spec: AgentSpec,
-    benches: dict[str, Bench],
+    benchmarks: dict[str, Benchmark],
     random: np.ndarray,
     may_refuse: bool,
     how: Execution,
@@ -160,21 +159,21 @@ def _scores(
     seeds: range,
     first_only: bool = False,
 ) -> list[Any]:
-    """What `Search` asks for."""
+    """Run each of the settings, as the `run` function of a `Search`."""
     if not settings:
         return []
     if first_only:
-        benches, random, seeds = dict(list(benches.items())[:1]), random[:1], seeds[:1]
+        benchmarks, random, seeds = dict(list(benchmarks.items())[:1]), random[:1], seeds[:1]
     specs = [spec.with_parameters(values) for values in settings]
     specs = [replace(one, label=one.label + " " * i) for i, one in enumerate(specs)]  # all distinct
-    plan = Plan(benches, specs, seeds)
+    plan = Plan(benchmarks, specs, seeds)
     failures, scores = plan.complete(how), list[Any]()
     for one in specs:
-        refusals, regrets = list(plan.refusals[one.label].values()), plan.outcome(one.label).regrets
+        refusals, regrets = list(plan.refusals[one.label].values()), plan.outcome(one.label)[0]
         if failure := failures.get(one.label):
             scores.append(error := RuntimeError(failure.message))
             error.__cause__ = RuntimeError(f"in the run:\n{failure.traceback}")
-        elif refusals and not first_only and (not may_refuse or len(refusals) == len(benches)):
+        elif refusals and not first_only and (not may_refuse or len(refusals) == len(benchmarks)):
             scores.append(refusals[0])
         else:
             score = math.exp(log_scores(regrets.mean(axis=0), random))

@@ -1,4 +1,4 @@
-"""What a search found."""
+"""The results of a search for an agent's settings."""
 
 from typing import TYPE_CHECKING
 
@@ -19,15 +19,15 @@ SHOWN = 10
 
 
 class Tuned(Presentable):
-    """The best of the trials.
+    """The results of `tune`: the best settings, and every trial.
 
     Attributes:
-        params: its parameters, with any that were fixed.
-        agent: it, for `compare`, `suite`, `sweep` and `make`.
+        params: the best parameters, with any that were fixed.
+        agent: the agent with those parameters, for `compare`, `suite`, `sweep` and `make`.
         score: 100 × its regret / a random arm's, where it was tuned. Being a minimum, it flatters.
-        trials: a DataFrame of them all. A failed one scores NaN.
+        trials: a DataFrame of all trials. A failed one scores NaN.
             `final` is the score of the best few on new seeds.
-        seeds: those that were tuned on.
+        seeds: the seeds that were tuned on.
     """
 
     def __init__(
@@ -49,11 +49,11 @@ class Tuned(Presentable):
         self.params = dict(self.agent.parameters)
 
     def table(self) -> pd.DataFrame:
-        """Every trial, best first."""
+        """Return a row per trial, best first."""
         return self.trials.sort_values(["final", "score"], kind="stable")
 
     def summary(self) -> pd.DataFrame:
-        """The best few, and the first."""
+        """Return the best few trials and the first one, as text."""
         table = self.table()
         table = table[(np.arange(len(table)) < SHOWN) | (table.index == 0)]
         text = table[self._parameters].map(named).replace(["nan", "None"], "default")
@@ -63,20 +63,20 @@ class Tuned(Presentable):
         return text.reset_index()
 
     def draw(self, canvas: "Canvas") -> None:
-        """Each trial's score against each parameter."""
+        """Draw each trial's score against each parameter."""
         from ..reporting.plots import short
 
         names, table = self._parameters or ["trial"], self.table().reset_index()
         for axes, name in zip(canvas.panels(len(names)), names, strict=True):
-            law = self._space.distributions.get(name)
-            is_choice = law is not None and not hasattr(law, "log")
+            distribution = self._space.distributions.get(name)
+            is_choice = distribution is not None and not hasattr(distribution, "log")
             x = table[name].map(lambda v: short(named(v), 12)) if is_choice else table[name]
             x = x if is_choice else pd.to_numeric(x, errors="coerce")
             axes.plot(x, table["score"], "o", ms=3, c=canvas.style("trial")["color"], label="trial")
             best = canvas.style("best")["color"]
             axes.plot(x[:1], table["score"][:1], "*", ms=11, c=best, label="best")
             axes.set(xlabel=short(name), ylabel="score")
-            if getattr(law, "log", False):
+            if getattr(distribution, "log", False):
                 axes.set_xscale("log")
             axes.set(**{"yscale": "log"} if "y" in canvas.log else {"ylim": (0, None)})
         canvas.legend()

@@ -18,9 +18,10 @@ def suite_named(version: str) -> Suite:
 
 
 def stored(version: str) -> dict[str, Any]:
-    """{split: {agent: entry}}. An entry has "regrets", seeds by problems, and "reference".
+    """Return a suite's stored results, as {split: {agent: entry}}.
 
-    Under "random" is each split's list of `Bench.random_regret`, which spares building the envs.
+    An entry has "regrets", seeds by problems, and "reference". Under "random" is each split's list
+    of `Benchmark.random_regret`, which spares building the envs.
     """
     file = resources.files(__package__) / f"{version}.jsonl"
     return dict(unseal(*FORMAT, file.read_bytes(), file)[1])

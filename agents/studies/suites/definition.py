@@ -1,4 +1,4 @@
-"""What a suite is made of."""
+"""A suite is made of benchmark problems, in a tuning split and a test split."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,8 +11,8 @@ FIRST_SEED = {"test": 100, "tune": 0}
 
 
 @dataclass(frozen=True)
-class Bench:
-    """One problem. `options` go to `compare`; `seen` marks one that agents were developed on."""
+class Benchmark:
+    """One problem of a suite. `options` go to `compare`; agents were developed on a `seen` one."""
 
     make: Callable[[], Any]
     aspects: tuple[str, ...] = ()
@@ -24,12 +24,12 @@ class Bench:
         return self.make()
 
     def random_regret(self) -> float:
-        """A random arm's expected regret, on one episode's covariates."""
+        """Return a random arm's expected regret, on one episode's covariates."""
         means = draw(self.env.problem, 0, 0, self.env.horizon).means
         return float((means.max(axis=1) - means.mean(axis=1)).sum())
 
 
 class Suite(NamedTuple):
-    splits: dict[str, dict[str, Bench]]
+    splits: dict[str, dict[str, Benchmark]]
     aspects: tuple[str, ...]
     quick: tuple[str, ...]  # the names of a few test problems that span the aspects

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from .definition import FIRST_SEED, Bench, Suite
+from .definition import FIRST_SEED, Benchmark, Suite
 
 HORIZON = 20_000
 Means = Callable[[np.ndarray], np.ndarray]
@@ -65,7 +65,7 @@ def _waves(seed: int, axes: list[int], n_arms: int, frequency: float, x: np.ndar
 
 
 def _disguised(means: Means, x: np.ndarray) -> np.ndarray:
-    """A relative for tuning: the axes reversed, flipped, cropped and bent; the arms reversed."""
+    """Vary means for tuning: the axes reversed, flipped, cropped and bent; the arms reversed."""
     return means(0.05 + 0.9 * (1 - x[:, ::-1]) ** 1.25)[:, ::-1]
 
 
@@ -120,8 +120,8 @@ PROBLEMS = REFERENCE_PROBLEMS | {
 ASPECTS = ("smooth", "rough", "margin", "dimension", "arms", "noise", "rare", "drift")
 
 
-def _benches(split: str) -> dict[str, Bench]:
-    return {name: Bench(partial(p.make, split), p.aspects) for name, p in PROBLEMS.items()}
+def _benchmarks(split: str) -> dict[str, Benchmark]:
+    return {name: Benchmark(partial(p.make, split), p.aspects) for name, p in PROBLEMS.items()}
 
 
-SUITE = Suite({split: _benches(split) for split in FIRST_SEED}, ASPECTS, (*REFERENCE_PROBLEMS,))
+SUITE = Suite({split: _benchmarks(split) for split in FIRST_SEED}, ASPECTS, (*REFERENCE_PROBLEMS,))

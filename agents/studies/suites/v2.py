@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 from scipy.special import expit
 
-from .definition import Bench, Suite
+from .definition import Benchmark, Suite
 
 HORIZON = 10_000
 ROWS = {"mushroom": 8124, "satimage": 6435, "spambase": 4601}  # of the tables that are shorter
@@ -56,32 +56,32 @@ def _terraces(x: np.ndarray) -> np.ndarray:
     return np.where(steps % 3 == np.arange(3), 0.7, 0.45)
 
 
-def _bench(aspects: str, family: str, feedback: Any = None, **parameters: Any) -> Bench:
+def _benchmark(aspects: str, family: str, feedback: Any = None, **parameters: Any) -> Benchmark:
     parameters.setdefault("horizon", HORIZON)
     make = partial(gym.make, f"{family}Bandit-v0", **parameters)
-    return Bench(make, tuple(aspects.split()), feedback or {}, seen=family == "Dataset")
+    return Benchmark(make, tuple(aspects.split()), feedback or {}, seen=family == "Dataset")
 
 
-def _tables(*names: str) -> dict[str, Bench]:
-    return {n: _bench("tables", "Dataset", name=n, horizon=ROWS.get(n, HORIZON)) for n in names}
+def _tables(*names: str) -> dict[str, Benchmark]:
+    return {n: _benchmark("tables", "Dataset", name=n, horizon=ROWS.get(n, HORIZON)) for n in names}
 
 
-def _field(aspects: str, instance: int, feedback: Any = None, **parameters: Any) -> Bench:
-    return _bench(aspects, "Field", feedback, instance=instance, **parameters)
+def _field(aspects: str, instance: int, feedback: Any = None, **parameters: Any) -> Benchmark:
+    return _benchmark(aspects, "Field", feedback, instance=instance, **parameters)
 
 
 TEST = {
     "smooth_line": _field("smooth", 82_001, dim=1, n_arms=3, beta=3.0, length_scale=0.08),
     "smooth_cube": _field("smooth", 82_002, dim=3, n_arms=3, beta=2.5),
-    "branin": _bench("smooth", "Custom", means=_branin, dim=2),
-    "spiral": _bench("smooth", "Custom", means=_spiral, dim=2, noise="gaussian", sigma=0.5),
+    "branin": _benchmark("smooth", "Custom", means=_branin, dim=2),
+    "spiral": _benchmark("smooth", "Custom", means=_spiral, dim=2, noise="gaussian", sigma=0.5),
     "rough_plane": _field("rough", 82_003, beta=0.6, length_scale=0.2),
-    "doppler": _bench("rough", "Custom", means=_doppler),
-    "checkers": _bench("rough", "Custom", means=_checkers, dim=2),
+    "doppler": _benchmark("rough", "Custom", means=_doppler),
+    "checkers": _benchmark("rough", "Custom", means=_checkers, dim=2),
     "thin_margin": _field("margin", 82_004, dim=2, alpha=0.5, length_scale=0.25),
-    "wide_margin": _bench("margin", "Nonparam", instance=82_005, alpha=1.6, beta=0.6, n_arms=3),
-    "friedman": _bench("dimension", "Custom", means=_friedman, dim=10),
-    "logistic": _bench("dimension", "Custom", means=partial(_logistic, 82, 5, 0), dim=20),
+    "wide_margin": _benchmark("margin", "Nonparam", instance=82_005, alpha=1.6, beta=0.6, n_arms=3),
+    "friedman": _benchmark("dimension", "Custom", means=_friedman, dim=10),
+    "logistic": _benchmark("dimension", "Custom", means=partial(_logistic, 82, 5, 0), dim=20),
     "field_dim7": _field("dimension", 82_006, dim=7, n_arms=3),
     "three_of_24": _field("dimension", 82_007, dim=24, relevant=3, length_scale=0.35),
     "curve_in_10": _field("manifold", 82_008, dim=10, manifold=1, n_arms=3, length_scale=0.08),
@@ -90,33 +90,33 @@ TEST = {
     "thirty_arms": _field("arms", 82_011, dim=1, n_arms=30, length_scale=0.2),
     "heavy_tails": _field("noise", 82_012, n_arms=3, length_scale=0.25, noise="student-t"),
     "rare_sales": _field("noise", 82_013, length_scale=0.3, noise="zero-inflated", sigma=0.8),
-    "rare_clicks": _bench("noise", "Ad", instance=82_014, dim=4, n_arms=5),
-    "switch": _bench("drift", "Drifting", instance=82_015, changes=1, n_arms=3),
-    "slide": _bench("drift", "Drifting", instance=82_016, drift="gradual", changes=1, beta=0.8),
+    "rare_clicks": _benchmark("noise", "Ad", instance=82_014, dim=4, n_arms=5),
+    "switch": _benchmark("drift", "Drifting", instance=82_015, changes=1, n_arms=3),
+    "slide": _benchmark("drift", "Drifting", instance=82_016, drift="gradual", changes=1, beta=0.8),
     "even_batches": _field("batches", 82_017, {"batch": 500}, n_arms=3, length_scale=0.25),
     "four_batches": _field("batches", 82_018, {"batch": (200, 800, 3000)}, dim=4),
-    "wheel": _bench("wheel", "Wheel", delta=0.9),
+    "wheel": _benchmark("wheel", "Wheel", delta=0.9),
 } | _tables("shuttle", "mushroom", "magic", "adult", "pendigits", "letter", "satimage", "spambase")
 
 TUNE = {
     "tune_line": _field("smooth", 41_001, dim=1, length_scale=0.06),
     "tune_plane": _field("smooth", 41_002, n_arms=4, beta=3.0, length_scale=0.2),
     "tune_rough": _field("rough", 41_003, dim=1, beta=0.5, length_scale=0.1),
-    "tune_terraces": _bench("rough", "Custom", means=_terraces, dim=2),
-    "tune_margin": _bench("margin", "Nonparam", instance=41_004, alpha=0.6),
+    "tune_terraces": _benchmark("rough", "Custom", means=_terraces, dim=2),
+    "tune_margin": _benchmark("margin", "Nonparam", instance=41_004, alpha=0.6),
     "tune_dim5": _field("dimension", 41_005, dim=5, n_arms=4, noise="gaussian"),
     "tune_sparse": _field("dimension", 41_006, dim=12, relevant=2, length_scale=0.3),
     "tune_manifold": _field("manifold", 41_007, dim=8, manifold=2, n_arms=3, length_scale=0.25),
     "tune_arms": _field("arms", 41_008, n_arms=12, length_scale=0.3),
     "tune_tails": _field("noise", 41_009, dim=3, noise="student-t", sigma=0.4),
-    "tune_clicks": _bench("noise", "Custom", means=partial(_logistic, 41, 4, -2.5), dim=6),
-    "tune_drift": _bench("drift", "Drifting", instance=41_010, changes=2),
+    "tune_clicks": _benchmark("noise", "Custom", means=partial(_logistic, 41, 4, -2.5), dim=6),
+    "tune_drift": _benchmark("drift", "Drifting", instance=41_010, changes=2),
     "tune_batches": _field("batches", 41_011, {"batch": 300}, dim=3, n_arms=3),
 } | _tables("segment", "chess", "vehicle")
 
 SUITE = Suite(
     {"test": TEST, "tune": TUNE},
-    (*dict.fromkeys(aspect for bench in TEST.values() for aspect in bench.aspects),),
+    (*dict.fromkeys(aspect for benchmark in TEST.values() for aspect in benchmark.aspects),),
     (
         *("smooth_line", "checkers", "thin_margin", "friedman", "curve_in_10"),
         *("ten_arms", "heavy_tails", "switch", "even_batches", "magic"),

@@ -42,8 +42,8 @@ def test_tuning_problems_differ_from_test_problems():
 @pytest.mark.slow
 @pytest.mark.parametrize("version", SUITES)
 def test_the_stored_regrets_of_a_random_arm_are_not_stale(version):
-    for split, benches in SUITES[version].splits.items():
-        found = [bench.random_regret() for bench in benches.values()]
+    for split, benchmarks in SUITES[version].splits.items():
+        found = [benchmark.random_regret() for benchmark in benchmarks.values()]
         assert stored(version)["random"][split] == pytest.approx(found)
 
 
@@ -68,7 +68,7 @@ def test_every_baseline_had_its_budget_and_no_test_problem():
     table = agents.suite().table()
     budgets = {(row.trials, row.seeds) for a, row in table.iterrows() if CLASSES[a].search_space}
     assert budgets == {(30, 10), (12, 3)}
-    summaries = [str(stream_summary(bench.env)) for bench in (v2.TEST | v2.TUNE).values()]
+    summaries = [str(stream_summary(benchmark.env)) for benchmark in (v2.TEST | v2.TUNE).values()]
     assert len(set(summaries)) == len(v2.TEST) + len(v2.TUNE)
 
 
@@ -157,8 +157,8 @@ def test_suite_problems(split):
 
 
 def test_the_problems_of_v2_never_change():
-    for name, bench in (v2.TEST | v2.TUNE).items():
-        assert stream_summary(bench.make()) == pytest.approx(GOLDEN["suite v2"][name], abs=1e-5)
+    for name, benchmark in (v2.TEST | v2.TUNE).items():
+        assert stream_summary(benchmark.make()) == pytest.approx(GOLDEN["suite v2"][name], abs=1e-5)
 
 
 def test_a_problem_with_no_wrong_arm_scores_100():
