@@ -58,10 +58,13 @@ def prepare(parent: Connection, context: int) -> None:
     """
 
     def end_with_parent() -> None:
-        wait([parent])  # nothing is ever sent
-        os._exit(1)
+        while (main := threading.main_thread()).is_alive():
+            if wait([parent], timeout=0):  # nothing is ever sent
+                os._exit(1)
+            main.join(0.5)
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    # A daemon would outlast an ordinary exit, and keep agents' open files from being flushed.
+    threading.Thread(target=end_with_parent).start()
     gc.set_threshold(10_000)  # imports make many objects and no garbage
 
 
