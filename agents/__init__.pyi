@@ -6,6 +6,8 @@ from .adapters.sb3.agent import SB3Agent as SB3Agent
 from .adapters.trained import trained as trained
 from .checks import check_agent as check_agent
 from .core.agent import Agent as Agent
+from .core.decision import Decision as Decision
+from .core.decision import decide as decide
 from .core.registry import names as names
 from .evaluation.estimators import Evaluation as Evaluation
 from .evaluation.estimators import Unanswerable as Unanswerable
@@ -31,7 +33,6 @@ from .studies.tuned import Tuned as Tuned
 from .zoo.abse import ABSE as ABSE
 from .zoo.adaptive_partition import AdaptivePartition as AdaptivePartition
 from .zoo.auto.agent import Auto as Auto
-from .zoo.auto.agent import SpectralUCB as SpectralUCB
 from .zoo.binned_oracle import BinnedOracle as BinnedOracle
 from .zoo.binned_ts import BinnedTS as BinnedTS
 from .zoo.binned_ucb import UCB as UCB

@@ -1,6 +1,7 @@
 """The one Gymnasium environment class; an id picks the problem behind it."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from operator import index
 from typing import Any, NamedTuple
 
@@ -19,6 +20,10 @@ SHOWN_PULLS = 200
 FIRST_BLOCK = 128  # short, so that a reset is cheap
 
 
+class InvalidAction(ValueError):
+    """An action is none of the env's arms."""
+
+
 def checked_render_mode(render_mode: str | None) -> str | None:
     if render_mode is not None:
         arguments.one_of("render_mode", render_mode, METADATA["render_modes"])
@@ -35,7 +40,7 @@ def checked_action(action: Any, n_arms: int, first: int = 0) -> int:
     allowed = f"an integer from {first} to {first + n_arms - 1}"
     shape = getattr(action, "shape", ())
     hint = f", which has shape {tuple(shape)}; pass one number" if shape else ""
-    raise ValueError(arguments.refusal("action", allowed, action) + hint)
+    raise InvalidAction(arguments.refusal("action", allowed, action) + hint)
 
 
 def implied_seed(env: Any, is_first: bool) -> int | None:
@@ -100,6 +105,7 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         self.problem = (
             self.instances.first if self.instances else build_problem(problem, parameters)
         )
+        self.metadata = deepcopy(self.metadata)  # Gymnasium's vector envs write to it
         self.render_mode = checked_render_mode(render_mode)
         self.horizon = self.problem.horizon
         self.observation_space = self.problem.observation_space()
@@ -231,5 +237,6 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
 
     def revive(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes, _actions=list(attributes["_actions"]))
+        self.metadata = deepcopy(self.metadata)
         if self.episode is not None:
             self._load(self.episode, self.round, FIRST_BLOCK)

@@ -1,28 +1,30 @@
-"""A Gaussian process for each arm, as a ridge regression on the features of inducing points."""
+"""GP-UCB and its Thompson sampling variant explore with a Gaussian process for each arm."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dsytrd, dtrtri
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import pdist
 
 from covbandit_gym import arguments
 
-from ..compiler import compiled
+from ..core.history import History, record
+from ..core.task import Environment
 from ..exploration.gaussian import explored_arm, unit_spread
-from ..kernels import Kernels, Turn, kernel
-from ..kernels.past import Past, ScheduledAgent, record
-from ..models.ridge import Ridges, Sums, linear, regress, variance
+from ..kernels import CompiledAgent, Kernels, Turn, kernel
+from ..kernels.refitting import refit
+from ..models.gaussian_process import features_at, likeliest_noise, sums_of, whitener_of
+from ..models.ridge import Ridges, linear, regress, variance
+from ..models.training import TrainingSet
 
 NOISES = 2.0 ** np.arange(-10, 6)  # the noise's variance over the process's, to choose from
 STEP, JUDGED_ROWS = 1.6, 2048  # of the search for a length scale
 
 
-class State(NamedTuple):
-    past_x: np.ndarray  # down to `key`, as `ScheduledAgent` needs
-    past_arms: np.ndarray
-    past_rewards: np.ndarray
+class GPState(NamedTuple):
+    """The state holds the pulls, the inducing points and each arm's regression on them."""
+
+    history: History  # down to `key`, the fields that `refit` needs
     level: float
     unit: float
     key: int
@@ -39,33 +41,18 @@ class State(NamedTuple):
 
 
 @kernel
-def matern(r: Any) -> Any:
-    """With ν = 3/2, at a distance of r length scales."""
-    return (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r)
-
-
-@kernel
-def find_features(s: State, x: np.ndarray) -> None:
-    is_ready = True  # as it is for an update that follows its own decision
+def find_features(s: GPState, x: np.ndarray) -> None:
+    """Fill `features` at x, unless the decision that an update follows has done so already."""
+    is_ready = True
     for axis in range(len(x)):
         is_ready &= s.seen[axis] == x[axis]
         s.seen[axis] = x[axis]
-    if is_ready:
-        return
-    for j in range(len(s.features)):
-        s.features[j] = 0
-    for i, point in enumerate(s.points):
-        square = 0.0
-        for axis in range(len(x)):
-            square += (point[axis] - x[axis]) ** 2
-        likeness = matern(math.sqrt(square) / s.length_scale)
-        row, features = s.whitener[i, i:], s.features[i:]
-        for j in range(len(row)):
-            features[j] += likeness * row[j]
+    if not is_ready:
+        features_at(s.points, s.whitener, s.length_scale, x, s.features)
 
 
 @kernel
-def act(s: State, x: np.ndarray, turn: Turn) -> int:
+def act(s: GPState, x: np.ndarray, turn: Turn) -> int:
     find_features(s, x)
     for arm in range(len(turn.scores)):
         turn.scores[arm] = s.level + s.unit * linear(s.ridges.weights[arm], s.features)
@@ -75,79 +62,35 @@ def act(s: State, x: np.ndarray, turn: Turn) -> int:
 
 
 @kernel
-def update(s: State, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    record(s, x, arm, reward, t)
+def update(s: GPState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
+    record(s.history, x, arm, reward)
     find_features(s, x)
     regress(s.ridges, s.features, arm, (reward - s.level) / s.unit)
 
 
-def whitener_of(points: np.ndarray, length_scale: float) -> np.ndarray:
-    likeness = matern(cdist(points, points) / length_scale) + 1e-8 * np.eye(len(points))
-    return np.ascontiguousarray(dtrtri(np.linalg.cholesky(likeness).T)[0])
+class GPUCB(CompiledAgent):
+    """This is GP-UCB (after Krause and Ong 2011), with a Gaussian process for each arm.
 
-
-def sums_of(past: Past, n_arms: int, points: np.ndarray, length_scale: float) -> Sums:
-    whitener = whitener_of(points, length_scale)
-    return Sums.of(lambda x: matern(cdist(x, points) / length_scale) @ whitener, *past, n_arms)
-
-
-@compiled
-def _add_evidence(
-    diagonal: np.ndarray,
-    beside: np.ndarray,
-    noises: np.ndarray,
-    explained: np.ndarray,
-    volumes: np.ndarray,
-) -> None:
-    """Add mᵀ(G + λ)⁻¹m and ln |1 + G/λ|, from the tridiagonal form of [[0, mᵀ], [m, G]]."""
-    for place, noise in enumerate(noises):
-        carried = 0.0
-        for i in range(len(beside), 0, -1):
-            pivot = noise + max(diagonal[i] - carried, 0.0)
-            volumes[place] += math.log(pivot / noise)
-            carried = beside[i - 1] ** 2 / pivot
-        explained[place] += carried
-
-
-def likeliest_noise(sums: Sums, y: np.ndarray, noises: np.ndarray) -> tuple[float, float, float]:
-    """-2 ln(marginal likelihood) up to a constant, the relative noise, and its deviation."""
-    bordered = np.pad(sums.grams, [(0, 0), (1, 0), (1, 0)])
-    bordered[:, 0, 1:] = sums.moments
-    explained, volumes = np.zeros((2, len(noises)))
-    for matrix in bordered:  # its tridiagonal form serves every noise, at a fifth of eigh's cost
-        diagonal, beside = dsytrd(matrix.T, lower=True)[1:3]
-        _add_evidence(diagonal, beside, noises, explained, volumes)
-    # One more pull of unit variance keeps the first fits from being sure of anything.
-    variances = (1 + y @ y - explained) / (len(y) + 1)
-    losses = len(y) * np.log(variances) + volumes
-    best = losses.round(6).argmin()
-    return round(losses[best], 6), float(noises[best]), math.sqrt(variances[best])
-
-
-class GPUCB(ScheduledAgent):
-    """GP-UCB (after Krause and Ong 2011), with a Matérn 3/2 process plus a constant for each arm.
-
-    Play the highest posterior mean + width · posterior deviation. Whenever the pulls have grown by
-    60%, inducing points are drawn from the past covariates, and the length scale, the amplitude
-    and the noise are fitted by marginal likelihood. In between, each pull is learnt exactly.
+    Each process has a Matérn 3/2 kernel plus a constant. The agent plays the highest posterior
+    mean + width · posterior standard deviation. Whenever the pulls have grown by 60%, inducing
+    points are drawn from the past covariates, and the length scale, the amplitude and the noise
+    are fitted by marginal likelihood. In between, each pull is learnt exactly.
 
     Args:
-        points: how many. A round costs arms · points² operations.
-        length_scale: fixes it, in the unit cube.
+        points: the number of inducing points. A round costs arms · points² operations.
+        length_scale: fixes the kernel's length scale, in the unit cube.
         noise: fixes the noise's variance, as a multiple of the process's.
     """
 
-    kernels, growth, draws = (
-        Kernels(State, act, update, checked=False, spread=unit_spread),
-        1.6,
-        False,
-    )
-    shows_scores = True
+    kernels = Kernels(GPState, act, update, checked=False, deviation=unit_spread)
+    scales_to_data = shows_scores = True
+    shuffles_logs = True  # or the last fit could be on a sorted log's first part
+    draws = False
     search_space: ClassVar = {"width": (0.2, 4.0)}
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         width: float = 1.5,
         points: int = 96,
@@ -162,7 +105,11 @@ class GPUCB(ScheduledAgent):
             None if value is None else arguments.number(name, value, 1e-6, 1e6)
             for name, value in {"length_scale": length_scale, "noise": noise}.items()
         )
-        self.begin(
+        self.state = GPState(
+            history=History.empty(self.dim, np.float32),
+            level=0.0,
+            unit=1.0,
+            key=int(self.rng.integers(2**62)),
             ridges=Ridges.untrained(self.n_arms, 1, 1.0),
             points=np.zeros((0, self.dim)),
             whitener=np.zeros((0, 0)),
@@ -174,10 +121,14 @@ class GPUCB(ScheduledAgent):
             width=arguments.positive("width", width),
             draws=self.draws,
         )
+        self.refit_at(1)
 
-    def refitted(self, s: State, past: Past, rng: np.random.Generator) -> State:
-        rows = rng.permutation(len(past.x))[:JUDGED_ROWS]
-        sample = Past(*(part[rows] for part in past))
+    def upkeep(self) -> None:
+        refit(self, self._fitted, growth=1.6)
+
+    def _fitted(self, s: GPState, data: TrainingSet, rng: np.random.Generator) -> GPState:
+        rows = rng.permutation(len(data.x))[:JUDGED_ROWS]
+        sample = TrainingSet(*(part[rows] for part in data))
         points = rng.permutation(np.unique(sample.x, axis=0))[: self.points].astype(float)
         noises = NOISES if self.noise is None else np.array([self.noise])
         scales = [self.length_scale or s.length_scale]
@@ -187,8 +138,8 @@ class GPUCB(ScheduledAgent):
         judged = {float(scale): sums_of(sample, self.n_arms, points, scale) for scale in scales}
         fits = {scale: likeliest_noise(sums, sample.y, noises) for scale, sums in judged.items()}
         scale = min(fits, key=lambda scale: fits[scale][0])
-        is_whole = len(rows) == len(past.x)
-        sums = judged[scale] if is_whole else sums_of(past, self.n_arms, points, scale)
+        is_whole = len(rows) == len(data.x)
+        sums = judged[scale] if is_whole else sums_of(data, self.n_arms, points, scale)
         return s._replace(
             ridges=sums.solved(fits[scale][1]),
             points=points,
@@ -201,13 +152,13 @@ class GPUCB(ScheduledAgent):
 
 
 class GPTS(GPUCB):
-    """Thompson sampling on `GPUCB`'s model: draw from N(mean, (width · deviation)²)."""
+    """This is Thompson sampling on `GPUCB`'s model: it draws from N(mean, (width · sd)²)."""
 
     draws = True
 
     def __init__(
         self,
-        env: Any,
+        env: Environment,
         seed: int | None = None,
         width: float = 0.33,
         points: int = 96,

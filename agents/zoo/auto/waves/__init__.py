@@ -1,1 +1,0 @@
-"""The waves: a Gaussian process on products of polynomials, whose spectrum is learnt."""
