@@ -78,7 +78,7 @@ def vetted(act: Callable[..., Any], name: str) -> Any:
 
 
 def _redone(value: Any, names: set[str], twins: dict[int, Any], depth: int = 0) -> Any:
-    if _is_helper(value):
+    if is_compilable(value):
         return bounds_checked(value, twins)
     if isinstance(value, ModuleType) and depth < 4:  # as in helpers.lookup(...)
         used = {name: member for name, member in vars(value).items() if name in names}
@@ -90,7 +90,7 @@ def _redone(value: Any, names: set[str], twins: dict[int, Any], depth: int = 0) 
     return value
 
 
-def _is_helper(value: Any) -> bool:
+def is_compilable(value: Any) -> bool:
     """Say whether numba compiles this value from its own Python code."""
     if is_jitted(value) or (type(value) is FunctionType and hasattr(value, "kernel_options")):
         return True

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from ..compiler import kernel
-from .checked import bounds_checked, vetted
+from .checked import bounds_checked, is_compilable, vetted
 from .entry import entry_points
 
 
@@ -85,6 +85,8 @@ class Kernels:
             functions[3:] = [bounds_checked(f, {}, "numpy") for f in functions[3:]]
             functions[:3] = [bounds_checked(f, {}, "python") for f in functions[:3]]
             functions[0] = vetted(functions[0], act.__name__)
+        else:
+            functions = [f if is_compilable(f) else kernel(f) for f in functions]
         kernels = self.State, *functions, self.measures_noise
         return entry_points(kernels, act.__module__, checked, every_arm)
 

@@ -15,7 +15,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F, **options: object) -> F:
     """Let compiled code call `function`, inlined. The options are numba's."""
     options = {"error_model": "numpy", "fastmath": False, "forceinline": True} | options
-    function.kernel_options = options  # type: ignore[attr-defined]
+    # The attribute marks it as a kernel, and is part of its callers' digests in the cache.
+    function.kernel_options = repr(options)  # type: ignore[attr-defined]
     return register_jitable(**options)(function)
 
 

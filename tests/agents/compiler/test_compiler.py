@@ -10,7 +10,7 @@ UNCHECKED = """
 import collections, gymnasium as gym, numpy as np, covbandit_gym
 from agents.kernels import CompiledAgent, Kernels, kernel
 State = collections.namedtuple("State", "unused")
-act, update = kernel(lambda s, x, turn: {arm}), kernel(lambda s, x, arm, reward, t: None)
+act, update = kernel(lambda s, x, turn: {arm}), lambda s, x, arm, reward, t: None
 class Fixed(CompiledAgent):
     kernels = Kernels(State, act, update, checked=False)
     def __init__(self, env, seed=None):
