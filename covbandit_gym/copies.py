@@ -15,7 +15,7 @@ from .jit import compiled
 from .stream import block_length, draw_copies, next_episode, seed_key
 
 
-class Copies:
+class EnvCopies:
     """Copies of the env `template` each end at its horizon, or at `max_episode_steps`."""
 
     def __init__(self, template: BanditEnv, num_envs: int, max_episode_steps: int | None) -> None:

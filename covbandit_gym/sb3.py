@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from .copies import Copies
+from .copies import EnvCopies
 from .env import BanditEnv
 from .extras import needs_extra
 from .pickling import Cloudpickled
@@ -47,7 +47,7 @@ class BanditVecEnv(Cloudpickled, VecEnv):
         if env.spec.additional_wrappers:
             raise ValueError(f"{env_id} is registered with wrappers; use make_vec_env for it")
         env.unwrapped.spec = env.spec
-        self._copies = Copies(env.unwrapped, num_envs, env.spec.max_episode_steps)
+        self._copies = EnvCopies(env.unwrapped, num_envs, env.spec.max_episode_steps)
         super().__init__(self._copies.size, env.observation_space, env.action_space)
         if seed is not None:
             self.seed(seed)

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from . import arguments
-from .copies import Copies
+from .copies import EnvCopies
 from .env import METADATA, BanditEnv, implied_seed
 from .pickling import Cloudpickled
 from .problem import Family
@@ -42,7 +42,7 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
         **parameters: Any,
     ) -> None:
         template = BanditEnv(problem, render_mode, **parameters)
-        self._copies = Copies(template, num_envs, max_episode_steps)
+        self._copies = EnvCopies(template, num_envs, max_episode_steps)
         self.problem, self.render_mode, self.num_envs = (
             template.problem,
             render_mode,
