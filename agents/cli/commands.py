@@ -55,6 +55,7 @@ def compare(
     delay: Delay = 0,
     batch: Batch = "1",
     record: Annotated[bool, option("Keep every round of every run.", "--record")] = False,
+    probabilities: Annotated[bool, option("Whether recorded rounds have probabilities.")] = True,
     out: Out = None,
     jobs: Jobs = -1,
     replace: Replace = False,
@@ -76,7 +77,13 @@ def compare(
             print("One arm is best everywhere here (as it must be when alpha * beta > 1).")
     feedback: dict[str, Any] = {"delay": delay, "batch": parse_value(batch)}
     study = partial(
-        compare, envs if len(envs) > 1 else made, agents, seeds, record=record, **feedback
+        compare,
+        envs if len(envs) > 1 else made,
+        agents,
+        seeds,
+        record=record,
+        probabilities=probabilities,
+        **feedback,
     )
     folder = default_folder("compare", agents, *envs, settings, horizon, *feedback.values())
     run_study(study, "regret", out, folder, jobs, replace, scheduler)

@@ -101,7 +101,7 @@ class Experiment:
         batch: int | Iterable[int] = 1,
         out: FilePath | None = None,
         instances: int | Iterable[int] | None = None,
-        record: bool = False,
+        recorded: tuple[str, ...] = (),
         refusals: dict[str, ValueError] | None = None,
     ) -> None:
         self.specs, self.seeds = agent_specs(agents), seed_list(seeds)
@@ -111,9 +111,10 @@ class Experiment:
         if instances_of(env):  # so that the records do not depend on where the caller's env was
             env = env if stream_of(env) else copy.deepcopy(env)
             env.unwrapped.reset(seed=0)
-        schedule, record = Schedule(delay, batch), arguments.flag("record", record)
-        self.setting = Setting(env, Task.of(env), horizon_of(env) or 0, schedule, record)
-        if record:
+        self.setting = Setting(
+            env, Task.of(env), horizon_of(env) or 0, Schedule(delay, batch), recorded
+        )
+        if recorded:
             _check_room(self.setting, 1 if out else len(self.specs) * len(self.seeds))
         for spec in self.specs:
             try:

@@ -17,14 +17,15 @@ Rounds = dict[str, np.ndarray]  # by column, but "covariates" is (rounds, dim)
 class Recorder:
     """A recorder stands in for both the agent and the env in `Steps`, and keeps what passes."""
 
-    def __init__(self, agent: Any, env: Any, task: Task, horizon: int, probabilities: bool) -> None:
+    def __init__(
+        self, agent: Any, env: Any, task: Task, horizon: int, columns: tuple[str, ...]
+    ) -> None:
         self._agent, self._env, self._task, self._t = agent, env, task, 0
         self.update, self.reset = agent.update, env.reset
         self.observe_transition = getattr(agent, "observe_transition", None)
-        self._decides = probabilities and isinstance(agent, Agent)
+        self._decides = "probability" in columns and isinstance(agent, Agent)
         self._diagnostics = getattr(agent, "diagnostics", dict)
-        names = [name for name in FIXED if probabilities or name != "probability"]
-        self.rounds: Rounds = {name: np.full(horizon, np.nan) for name in names}
+        self.rounds: Rounds = {name: np.full(horizon, np.nan) for name in columns}
         self.rounds["arm"] = np.zeros(horizon, np.int64)
         kind = env.observation_space.dtype
         self.rounds["covariates"] = np.zeros((horizon, task.dim), kind)

@@ -93,9 +93,9 @@ class StoredExperiment:
                 store.write_agent((old or record) | {"source": self._sources[label]})
             if agent:
                 runs = {seed: agent.runs[seed] for seed in experiment.seeds if seed in agent.runs}
-                if experiment.setting.records:
+                if columns := experiment.setting.recorded:
                     runs = {
-                        s: run for s, run in runs.items() if run.rounds and run.rounds.content()
+                        s: run for s, run in runs.items() if run.rounds and run.rounds.hold(columns)
                     }
                 experiment.runs[label] = runs
                 experiment.reused += len(runs)

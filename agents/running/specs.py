@@ -18,8 +18,6 @@ from ..core.agent import Agent
 from ..core.parameters import defaults_of, labelled, own_copy, takes_any_keyword
 from .user_code import load_object
 
-AgentLike = Any
-
 
 class TrainedModel(Protocol):
     """A model with Stable-Baselines3's `predict`, which is played as a fixed policy."""

@@ -75,13 +75,15 @@ class StoredRounds(NamedTuple):
     def beside(cls, run: Path, size_and_checksum: Any) -> "StoredRounds | None":
         return size_and_checksum and cls(run.with_suffix(".npz").absolute(), size_and_checksum[1])
 
-    def content(self) -> bytes | None:
-        """Return the file's bytes, or None if it is missing or is not what was written."""
-        content = self.path.read_bytes() if self.path.exists() else b""
-        return content if zlib.crc32(content) == self.checksum else None
+    def hold(self, names: tuple[str, ...]) -> bool:
+        """Return whether the file is whole, and has these columns."""
+        with suppress(Damaged):
+            return set(names) <= set(self.columns())
+        return False
 
     def columns(self) -> dict[str, np.ndarray]:
-        if (content := self.content()) is None:
+        content = self.path.read_bytes() if self.path.exists() else b""
+        if zlib.crc32(content) != self.checksum:
             raise Damaged(
                 f"{self.path} no longer holds this run's rounds. If a later comparison replaced "
                 "them, they are under replaced/; if it is damaged, compare again with record=True"

@@ -39,7 +39,7 @@ class Setting(NamedTuple):
     task: Task
     horizon: int
     schedule: Schedule
-    records: bool = False
+    recorded: tuple[str, ...] = ()  # the columns to keep of every round
 
 
 class Failure(NamedTuple):
@@ -85,7 +85,7 @@ def is_inside_a_run() -> bool:
 
 
 def run(setting: Setting, spec: AgentSpec, seed: int, keep_cells: bool) -> Run | Failure:
-    env, task, horizon, schedule, records = setting
+    env, task, horizon, schedule, recorded = setting
     tally = Tally(task, horizon)
     if not stream_of(env):
         env = copy.deepcopy(env)  # a wrapper may remember earlier runs
@@ -98,7 +98,7 @@ def run(setting: Setting, spec: AgentSpec, seed: int, keep_cells: bool) -> Run |
             task = Task.of(env)
         problem, agent = stream_of(env), spec.build(env, seed)
         start = time.perf_counter()
-        recorder = Recorder(agent, env, task, horizon, True) if records else None
+        recorder = Recorder(agent, env, task, horizon, recorded) if recorded else None
         if problem and not recorder and suits_blocks(agent, task):
             loop = Blocks(problem, seed, schedule)
             loop.play(agent, horizon, tally)

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, overload
 
+from covbandit_gym import arguments
 from covbandit_gym.files import FilePath, expanded
 
 from ..core.loops.schedule import Schedule
 from ..running.execution import Execution
 from ..running.experiment import Experiment, check_runs, named_envs, seed_list
+from ..running.recorder import FIXED
 from ..running.specs import AgentsLike, EnvLike, EnvsLike, agent_specs
 from ..running.store import EXPERIMENT, Store, safe_name
 from .grid import Panels
@@ -31,6 +33,7 @@ def compare(  # type: ignore[overload-overlap]  # an id is a sequence too
     delay: int = ...,
     batch: int | Iterable[int] = ...,
     record: bool = ...,
+    probabilities: bool = ...,
     replace: bool = ...,
     scheduler: str | None = ...,
     progress: bool = ...,
@@ -50,6 +53,7 @@ def compare(
     delay: int = ...,
     batch: int | Iterable[int] = ...,
     record: bool = ...,
+    probabilities: bool = ...,
     replace: bool = ...,
     scheduler: str | None = ...,
     progress: bool = ...,
@@ -68,6 +72,7 @@ def compare(
     delay: int = 0,
     batch: int | Iterable[int] = 1,
     record: bool = False,
+    probabilities: bool = True,
     replace: bool = False,
     scheduler: str | None = None,
     progress: bool = True,
@@ -92,6 +97,8 @@ def compare(
         delay, batch: feedback comes after every `batch` rounds, `delay` rounds late. A list as
             `batch` gives the rounds after which it comes.
         record: keep every round, for `Results.rounds_of`.
+        probabilities: False leaves them out of the recorded rounds. They take most of the time
+            where an agent has no formula for them.
         replace: move aside stored runs that a changed env or agent outdates, instead of refusing.
         scheduler: the address of a Dask scheduler to run on.
         progress: False hides the progress bar.
@@ -108,8 +115,11 @@ def compare(
     how = Execution(n_jobs, replace, scheduler, progress)
     specs, seeds, batch = agent_specs(agents), seed_list(seeds), Schedule(delay, batch).batch
 
+    left_out = "" if arguments.flag("probabilities", probabilities) else "probability"
+    columns = tuple(c for c in FIXED if c != left_out) if arguments.flag("record", record) else ()
+
     def on(one: Any, folder: FilePath | None) -> Experiment:
-        return Experiment(one, specs, seeds, horizon, delay, batch, folder, instances, record)
+        return Experiment(one, specs, seeds, horizon, delay, batch, folder, instances, columns)
 
     count = len(env) if isinstance(env, Mapping | list | tuple) else None
     check_runs(envs=count or 1, agents=len(specs), seeds=len(seeds))

@@ -49,7 +49,11 @@ def test_estimates_by_hand():
 
 
 # At the mean covariate, NeuralUCB's network cannot tell the arms apart, so its error is large.
-@each(sorted(set(CLASSES) - NO_MODEL - {"oracle", "dqn", "squarecb", "auto", "neural-ucb", "neural-ts"}))
+@each(
+    sorted(
+        set(CLASSES) - NO_MODEL - {"oracle", "dqn", "squarecb", "auto", "neural-ucb", "neural-ts"}
+    )
+)
 def test_the_gap_between_arms_is_not_taken_for_noise(name):
     def deviation(gap):
         rng, agent = np.random.default_rng(0), agents.make(name, make(horizon=2000), 0)

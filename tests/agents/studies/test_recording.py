@@ -117,3 +117,22 @@ def test_replaced_rounds_are_not_taken_for_the_old_ones(tmp_path):
     compare(make(horizon=20), {"m": "linucb"}, record=True, out=tmp_path, replace=True)
     with pytest.raises(ValueError, match="no longer holds this run's rounds"):
         old.rounds_of("m")
+
+
+def test_rounds_without_probabilities_ask_no_copy_and_do_not_stand_in_for_whole_ones(tmp_path):
+    calls = []
+
+    class Counted(Threshold):
+        def act(self, obs):
+            calls.append(None)
+            return super().act(obs)
+
+    def recorded(**options):
+        return compare(make(horizon=20), [Counted], 1, record=True, out=tmp_path, **options)
+
+    bare = recorded(probabilities=False).rounds_of(Counted)
+    assert len(calls) == 20
+    whole = recorded()
+    assert whole.reused == 0
+    assert whole.rounds_of(Counted).drop(columns="probability").equals(bare)
+    assert recorded(probabilities=False).reused == 1
