@@ -3,11 +3,11 @@
 import logging
 import multiprocessing
 import warnings
-from collections.abc import Generator
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import groupby
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
@@ -25,17 +25,16 @@ from .experiment import Experiment
 from .reuse import StoredExperiment
 from .serialisation import LazyPickle, context_hash, users_modules
 from .specs import AgentSpec
-from .store import sole_writer
+from .store import Store, sole_writer
 from .worker import Failure, is_inside_a_run, prepare, work
 
 log = logging.getLogger(__name__)
-Outcome = tuple[int, Run | Failure]  # with the job's index in the list
 # This process alone holds the writing end, so workers see it close however the process dies.
 _pipe = cache(partial(multiprocessing.Pipe, duplex=False))
 
 
 class Job(NamedTuple):
-    """One run that is to be made."""
+    """A job is one run that is to be made."""
 
     experiment: Experiment
     spec: AgentSpec
@@ -44,7 +43,7 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Execution:
-    """The options for making runs, which `compare` explains. None of them changes a result."""
+    """These options, which `compare` explains, say how runs are made. None changes a result."""
 
     n_jobs: int = -1
     replace: bool = False
@@ -56,77 +55,57 @@ class Execution:
             raise ValueError("n_jobs must be a number of processes, or -1 for every core; got 0")
         arguments.flag("replace", self.replace)
 
-    def complete(
-        self, experiments: list[Experiment], out: FilePath | None
-    ) -> list[tuple[Job, Failure]]:
-        """Make the runs that the experiments lack, and return those that raised.
+    def complete(self, experiments: list[Experiment], out: FilePath | None = None) -> None:
+        """Make the runs that the experiments lack, and keep them in the folder `out`, if any."""
+        stores = {e: Store(Path(out, e.folder)) for e in experiments if out is not None}
 
-        `out` is the folder that holds the experiments' stores.
-        """
+        def keep(job: Job, run: Run) -> None:
+            store, label = stores.get(job.experiment), job.spec.label
+            job.experiment.runs[label][job.seed] = store.add(label, job.seed, run) if store else run
+
         with ExitStack() as stack:
             if self.scheduler is not None:
                 with needs_extra("dask"):
                     from distributed import Client
                 stack.enter_context(Client(self.scheduler, timeout=10))
                 stack.enter_context(joblib.parallel_config(backend="dask"))
-            failures = []
             if out is not None:
-                stores = [e.store for e in experiments if e.store]
-                stack.enter_context(sole_writer(out, stores))
-                failures = self._resume(experiments)
-            blocked = {(job.experiment, job.spec.label) for job, _ in failures}
+                stack.enter_context(sole_writer(out, list(stores.values())))
+                self._resume({e: StoredExperiment(e, s, self.replace) for e, s in stores.items()})
             jobs = [
                 Job(experiment, spec, seed)
                 for experiment in experiments
                 for seed in experiment.seeds
-                for spec in experiment.specs
-                if seed not in experiment.runs[spec.label]
-                if (experiment, spec.label) not in blocked
+                for spec in reversed(experiment.specs)  # a list's slowest agent mostly comes last
+                if seed not in experiment.runs[spec.label] and not experiment.failures[spec.label]
             ]
-            failed = {}
-            for index, outcome in stack.enter_context(closing(self._outcomes(jobs, "runs"))):
-                experiment, spec, seed = jobs[index]
-                if isinstance(outcome, Failure):
-                    failed[index] = outcome
-                else:
-                    experiment.add(spec.label, seed, outcome)
-        return failures + [(jobs[index], failed[index]) for index in sorted(failed)]
+            self._run(jobs, "runs", keep)
 
-    def _resume(self, experiments: list[Experiment]) -> list[tuple[Job, Failure]]:
-        """Reuse the stored runs that are current, and return the replays that raised."""
-        folders = [StoredExperiment(e, e.store) for e in experiments if e.store]
-        failures, checks = [], 0
+    def _resume(self, stored: dict[Experiment, StoredExperiment]) -> None:
+        """Give the experiments those of their stored runs that are current."""
+
+        def check(job: Job, run: Run) -> None:
+            stored[job.experiment].check_replay(job.spec.label, job.seed, run)
+
+        checks = 0
         for part in (slice(1), slice(1, None)):  # the first run mostly shows a change already
-            self._refuse_outdated(folders)
             replays = [
-                (Job(folder.experiment, agent.spec, seed), agent)
-                for folder in folders
-                for agent in folder.agents
-                if not (agent.outdated or agent.is_blocked)
-                for seed in agent.to_replay[part]
+                Job(experiment, spec, seed)
+                for experiment in stored
+                for spec in experiment.specs
+                for seed in stored[experiment].to_replay.get(spec.label, [])[part]
+                if not experiment.failures[spec.label]
             ]
             checks += len(replays)
-            for index, outcome in self._outcomes([job for job, _ in replays], "checking runs"):
-                job, agent = replays[index]
-                if isinstance(outcome, Failure):
-                    agent.is_blocked = True
-                    failures.append((job, outcome))
-                else:
-                    agent.check_replay(job.seed, outcome)
-        self._refuse_outdated(folders)
-        for folder in folders:
+            self._run(replays, "checking runs", check)
+        for folder in stored.values():
             folder.adopt()
-        if reused := sum(experiment.reused for experiment in experiments):
+        if reused := sum(experiment.reused for experiment in stored):
             checked = f", after making {checks:,} again as a check" if checks else ""
             log.info("Reused %s stored run%s%s.", f"{reused:,}", "s" * (reused > 1), checked)
-        return failures
 
-    def _refuse_outdated(self, folders: list[StoredExperiment]) -> None:
-        for folder in () if self.replace else folders:
-            folder.refuse_outdated()
-
-    def _outcomes(self, jobs: list[Job], title: str) -> Generator[Outcome, None, None]:
-        """Run the jobs, and yield each outcome as its job ends."""
+    def _run(self, jobs: list[Job], title: str, receive: Callable[[Job, Run], None]) -> None:
+        """Run the jobs. As each ends, `receive` gets its run, or its experiment its failure."""
         if not jobs:
             return
         stays_here = self.scheduler is None and (1 in (self.n_jobs, len(jobs)) or is_inside_a_run())
@@ -134,12 +113,11 @@ class Execution:
         pickles = {
             id(p): LazyPickle(p, modules) for job in jobs for p in (job[0].setting, job.spec)
         }
-        indexed = list(enumerate(jobs))
         calls = (
             joblib.delayed(work)(
                 index, pickles[id(e.setting)], pickles[id(spec)], seed, seed == e.seeds[0]
             )
-            for index, (e, spec, seed) in (indexed if stays_here else _last_agents_first(indexed))
+            for index, (e, spec, seed) in enumerate(jobs)
         )
         options: dict[str, Any] = {"n_jobs": 1, "backend": "sequential"}
         if not stays_here:
@@ -159,11 +137,13 @@ class Execution:
             warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             # After Ctrl-C, it remarks on the dropped tasks.
             warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")
-            task = bar.add_task(title, total=len(jobs))
             with closing(parallel(calls)) as outcomes:
-                for outcome in outcomes:
-                    yield outcome
-                    bar.advance(task)
+                for index, outcome in bar.track(outcomes, len(jobs), description=title):
+                    job = jobs[index]
+                    if isinstance(outcome, Failure):
+                        job.experiment.failures[job.spec.label][job.seed] = outcome
+                    else:
+                        receive(job, outcome)
 
     def progress_bar(self) -> Progress:
         console = Console(stderr=True)
@@ -176,9 +156,3 @@ def shut_down_workers() -> None:
     """Tell the worker processes to end now, so that the program's exit need not wait for them."""
     if multiprocessing.active_children():
         get_reusable_executor(reuse=True).shutdown(wait=False)
-
-
-def _last_agents_first(indexed: list[tuple[int, Job]]) -> list[tuple[int, Job]]:
-    """Reverse the agents within each seed, as a list's slowest agent mostly comes last."""
-    groups = groupby(indexed, lambda pair: (pair[1].experiment, pair[1].seed))
-    return [pair for _, group in groups for pair in reversed(list(group))]

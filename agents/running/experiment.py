@@ -9,7 +9,6 @@ from typing import Any
 import gymnasium as gym
 
 from covbandit_gym import ENV_IDS, arguments
-from covbandit_gym.files import FilePath
 
 from ..core.envs import ManyEpisodes, horizon_of, instances_of, stream_of
 from ..core.loops.schedule import Schedule
@@ -18,12 +17,10 @@ from ..core.parameters import labelled, shown
 from ..core.task import Task
 from .rebuilding import rebuilt
 from .records import agent_record, env_record
-from .specs import AgentsLike, AgentSpec, agent_specs
-from .store import Store
-from .worker import Setting, failed
+from .specs import AgentSpec
+from .worker import Failure, Setting, failed
 
 MAX_RUNS = 10**6  # of one study; each keeps 2 to 4 kB in memory
-MAX_RECORDED = 2**29  # numbers in memory
 
 
 def make_env(env_id: str, **parameters: Any) -> Any:
@@ -84,27 +81,33 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 
 
 class Experiment:
-    """Agents, an env and seeds, with the runs that have been made so far.
+    """An experiment holds agents, an env and seeds, with the runs that have been made so far.
 
     Building one refuses every mistake that can be seen before a run, and writes nothing.
 
-    With `refusals`, an agent that refuses the env is noted there and left out.
+    Args:
+        point: what sets this experiment apart from the study's others.
+        folder: where its runs are stored, within the study's `out` folder.
+        recorded: the columns to keep of every round.
+        may_refuse: an agent that refuses the env is noted in `refusals` and left out.
     """
 
     def __init__(
         self,
         env: Any,
-        agents: AgentsLike,
-        seeds: int | Iterable[int],
+        specs: list[AgentSpec],
+        seeds: Iterable[int],
+        point: dict[str, Any],
+        folder: str,
+        *,
         horizon: int | None = None,
         delay: int = 0,
         batch: int | Iterable[int] = 1,
-        out: FilePath | None = None,
         instances: int | Iterable[int] | None = None,
         recorded: tuple[str, ...] = (),
-        refusals: dict[str, ValueError] | None = None,
+        may_refuse: bool = False,
     ) -> None:
-        self.specs, self.seeds = agent_specs(agents), seed_list(seeds)
+        self.seeds, self.point, self.folder = list(seeds), point, folder
         env = _with_horizon(
             env if instances is None else env_with(env, instances=instances), horizon
         )
@@ -114,32 +117,20 @@ class Experiment:
         self.setting = Setting(
             env, Task.of(env), horizon_of(env) or 0, Schedule(delay, batch), recorded
         )
-        if recorded:
-            _check_room(self.setting, 1 if out else len(self.specs) * len(self.seeds))
-        for spec in self.specs:
+        self.refusals: dict[str, ValueError] = {}
+        for spec in specs:
             try:
                 _try_to_build(spec, env, self.seeds[0])
             except ValueError as error:
-                if refusals is None:
+                if not may_refuse:
                     raise
-                refusals[spec.label] = error
-        self.specs = [spec for spec in self.specs if spec.label not in (refusals or ())]
-        self.store = None if out is None else Store(out)
+                self.refusals[spec.label] = error
+        self.specs = [spec for spec in specs if spec.label not in self.refusals]
         self.env_record = env_record(self.setting)
         self.agent_records = {spec.label: agent_record(spec) for spec in self.specs}
-        self.runs: dict[str, dict[int, Run]] = {spec.label: {} for spec in self.specs}
+        self.runs: dict[str, dict[int, Run]] = {spec.label: {} for spec in specs}
+        self.failures: dict[str, dict[int, Failure]] = {spec.label: {} for spec in specs}
         self.reused = 0
-
-    def add(self, label: str, seed: int, run: Run) -> None:
-        self.runs[label][seed] = self.store.add(label, seed, run) if self.store else run
-
-
-def _check_room(setting: Setting, runs: int) -> None:
-    if (size := runs * setting.horizon * (setting.task.dim + 4)) > MAX_RECORDED:
-        remedy = "Pass out= to keep them on disk" if runs > 1 else "Use a shorter horizon"
-        raise ValueError(
-            f"record=True would hold {size:,} numbers; the limit is {MAX_RECORDED:,}. {remedy}"
-        )
 
 
 def _try_to_build(spec: AgentSpec, env: Any, seed: int) -> None:

@@ -5,8 +5,6 @@ else, one stored run is made again, and the others are trusted only if it comes 
 the user's code was edited, every run must.
 """
 
-import logging
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,111 +15,98 @@ from ..saving.files import Damaged
 from .experiment import Experiment
 from .records import env_sample
 from .sources import source_digest
-from .specs import AgentSpec
-from .store import Store
-
-log = logging.getLogger(__name__)
-
-
-@dataclass
-class StoredAgent:
-    """One agent's stored runs, and whether they are current."""
-
-    spec: AgentSpec
-    runs: dict[int, Run]
-    record: dict[str, Any] | None  # None if it is damaged
-    outdated: str | None = None
-    to_replay: list[int] = field(default_factory=list)  # seeds whose runs must come out the same
-    is_blocked: bool = False  # the replay raised, so nothing is known
-
-    def check_replay(self, seed: int, replayed: Run) -> None:
-        stored = self.runs[seed]
-        if stored.wrong != replayed.wrong or not _agree(stored.curve, replayed.curve):
-            self.outdated = (
-                f"results of {self.spec.label} that it no longer repeats: seed {seed} "
-                f"had regret {stored.curve[-1]:.6g} and now has {replayed.curve[-1]:.6g}. Its code "
-                "changed, or something that it reads, or it does not follow its seed"
-            )
+from .store import Store, outdate
 
 
 class StoredExperiment:
-    """The runs that a folder holds for an experiment. Nothing is written until `adopt`."""
+    """A stored experiment decides which of a folder's runs are current.
 
-    def __init__(self, experiment: Experiment, store: Store) -> None:
-        self.experiment, self.store = experiment, store
+    Outdated runs are refused, or with `replace` moved aside. Nothing else is written until `adopt`.
+
+    Attributes:
+        to_replay: for each label, the seeds whose runs must come out the same.
+    """
+
+    def __init__(self, experiment: Experiment, store: Store, replace: bool) -> None:
+        self._experiment, self._store, self._replace = experiment, store, replace
         self._record = experiment.env_record | {"sample": env_sample(experiment.setting)}
         self._sources = {s.label: source_digest(s.factory, s.parameters) for s in experiment.specs}
-        self._other_env: str | None = None
-        self.agents: list[StoredAgent] = []
+        self._runs: dict[str, dict[int, Run]] = {}
+        self.to_replay: dict[str, list[int]] = {}
         if not store.has_runs():
             return
         try:
             stored = store.experiment()
         except (Damaged, FileNotFoundError) as error:
-            self._other_env = f"results of an unknown configuration ({error})"
+            self._outdate(f"results of an unknown configuration ({error})")
             return
         if changes := _changes(stored, self._record):
-            self._other_env = f"results of another configuration ({changes})"
+            self._outdate(f"results of another configuration ({changes})")
             return
-        env_is_known = stored["identity"] and stored["identity"] == self._record["identity"]
-        for spec in experiment.specs:
-            if runs := store.runs(spec.label, skip_damaged=True):
-                self.agents.append(self._stored_agent(spec, runs, bool(env_is_known)))
+        env_is_known = bool(stored["identity"]) and stored["identity"] == self._record["identity"]
+        for label in experiment.agent_records:
+            if runs := store.runs(label, skip_damaged=True):
+                self._examine(label, runs, env_is_known)
 
-    def refuse_outdated(self) -> None:
-        if reason := self._other_env or next((s.outdated for s in self.agents if s.outdated), None):
-            raise ValueError(
-                f"{self.store.folder} holds {reason}. Choose another out folder, or pass "
-                "replace=True (--replace) to move the old runs aside"
+    def check_replay(self, label: str, seed: int, replayed: Run) -> None:
+        """Outdate an agent's stored runs unless this one has come out the same."""
+        stored = self._runs.get(label, {}).get(seed)  # another seed may have outdated them already
+        if stored and (stored.wrong != replayed.wrong or not _agree(stored.curve, replayed.curve)):
+            self._outdate(
+                f"results of {label} that it no longer repeats: seed {seed} "
+                f"had regret {stored.curve[-1]:.6g} and now has {replayed.curve[-1]:.6g}. Its code "
+                "changed, or something that it reads, or it does not follow its seed",
+                label,
             )
+            del self._runs[label], self.to_replay[label]
 
     def adopt(self) -> None:
-        """Set aside what is outdated, record the rest, and give the experiment its runs."""
-        experiment, store = self.experiment, self.store
-        outdated = [(s.spec.label, s.outdated) for s in self.agents if s.outdated]
-        for label, reason in [(None, self._other_env)] if self._other_env else outdated:
-            log.info("Moved to %s: %s.", store.set_aside(label), reason)
+        """Write the records of the env and the agents, and give the experiment its stored runs."""
+        experiment, store, columns = (
+            self._experiment,
+            self._store,
+            self._experiment.setting.recorded,
+        )
         if not store.has_runs():
             store.write_experiment(self._record)
-        kept = {agent.spec.label: agent for agent in self.agents if not agent.outdated}
         for label, record in experiment.agent_records.items():
-            agent = kept.get(label)
-            if agent and agent.is_blocked:
+            if experiment.failures[label]:  # a replay raised, so nothing is known
                 continue
-            old = (agent and agent.record) or {}
+            runs = self._runs.get(label, {})
+            old = store.agent(label) if runs else None
             if not old or old.get("source") != self._sources[label]:
                 store.write_agent((old or record) | {"source": self._sources[label]})
-            if agent:
-                runs = {seed: agent.runs[seed] for seed in experiment.seeds if seed in agent.runs}
-                if columns := experiment.setting.recorded:
-                    runs = {
-                        s: run for s, run in runs.items() if run.rounds and run.rounds.hold(columns)
-                    }
-                experiment.runs[label] = runs
-                experiment.reused += len(runs)
+            experiment.runs[label] = {
+                seed: run
+                for seed in experiment.seeds
+                if (run := runs.get(seed))
+                if not columns or (run.rounds and run.rounds.hold(columns))
+            }
+            experiment.reused += len(experiment.runs[label])
 
-    def _stored_agent(
-        self, spec: AgentSpec, runs: dict[int, Run], env_is_known: bool
-    ) -> StoredAgent:
-        new = self.experiment.agent_records[spec.label]
-        try:
-            agent = StoredAgent(spec, runs, old := self.store.agent(spec.label))
-        except (Damaged, FileNotFoundError):
-            agent, old = StoredAgent(spec, runs, None), new | {"identity": None}
+    def _examine(self, label: str, runs: dict[int, Run], env_is_known: bool) -> None:
+        """Compare an agent with its stored record, and choose which of its runs to replay."""
+        new = self._experiment.agent_records[label]
+        old = self._store.agent(label) or new | {"identity": None}
         changes = _differences(old["parameters"], new["parameters"])
         if (revision := old["revision"] or 1) != (new["revision"] or 1):
             changes = f"its revision was {revision}"
         if changes:
-            agent.outdated = f"results of {spec.label} from before it changed ({changes})"
-        elif not (
+            self._outdate(f"results of {label} from before it changed ({changes})", label)
+            return
+        self._runs[label] = runs
+        if not (
             env_is_known
             and new["identity"]
             and (old["identity"], old["versions"]) == (new["identity"], new["versions"])
         ):
             # A run with no regret would hide a change in the decisions.
             seeds = sorted(runs, key=lambda seed: (-runs[seed].wrong, seed))
-            agent.to_replay = seeds[:1] if old.get("source") == self._sources[spec.label] else seeds
-        return agent
+            is_edited = old.get("source") != self._sources[label]
+            self.to_replay[label] = seeds if is_edited else seeds[:1]
+
+    def _outdate(self, reason: str, label: str | None = None) -> None:
+        outdate(self._store.folder, reason, self._replace, lambda: self._store.set_aside(label))
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> str:

@@ -8,11 +8,12 @@ agents/NAME/SEED.npz       its rounds, if they were recorded
 
 import hashlib
 import io
+import logging
 import re
 import shutil
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,7 @@ from covbandit_gym.files import FilePath, expanded, write_atomically
 from ..core.loops.tally import Run
 from ..saving.files import Damaged, seal, unseal
 
+log = logging.getLogger(__name__)
 VERSION = 2
 EXPERIMENT, AGENT = "experiment.jsonl", "agent.jsonl"
 LOCK, STUDY_LOCK = ".lock", ".study.lock"
@@ -65,8 +67,18 @@ def _acquired(path: Path) -> Any:
         ) from None
 
 
+def outdate(folder: Path, reason: str, replace: bool, set_aside: Callable[[], Path]) -> None:
+    """Refuse a folder that holds outdated work, or with `replace` set that work aside."""
+    if not replace:
+        raise ValueError(
+            f"{folder} holds {reason}. Choose another out folder, or pass replace=True "
+            "(--replace) to move them aside"
+        )
+    log.info("Moved to %s: %s.", set_aside(), reason)
+
+
 class StoredRounds(NamedTuple):
-    """The file of a run's recorded rounds, which is read only when it is needed."""
+    """Stored rounds name the file of a run's recorded rounds, to be read when it is needed."""
 
     path: Path
     checksum: int
@@ -93,7 +105,7 @@ class StoredRounds(NamedTuple):
 
 
 class Store:
-    """The results folder of one experiment."""
+    """A store reads and writes the results folder of one experiment."""
 
     def __init__(self, folder: FilePath) -> None:
         self.folder = expanded(folder)
@@ -103,8 +115,11 @@ class Store:
             raise FileNotFoundError(f"{self.folder} holds no results: {EXPERIMENT} is missing")
         return _read(self.folder / EXPERIMENT, "experiment")
 
-    def agent(self, label: str) -> dict[str, Any]:
-        return _read(self._folder(label) / AGENT, "agent")
+    def agent(self, label: str) -> dict[str, Any] | None:
+        """Return an agent's record, or None if it is missing or damaged."""
+        with suppress(Damaged, FileNotFoundError):
+            return _read(self._folder(label) / AGENT, "agent")
+        return None
 
     def agents(self) -> list[dict[str, Any]]:
         found = [_read(path, "agent") for path in self.folder.glob(f"agents/*/{AGENT}")]

@@ -33,7 +33,7 @@ _RUNNING_THREADS: list[int] = []  # the thread that holds the lock, once for eac
 
 
 class Setting(NamedTuple):
-    """The env and schedule that all the runs of an experiment share."""
+    """A setting holds the env and schedule that all the runs of an experiment share."""
 
     env: Any
     task: Task
@@ -43,6 +43,8 @@ class Setting(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """A failure describes an exception in a run as text, which can leave any process."""
+
     message: str
     traceback: str
 
@@ -114,7 +116,7 @@ def run(setting: Setting, spec: AgentSpec, seed: int, keep_cells: bool) -> Run |
 
 
 def _cross_section(agent: Any) -> list[Any] | None:
-    """The cells in the plane of the first two coordinates, with the others at 1/2."""
+    """Return the cells in the plane of the first two coordinates, with the others at 1/2."""
     partition = agent.partition() if isinstance(agent, Agent) else None
     if partition is None:
         return None

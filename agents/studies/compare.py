@@ -1,8 +1,8 @@
 """Compare agents on one env or several with common random numbers, and read stored results."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, overload
+from typing import overload
 
 from covbandit_gym import arguments
 from covbandit_gym.files import FilePath, expanded
@@ -18,6 +18,7 @@ from .results import Results
 from .runs import run_experiments
 
 DEFAULT_AGENTS = ("oracle", "uniform", "epsilon-greedy", "binned-ucb", "adaptive-partition", "auto")
+MAX_RECORDED = 2**29  # numbers in memory
 
 
 @overload
@@ -114,23 +115,44 @@ def compare(
     """
     how = Execution(n_jobs, replace, scheduler, progress)
     specs, seeds, batch = agent_specs(agents), seed_list(seeds), Schedule(delay, batch).batch
-
     left_out = "" if arguments.flag("probabilities", probabilities) else "probability"
     columns = tuple(c for c in FIXED if c != left_out) if arguments.flag("record", record) else ()
 
-    def on(one: Any, folder: FilePath | None) -> Experiment:
-        return Experiment(one, specs, seeds, horizon, delay, batch, folder, instances, columns)
+    def on(one: EnvLike, point: dict[str, str], folder: str) -> Experiment:
+        experiment = Experiment(
+            one,
+            specs,
+            seeds,
+            point,
+            folder,
+            horizon=horizon,
+            delay=delay,
+            batch=batch,
+            instances=instances,
+            recorded=columns,
+        )
+        if record:
+            _check_room(experiment, 1 if out else len(specs) * len(seeds))
+        return experiment
 
-    count = len(env) if isinstance(env, Mapping | list | tuple) else None
-    check_runs(envs=count or 1, agents=len(specs), seeds=len(seeds))
-    if count is None:
-        return run_experiments([({}, on(env, out))], out, how)[0]
-    envs = named_envs(env)
-    folders = {name: None if out is None else Path(out) / safe_name(name) for name in envs}
-    plan = [({"env": name}, on(one, folders[name])) for name, one in envs.items()]
-    for index, (name, (_, experiment)) in enumerate(zip(envs, plan, strict=True)):
-        experiment.env_record["panel"] = index, name
-    return Panels(dict(zip(envs, run_experiments(plan, out, how), strict=True)))
+    if isinstance(env, str) or not isinstance(env, Mapping | Sequence):
+        check_runs(agents=len(specs), seeds=len(seeds))
+        return run_experiments([on(env, {}, "")], out, how).points[0][1]
+    check_runs(envs=len(env), agents=len(specs), seeds=len(seeds))
+    plan = [on(one, {"env": name}, safe_name(name)) for name, one in named_envs(env).items()]
+    for index, experiment in enumerate(plan):
+        experiment.env_record["panel"] = index, experiment.point["env"]
+    return Panels({point["env"]: found for point, found in run_experiments(plan, out, how).points})
+
+
+def _check_room(experiment: Experiment, runs: int) -> None:
+    """Refuse to record an experiment's rounds if so many runs would not fit in memory."""
+    setting = experiment.setting
+    if (size := runs * setting.horizon * (setting.task.dim + 4)) > MAX_RECORDED:
+        remedy = "Pass out= to keep them on disk" if runs > 1 else "Use a shorter horizon"
+        raise ValueError(
+            f"record=True would hold {size:,} numbers; the limit is {MAX_RECORDED:,}. {remedy}"
+        )
 
 
 def load_results(folder: FilePath) -> Results | Panels:

@@ -6,7 +6,6 @@ random one included. An upper bound is a claim about the worst problem, so that 
 
 from collections.abc import Iterable
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,8 +19,8 @@ from ..reporting.intervals import half_width, mean_interval, standard_error
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded
 from ..running.experiment import Experiment, check_runs, make_env
-from ..running.specs import AgentsLike, agent_specs
-from .runs import ExecutionOptions, Point, execution_for, run_experiments
+from ..running.specs import AgentsLike, AgentSpec, agent_specs
+from .runs import ExecutionOptions, execution_for, run_experiments
 
 if TYPE_CHECKING:
     from ..reporting.canvas import Canvas
@@ -33,7 +32,7 @@ PILOT_ROUNDS = 4 * 10**6  # spent on each candidate, in as many seeds as that al
 
 
 class Rates(Presentable):
-    """The results of `rates`: each agent's worst-case regret at each horizon.
+    """Rates hold the results of `rates`: each agent's worst-case regret at each horizon.
 
     Attributes:
         regrets: for each agent, an array of seeds by horizons.
@@ -174,11 +173,12 @@ def rates(
         )
     problem: dict[str, Any] = {"alpha": alpha, "beta": beta, "dim": dim}
 
-    def experiment(n: int, cells: int, chosen: Any, numbers: range) -> tuple[Point, Experiment]:
+    def experiment(n: int, cells: int, chosen: list[AgentSpec], numbers: range) -> Experiment:
         env = make_env("LowerBoundBandit-v0", horizon=n, cells=cells, **problem)
-        folder = None if out is None else Path(out) / f"horizon={n},cells={cells}"
         own_seeds = [2000 * n + number for number in numbers]
-        return {"horizon": n, "cells": cells}, Experiment(env, chosen, own_seeds, out=folder)
+        return Experiment(
+            env, chosen, own_seeds, {"horizon": n, "cells": cells}, f"horizon={n},cells={cells}"
+        )
 
     candidates = [(n, cells) for n in reversed(lengths) for cells in _cell_counts(n, problem)]
     check_runs(problems=len(candidates), agents=len(specs), seeds=seeds)
@@ -186,18 +186,19 @@ def rates(
         experiment(n, cells, specs, range(1000, 1000 + min(max(PILOT_ROUNDS // n, 1), seeds)))
         for n, cells in candidates
     ]
-    piloted = dict(zip(candidates, run_experiments(pilots, out, how), strict=True))
+    piloted = run_experiments(pilots, out, how).points
 
     def worst(label: str, n: int) -> int:
-        return max(_cell_counts(n, problem), key=lambda m: piloted[n, m].final_regret(label).mean())
+        means = {p["cells"]: r.final_regret(label).mean() for p, r in piloted if p["horizon"] == n}
+        return int(max(means, key=lambda cells: means[cells]))
 
     cells = {spec.label: [worst(spec.label, n) for n in lengths] for spec in specs}
     finals = [
-        experiment(n, cells[spec.label][i], spec, range(seeds))
+        experiment(n, cells[spec.label][i], [spec], range(seeds))
         for spec in specs
         for i, n in enumerate(lengths)
     ]
-    measured = iter(run_experiments(finals, out, how))
+    measured = (results for _, results in run_experiments(finals, out, how).points)
     regrets = {
         spec.label: np.column_stack([next(measured).final_regret(spec.label) for _ in lengths])
         for spec in specs

@@ -11,8 +11,6 @@ from ..running.worker import Failure
 from .grid import Grid
 from .results import Results
 
-Point = dict[str, Any]  # what sets an experiment apart from the study's others
-
 
 class RunsFailed(RuntimeError):
     """Some runs of a study raised an exception; the others finished.
@@ -32,7 +30,7 @@ class RunsFailed(RuntimeError):
 
 
 class ExecutionOptions(TypedDict, total=False):
-    """The keywords of `compare` that say how to run, which every study takes."""
+    """Every study takes these keywords of `compare`, which say how to run."""
 
     n_jobs: int
     replace: bool
@@ -47,23 +45,23 @@ def execution_for(study: Any, options: ExecutionOptions) -> Execution:
 
 
 def run_experiments(
-    plan: list[tuple[Point, Experiment]], out: FilePath | None, execution: Execution
-) -> list[Results]:
-    points = {experiment: point for point, experiment in plan}
-    failed = execution.complete(list(points), out)
-    results = [
-        Results(e.env_record, list(e.agent_records.values()), e.runs, e.reused) for e in points
-    ]
-    if not failed:
-        return results
-    failures = []
-    for job, failure in failed:
-        prefix = "".join(f"{name}={value}: " for name, value in points[job.experiment].items())
-        failures.append(failure._replace(message=prefix + failure.message))
-    finished = (
-        Grid(list(zip(points.values(), results, strict=True)))
-        if any(points.values())
-        else results[0]
+    experiments: list[Experiment], out: FilePath | None, execution: Execution
+) -> Grid:
+    """Complete the experiments and return their results, or raise `RunsFailed`."""
+    execution.complete(experiments, out)
+    grid = Grid(
+        [
+            (e.point, Results(e.env_record, list(e.agent_records.values()), e.runs, e.reused))
+            for e in experiments
+        ]
     )
-    cause = RuntimeError(f"in the run:\n{failures[0].traceback}")
-    raise RunsFailed(failures, finished) from cause
+    failures = [
+        Failure("".join(f"{k}={v}: " for k, v in e.point.items()) + message, traceback)
+        for e in experiments
+        for by_seed in e.failures.values()
+        for _, (message, traceback) in sorted(by_seed.items())
+    ]
+    if failures:
+        cause = RuntimeError(f"in the run:\n{failures[0].traceback}")
+        raise RunsFailed(failures, grid if grid.parameters else grid.points[0][1]) from cause
+    return grid

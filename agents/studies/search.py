@@ -13,6 +13,7 @@ import optuna
 from covbandit_gym.files import FilePath, expanded, write_atomically
 
 from ..running.execution import Execution
+from ..running.store import outdate
 from ..saving.files import Damaged, seal, unseal
 from .spaces import Space
 
@@ -63,14 +64,11 @@ class Journal:
             write_atomically(self._path, seal(*FORMAT, content))
 
     def outdate(self, reason: str) -> None:
-        assert self._path
-        if not self._replace:
-            raise ValueError(
-                f"{self._path.parent} holds {reason}. Choose another out folder, or pass "
-                "replace=True (--replace) to move them aside"
-            )
-        aside = self._path.rename(self._path.with_name(f"replaced-{time.time_ns()}.jsonl"))
-        log.info("Moved to %s: %s.", aside, reason)
+        """Refuse the stored trials, or with `replace` move them aside and start afresh."""
+        path = self._path
+        assert path
+        aside = path.with_name(f"replaced-{time.time_ns()}.jsonl")
+        outdate(path.parent, reason, self._replace, lambda: path.rename(aside))
         self.scores, self.stale = {}, set()
 
 

@@ -18,7 +18,7 @@ from .runs import ExecutionOptions, execution_for, run_experiments
 from .scores import Entry, SuiteResults
 from .suites import LATEST, stored, suite_named
 from .suites.definition import FIRST_SEED, Benchmark, Suite
-from .trials import Plan, own_benchmarks, random_regrets
+from .trials import own_benchmarks, plan_on, random_regrets, regrets_and_times
 
 log = logging.getLogger(__name__)
 SEEDS, QUICK_SEEDS = 10, 3
@@ -77,27 +77,27 @@ def suite(
         board = stored(version)
         entries = {label: _entry(e, columns) for label, e in board[split].items()}
         random = np.array(board["random"][split])[columns]
-    versions = core_versions()
-    if specs:
-        plan = Plan(benchmarks, specs, numbers, out)
-        for spec in specs:
-            for name, error in (refusals := plan.refusals[spec.label]).items():
-                if len(refusals) == len(benchmarks):
-                    raise error
-                log.warning("%s counts as a random arm's: %s", name, error)
-        for results in run_experiments(plan.points(), out, how):
-            versions = versions | results.versions
-        for spec in specs:
-            if spec.label in entries and entries[spec.label].trials:
-                entries[f"{spec.label} (tuned)"] = entries[spec.label]
-            regrets, microseconds = plan.outcome(spec.label)
-            entries[spec.label] = Entry(regrets, spec.reference, microseconds)
+    plan = plan_on(benchmarks, specs, numbers) if specs else []
+    for spec in specs:
+        refusing = [experiment for experiment in plan if spec.label in experiment.refusals]
+        if refusing == plan:
+            raise plan[0].refusals[spec.label]
+        for e in refusing:
+            log.warning(
+                "%s counts as a random arm's: %s", e.point["problem"], e.refusals[spec.label]
+            )
+    loaded = run_experiments(plan, out, how).versions if plan else {}
+    for spec in specs:
+        if spec.label in entries and entries[spec.label].trials:
+            entries[f"{spec.label} (tuned)"] = entries[spec.label]
+        regrets, microseconds = regrets_and_times(plan, spec.label)
+        entries[spec.label] = Entry(regrets, spec.reference, microseconds)
     about = {
         "version": "of your own" if is_own else version,
         "split": split,
         "aspects": definition.aspects,
         "first seed": first,
-        "versions": versions,
+        "versions": core_versions() | loaded,
     }
     return SuiteResults(about, benchmarks, random, entries, [spec.label for spec in specs])
 

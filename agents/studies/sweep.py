@@ -1,14 +1,13 @@
-"""Comparisons over a grid of env or agent parameters."""
+"""Compare agents over a grid of env or agent parameters."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace as renamed
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from typing_extensions import Unpack
 
 from covbandit_gym import arguments
@@ -19,10 +18,11 @@ from ..running.experiment import Experiment, check_runs, env_with, seed_list
 from ..running.specs import AgentsLike, AgentSpec, EnvLike, agent_specs
 from ..running.store import safe_name
 from .grid import Grid
-from .runs import ExecutionOptions, Point, execution_for, run_experiments
+from .runs import ExecutionOptions, execution_for, run_experiments
 
 MAX_POINTS = 10_000
 FEEDBACK = ("delay", "batch")
+Point = dict[str, Any]
 
 
 def sweep(
@@ -65,7 +65,7 @@ def sweep(
     seeds = seed_list(seeds)
     check_runs(grid_points=len(outer), agents=sum(map(len, grids.values())), seeds=len(seeds))
 
-    plan: list[tuple[Point, Experiment]] = []
+    plan: list[Experiment] = []
     for point, names in outer:
         chosen = {**(settings or {}), **point}
         feedback = {name: chosen.pop(name) for name in FEEDBACK if name in chosen}
@@ -80,11 +80,11 @@ def sweep(
                 shown = {k: named_point[k] if callable(v) else v for k, v in (more | point).items()}
                 group = groups.setdefault(labelled(named_point), (shown, []))
                 group[1].append(_varied(specs[label], tuned | more))
-        for name, (shown, variants) in groups.items():
-            folder = None if out is None else Path(out) / safe_name(name)
-            plan.append((shown, Experiment(made, variants, seeds, out=folder, **feedback)))
-    results = run_experiments(plan, out, how)
-    return Grid([(point, found) for (point, _), found in zip(plan, results, strict=True)])
+        plan += [
+            Experiment(made, variants, seeds, shown, safe_name(name), **feedback)
+            for name, (shown, variants) in groups.items()
+        ]
+    return run_experiments(plan, out, how)
 
 
 def _points(grid: Mapping[str, Any], prefix: str = "") -> list[tuple[Point, Point]]:
@@ -95,8 +95,9 @@ def _points(grid: Mapping[str, Any], prefix: str = "") -> list[tuple[Point, Poin
         axes[prefix + name.removeprefix(prefix)] = list(
             itertools.islice(values if is_list else [values], MAX_POINTS + 1)
         )
-    size = np.prod([float(len(values)) for values in axes.values()])
-    arguments.integer("the number of grid points", size, 1, MAX_POINTS)
+    arguments.integer(
+        "the number of grid points", math.prod(map(len, axes.values())), 1, MAX_POINTS
+    )
     names = {name: _distinct_names(values) for name, values in axes.items()}
     return list(zip(_combinations(axes), _combinations(names), strict=True))
 

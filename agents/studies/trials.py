@@ -1,66 +1,49 @@
 """Run agents on many problems, and keep only the final regrets and times."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from covbandit_gym.files import FilePath
 
 from ..running.execution import Execution
 from ..running.experiment import Experiment, check_runs, env_with, named_envs
 from ..running.specs import AgentSpec
 from ..running.store import safe_name
-from .runs import Point, run_experiments
+from .runs import run_experiments
 from .suites.definition import Benchmark
 
 
-class Plan:
-    """The experiments that run some agents on several problems.
+def plan_on(
+    benchmarks: dict[str, Benchmark], specs: list[AgentSpec], seeds: range
+) -> list[Experiment]:
+    """Return an experiment for each problem, which an agent may refuse by a `ValueError`."""
+    check_runs(problems=len(benchmarks), agents=len(specs), seeds=len(seeds))
+    return [
+        Experiment(
+            benchmark.env,
+            specs,
+            seeds,
+            point={"problem": name},
+            folder=name if name.isidentifier() else safe_name(name),
+            may_refuse=True,
+            **benchmark.options,
+        )
+        for name, benchmark in benchmarks.items()
+    ]
 
-    An agent refuses a problem by raising a `ValueError` when it is built.
+
+def regrets_and_times(plan: list[Experiment], label: str) -> np.ndarray:
+    """Return an agent's regrets and microseconds per round, each an array of seeds by problems.
+
+    Both are NaN where the agent refuses the problem, or its run failed.
     """
-
-    def __init__(
-        self,
-        benchmarks: dict[str, Benchmark],
-        specs: list[AgentSpec],
-        seeds: range,
-        out: FilePath | None = None,
-    ) -> None:
-        check_runs(problems=len(benchmarks), agents=len(specs), seeds=len(seeds))
-        self.seeds = seeds
-        self.refusals: dict[str, dict[str, ValueError]] = {spec.label: {} for spec in specs}
-        self.experiments: dict[str, Experiment] = {}
-        for name, benchmark in benchmarks.items():
-            plain = name if name.isidentifier() else safe_name(name)
-            folder, refused = None if out is None else Path(out) / plain, dict[str, ValueError]()
-            self.experiments[name] = Experiment(
-                benchmark.env, specs, seeds, out=folder, refusals=refused, **benchmark.options
-            )
-            for label, error in refused.items():
-                self.refusals[label][name] = error
-
-    def points(self) -> list[tuple[Point, Experiment]]:
-        return [({"problem": name}, experiment) for name, experiment in self.experiments.items()]
-
-    def complete(self, how: Execution) -> dict[str, Any]:
-        """Make the runs without storing them, and return a failure for each agent that had one."""
-        failed = how.complete(list(self.experiments.values()), None)
-        return {job.spec.label: failure for job, failure in reversed(failed)}
-
-    def outcome(self, label: str) -> np.ndarray:
-        """Return the regrets and the microseconds per round, each an array of seeds by problems.
-
-        Both are NaN where the agent refuses the problem, or its run failed.
-        """
-        outcome = np.full((2, len(self.seeds), len(self.experiments)), np.nan)
-        for column, experiment in enumerate(self.experiments.values()):
-            for seed, run in experiment.runs.get(label, {}).items():
+    outcome = np.full((2, len(plan[0].seeds), len(plan)), np.nan)
+    for column, experiment in enumerate(plan):
+        for row, seed in enumerate(experiment.seeds):
+            if run := experiment.runs[label].get(seed):
                 microseconds = 1e6 * run.seconds / experiment.setting.horizon
-                outcome[:, self.seeds.index(seed), column] = run.curve[-1], microseconds
-        return outcome
+                outcome[:, row, column] = run.curve[-1], microseconds
+    return outcome
 
 
 def own_benchmarks(envs: Any, options: dict[str, Any] | None = None) -> dict[str, Benchmark]:
@@ -70,9 +53,9 @@ def own_benchmarks(envs: Any, options: dict[str, Any] | None = None) -> dict[str
 
 def random_regrets(benchmarks: dict[str, Benchmark], seeds: range, how: Execution) -> np.ndarray:
     """Return a random arm's mean regret on each problem."""
-    plan = Plan(benchmarks, [AgentSpec.of("uniform")], seeds)
-    run_experiments(plan.points(), None, how)
-    return np.asarray(plan.outcome("uniform")[0].mean(axis=0))
+    plan = plan_on(benchmarks, [AgentSpec.of("uniform")], seeds)
+    run_experiments(plan, None, how)
+    return np.asarray(regrets_and_times(plan, "uniform")[0].mean(axis=0))
 
 
 def log_scores(regrets: np.ndarray, random: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ from .search import Journal, Search, Trial
 from .spaces import Space
 from .suites import LATEST, stored, suite_named
 from .suites.definition import FIRST_SEED, Benchmark
-from .trials import Plan, log_scores, own_benchmarks, random_regrets
+from .trials import log_scores, own_benchmarks, plan_on, random_regrets, regrets_and_times
 from .tuned import Tuned
 
 log = logging.getLogger(__name__)
@@ -166,16 +166,19 @@ def _scores(
         benchmarks, random, seeds = dict(list(benchmarks.items())[:1]), random[:1], seeds[:1]
     specs = [spec.with_parameters(values) for values in settings]
     specs = [replace(one, label=one.label + " " * i) for i, one in enumerate(specs)]  # all distinct
-    plan = Plan(benchmarks, specs, seeds)
-    failures, scores = plan.complete(how), list[Any]()
-    for one in specs:
-        refusals, regrets = list(plan.refusals[one.label].values()), plan.outcome(one.label)[0]
-        if failure := failures.get(one.label):
-            scores.append(error := RuntimeError(failure.message))
-            error.__cause__ = RuntimeError(f"in the run:\n{failure.traceback}")
+    plan = plan_on(benchmarks, specs, seeds)
+    how.complete(plan)
+    scores: list[Any] = []
+    for label in (one.label for one in specs):
+        failures = [failure for e in plan for _, failure in sorted(e.failures[label].items())]
+        refusals = [e.refusals[label] for e in plan if label in e.refusals]
+        if failures:
+            scores.append(error := RuntimeError(failures[0].message))
+            error.__cause__ = RuntimeError(f"in the run:\n{failures[0].traceback}")
         elif refusals and not first_only and (not may_refuse or len(refusals) == len(benchmarks)):
             scores.append(refusals[0])
         else:
+            regrets = regrets_and_times(plan, label)[0]
             score = math.exp(log_scores(regrets.mean(axis=0), random))
             scores.append([score, float(np.nan_to_num(regrets[0, 0]))])
     return scores
