@@ -1,1 +1,1 @@
-"""The `covbandit` command."""
+"""This package is the `covbandit` command."""

@@ -1,4 +1,4 @@
-"""The text of `covbandit list`, taken from the classes themselves."""
+"""Write the text of `covbandit list`, from the classes themselves."""
 
 import inspect
 import textwrap

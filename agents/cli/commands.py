@@ -1,4 +1,4 @@
-"""The `covbandit` command. Nothing heavy is imported until it runs, so `--help` is quick."""
+"""Define the subcommands. Nothing heavy is imported until one runs, so `--help` is quick."""
 
 import codecs
 import gc

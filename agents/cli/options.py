@@ -1,4 +1,4 @@
-"""The options that the subcommands share, and how their text is read."""
+"""Declare the options that the subcommands share, and read their text."""
 
 from pathlib import Path
 from typing import Annotated, Any

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..reporting.presentation import Presentable
-from ..reporting.tables import rounded, span
+from ..reporting.tables import rounded, short, span
 from .estimators import Evaluation, Unanswerable
 
 if TYPE_CHECKING:
@@ -62,8 +62,6 @@ class Evaluations(Presentable):
         return [*notes, f"The features are: {self.about['features'] or 'none'}."]
 
     def draw(self, canvas: "Canvas") -> None:
-        from ..reporting.plots import short
-
         table, axes = self.table()[::-1], canvas.axes()
         canvas.set_height(1.2 + 0.35 * len(table))
         for y, (label, row) in enumerate(table.to_dict("index").items()):

@@ -1,1 +1,1 @@
-"""Tables, figures and pages. Nothing here runs an agent."""
+"""This package makes tables, figures and pages. Nothing here runs an agent."""

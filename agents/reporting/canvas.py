@@ -3,28 +3,33 @@
 No line is told apart by its colour alone.
 """
 
+import io
 import math
 import re
+import warnings
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import rcParams, rcParamsDefault
+from matplotlib import rc_context, rcParams, rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from covbandit_gym import arguments
+from covbandit_gym.drawing.fonts import fit_fonts
 from covbandit_gym.drawing.portrait import DASHES, PALETTE
+from covbandit_gym.files import write_atomically
 
-from .plots import short, tidy
-from .tables import rounded
+from .tables import rounded, short
 
+SIZE = 7.2, 4.4
 MARKERS = "osD^vPX*<>hp"
 LOGS = {False: "", True: "xy", "x": "x", "y": "y"}
 
 
 class Canvas:
-    """The panels and line styles of one figure.
+    """A canvas holds the panels and line styles of one figure.
 
     `Presentable.plot` explains the arguments. With `is_fixed` the figure keeps its height.
     """
@@ -57,8 +62,7 @@ class Canvas:
             across = (
                 round((count * width / height) ** 0.5 + 0.4) if self.is_fixed else int(width / 2.1)
             )
-            across = max(across, 1)
-            rows = math.ceil(count / across)
+            rows = math.ceil(count / max(across, 1))
             columns = math.ceil(count / rows)
             self._panels = [
                 tidy(self.figure.add_subplot(rows, columns, i + 1)) for i in range(count)
@@ -110,13 +114,9 @@ class Canvas:
             axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
             size = rcParams["lines.markersize"] * (5 if len(self._panels) == 1 else 4) / 6
             axes.plot(x, mean, label=short(label), markersize=size, **style)
-        self.scale(axes, *(mean for _, mean, *_ in curves.values()))
-
-    def scale(self, axes: Axes, *heights: Any) -> None:
-        """Make the axes logarithmic, as asked."""
         if "x" in self.log:
             axes.set_xscale("log")
-        shown = np.concatenate([np.zeros(0), *heights])
+        shown = np.concatenate([np.zeros(0), *(mean for _, mean, *_ in curves.values())])
         if "y" in self.log and (shown > 0).any():
             axes.set_yscale("log")
             axes.set_ylim(max(shown[shown > 0].min(), 1e-6 * shown.max()) / 1.5, 1.5 * shown.max())
@@ -168,3 +168,33 @@ def axes_in(ax: Any) -> list[Axes]:
     if not found or not all(isinstance(axes, Axes) for axes in found):
         raise TypeError(arguments.refusal("ax", "Matplotlib axes, or an array of them", ax))
     return found
+
+
+def new_figure(width: float = SIZE[0], height: float = SIZE[1], in_pyplot: bool = False) -> Figure:
+    if in_pyplot:
+        from matplotlib import pyplot
+
+        return pyplot.figure(figsize=(width, height), layout="constrained")
+    return Figure((width, height), layout="constrained")
+
+
+def figure_bytes(figure: Figure, suffix: str) -> bytes:
+    content, kind = io.BytesIO(), suffix.lstrip(".").lower()
+    # TrueType fonts, because many venues refuse Matplotlib's default Type 3.
+    settings: Any = {"pdf.fonttype": 42, "svg.hashsalt": "covbandit"}
+    if not fit_fonts(figure, warn=kind != "svg"):
+        settings["svg.fonttype"] = "none"  # the reader's machine may have the font
+    with rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        figure.savefig(content, format=kind, dpi=150)
+    return content.getvalue()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    write_atomically(path, figure_bytes(figure, path.suffix))
+
+
+def tidy(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    return axes

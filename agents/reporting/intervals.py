@@ -1,4 +1,4 @@
-"""95% intervals over seeds."""
+"""Compute 95% intervals over seeds."""
 
 import numpy as np
 from scipy.special import stdtrit

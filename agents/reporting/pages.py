@@ -1,4 +1,4 @@
-"""Self-contained HTML reports."""
+"""Write self-contained HTML reports."""
 
 import base64
 from collections.abc import Callable
@@ -14,8 +14,7 @@ from covbandit_gym.drawing.portrait import PALETTE, Portrait, literal
 from covbandit_gym.files import FilePath, write_atomically
 
 from ..core.loops.tally import Run
-from .canvas import Canvas
-from .plots import figure_bytes, new_figure, tidy
+from .canvas import Canvas, figure_bytes, new_figure, tidy
 from .tables import rows
 
 

@@ -24,7 +24,7 @@ REFERENCE_MARK = " (reference)"
 
 
 class Presentable(ABC):
-    """The base class of results, with their table and figure. Printing one shows its `summary`."""
+    """Results derive from this class, for a table and a figure. Printing shows the `summary`."""
 
     @abstractmethod
     def table(self) -> pd.DataFrame:
@@ -66,8 +66,7 @@ class Presentable(ABC):
         """
         from covbandit_gym.drawing.fonts import fit_fonts
 
-        from .canvas import Canvas, axes_in
-        from .plots import SIZE, new_figure, save_figure
+        from .canvas import SIZE, Canvas, axes_in, new_figure, save_figure
 
         if path is not None:
             arguments.one_of("the figure's suffix", Path(path).suffix.lower(), FIGURE_FORMATS)

@@ -1,4 +1,4 @@
-"""Tables as text. In every format, a user's label stays text."""
+"""Write numbers, labels and tables as text. In every format, a user's label stays text."""
 
 import math
 import re
@@ -7,14 +7,19 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-LATEX_WORDS = {
-    "\\": "textbackslash",
-    "~": "textasciitilde",
-    "^": "textasciicircum",
-    "<": "textless",
-    ">": "textgreater",
-    "|": "textbar",
-}
+from covbandit_gym.drawing.portrait import literal
+
+LATEX_ESCAPES = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
 
 
 def rounded(value: float) -> str:
@@ -28,6 +33,14 @@ def rounded(value: float) -> str:
 
 def span(low: float, high: float) -> str:
     return f"{rounded(low)} to {rounded(high)}" if math.isfinite(low) else "n/a"
+
+
+def short(label: object, length: int = 44) -> str:
+    """Shorten a label to one line that Matplotlib shows as it is."""
+    text = " ".join(str(label).split())
+    return literal(
+        text if len(text) <= length else text[: length // 2] + "…" + text[-length // 2 :]
+    )
 
 
 def rows(frame: pd.DataFrame) -> list[list[str]]:
@@ -59,16 +72,10 @@ def markdown(frame: pd.DataFrame) -> str:
 def latex(frame: pd.DataFrame) -> str:
     """Write a table for LaTeX's booktabs; tabulate leaves `|` and a leading `[` unescaped."""
 
-    def inert(match: re.Match[str]) -> str:
-        sign = match[0]
-        if sign in "[*":  # after a line break these would be its arguments
-            return f"{{{sign}}}"
-        return f"\\{LATEX_WORDS[sign]}{{}}" if sign in LATEX_WORDS else "\\" + sign
+    def inert(cell: str) -> str:  # a leading [ or * would be an argument of the line break
+        return re.sub(r"^[\[*]", r"{\g<0>}", cell.translate(LATEX_ESCAPES))
 
-    header, *body = (
-        " & ".join(re.sub(r"[\\~^<>|&%$#_{}]|^[\[*]", inert, cell) for cell in row) + r" \\"
-        for row in rows(frame)
-    )
+    header, *body = (" & ".join(map(inert, row)) + r" \\" for row in rows(frame))
     begin = r"\begin{tabular}{l" + "r" * (frame.shape[1] - 1) + "}"
     lines = begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"
     return "\n".join(lines) + "\n"

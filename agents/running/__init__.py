@@ -1,1 +1,1 @@
-"""Running agents on an env, in worker processes, and storing the runs."""
+"""This package runs agents on an env, in worker processes, and stores the runs."""

@@ -1,4 +1,4 @@
-"""The versions of the libraries that a run used."""
+"""Find the versions of the libraries that a run used."""
 
 import platform
 import sys
@@ -32,10 +32,8 @@ def loaded_versions() -> dict[str, str]:
 
 @lru_cache(maxsize=1)
 def _loaded_versions(imported: int) -> dict[str, str]:
-    libraries = {"covbandit-gym"}
-    for module, owners in _owners().items():
-        libraries.update(owners if module in sys.modules else ())
-    return _versions(tuple(sorted(libraries)))
+    loaded = (owners for module, owners in _owners().items() if module in sys.modules)
+    return _versions(tuple(sorted({"covbandit-gym"}.union(*loaded))))
 
 
 def merged(many: Iterable[dict[str, str]]) -> dict[str, str]:

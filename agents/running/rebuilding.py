@@ -1,6 +1,7 @@
 """Make an env again with other parameters, under the wrappers that it had."""
 
 import copy
+import dataclasses
 import inspect
 from typing import Any
 
@@ -32,9 +33,7 @@ def rebuilt(env: Any, **changes: Any) -> Any:
     parameters = {name: value for name, value in given.items() if name not in replaced} | changes
     if env.spec is None:
         return BanditEnv(**parameters)
-    spec = copy.copy(env.spec)
-    spec.kwargs = parameters
-    return gym.make(spec).unwrapped
+    return gym.make(dataclasses.replace(env.spec, kwargs=parameters)).unwrapped
 
 
 def _rewrapped(wrapper: Any, inner: Any) -> Any:

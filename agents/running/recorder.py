@@ -41,7 +41,13 @@ class Recorder:
         for name, value in self._diagnostics().items():
             if type(value) is not float and (np.ndim(value) or isinstance(value, str)):
                 raise TypeError(arguments.refusal(f"diagnostics()[{name!r}]", "one number", value))
-            self._column(str(name))[t] = value
+            if name in (*FIXED, "covariates"):
+                raise ValueError(
+                    f"diagnostics() gives {name!r}, which is a column already; rename it"
+                )
+            if str(name) not in rounds:
+                rounds[str(name)] = np.full(len(rounds["arm"]), np.nan)
+            rounds[str(name)][t] = value
         return action
 
     def step(self, action: int) -> tuple[Any, ...]:
@@ -50,10 +56,3 @@ class Recorder:
         self.rounds["regret"][self._t] = outcome[4].get("regret", np.nan)
         self._t += 1
         return outcome
-
-    def _column(self, name: str) -> np.ndarray:
-        if name in (*FIXED, "covariates"):
-            raise ValueError(f"diagnostics() gives {name!r}, which is a column already; rename it")
-        if name not in self.rounds:
-            self.rounds[name] = np.full(len(self.rounds["arm"]), np.nan)
-        return self.rounds[name]

@@ -1,4 +1,4 @@
-"""The records of an env and an agent, which reports show and which reveal a change.
+"""Describe an env and an agent in records, which reports show and which reveal a change.
 
 An `identity` is given only where it settles the numbers: to built-in code with plain parameters.
 """

@@ -4,7 +4,7 @@ import os
 import pickle
 import sys
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from types import ModuleType
@@ -18,7 +18,7 @@ _REGISTRY_LOCK = threading.Lock()  # cloudpickle has one list of modules to send
 
 
 class LazyPickle:
-    """A function that returns a value, which is pickled once and only if it leaves this process.
+    """A lazy pickle returns a value when called, and pickles it only to leave this process.
 
     Only the run that calls it unpickles the value, never a scheduler in between.
     """
@@ -48,16 +48,12 @@ def _unpickled(content: bytes) -> Any:
 
 
 def _pickled(value: Any, by_value: list[ModuleType]) -> bytes:
-    with _REGISTRY_LOCK:
-        already = cloudpickle.list_registry_pickle_by_value()
-        added = [module for module in by_value if module.__name__ not in already]
-        for module in added:
-            cloudpickle.register_pickle_by_value(module)
-        try:
-            return bytes(cloudpickle.dumps(value))
-        finally:
-            for module in added:
-                cloudpickle.unregister_pickle_by_value(module)
+    with _REGISTRY_LOCK, ExitStack() as stack:
+        for module in by_value:
+            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        return bytes(cloudpickle.dumps(value))
 
 
 def users_modules() -> list[ModuleType]:

@@ -1,4 +1,4 @@
-"""The ways to name an agent: "binned-ucb:bins=8", "mine.py:MyAgent", a class, a partial."""
+"""An agent may be given as "binned-ucb:bins=8", "mine.py:MyAgent", a class or a partial."""
 
 import ast
 import functools
@@ -20,14 +20,14 @@ from .user_code import load_object
 
 
 class TrainedModel(Protocol):
-    """A model with Stable-Baselines3's `predict`, which is played as a fixed policy."""
+    """A trained model has Stable-Baselines3's `predict`, and is played as a fixed policy."""
 
     def predict(self, observation: Any, /) -> Any: ...
 
 
 @dataclass(frozen=True)
 class AgentSpec:
-    """An agent's label, and how to build it: `factory(env, seed=seed, **parameters)`."""
+    """A spec labels an agent, and builds it as `factory(env, seed=seed, **parameters)`."""
 
     label: str
     factory: Callable[..., Any]

@@ -1,1 +1,1 @@
-"""Saving and loading agents: the file, the values in it, and migrations from earlier formats."""
+"""This package saves and loads agents, and migrates files of earlier formats."""

@@ -1,4 +1,4 @@
-"""Saved agents: an `.npz` file of plain arrays, one of which holds JSON that describes the rest."""
+"""A saved agent is an `.npz` file of plain arrays, one of which describes the rest in JSON."""
 
 import hashlib
 import inspect

@@ -1,4 +1,4 @@
-"""scikit-learn estimators as bytes, through skops, which stores data and the names of classes.
+"""Store scikit-learn estimators through skops, which writes data and the names of classes.
 
 skops calls whatever it is told to trust, with arguments from the file. So beyond its own defaults
 (containers, arrays, ufuncs and scikit-learn's estimators) only `DATA` is trusted. Any other

@@ -1,4 +1,4 @@
-"""JSON files with a format, a version and a checksum."""
+"""Write and read JSON files with a format, a version and a checksum."""
 
 import hashlib
 import json

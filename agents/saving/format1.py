@@ -1,4 +1,4 @@
-"""The migration of saved agents from format 1, which stored arguments and states by position."""
+"""Migrate saved agents from format 1, which stored arguments and states by position."""
 
 import io
 import zipfile

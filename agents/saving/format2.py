@@ -1,6 +1,7 @@
-"""The migration of saved agents and policies from format 2 to format 3.
+"""Migrate saved agents and policies from format 2 to format 3.
 
-Format 2 kept pulls in three forms, none of which had the order of the decisions.
+Format 2 kept pulls in three forms, none of which had the order of the decisions. Format 3
+also renamed some keys of built-in agents' states.
 """
 
 from typing import Any
@@ -9,8 +10,50 @@ import numpy as np
 
 from covbandit_gym.arguments import MAX_ARMS
 
+from ..core import registry
 from ..core.history import NO_DECISION, History
-from .renamed import with_new_keys
+
+# For an agent and a part of its snapshot: the new key for each old one, at any depth.
+_SHARED = {"guard": "reward_stats", "taming": "winsoriser", "settled": "reference"}
+RENAMED = {
+    ("adaptive-partition", "_state"): _SHARED | {"trials": "cuts"},
+    ("auto", "_state"): _SHARED
+    | {
+        "past_surprises": "residuals",
+        "waves": "process",
+        "scouts": "sampler",
+        "unknown": "threshold",
+        "hope": "cusum",
+        "learners": "tabular",
+        "own": "per_arm",
+        "rival": "multiclass",
+        "near": "neighbours",
+        "net": "network",
+        "record": "error_sums",
+        "doubts": "local_sds",
+        "estimated": "cache_key",
+        "waves_bonus": "process_bonus",
+        "lost_bonus": "miss_bonus",
+    },
+    ("auto", "_fitter"): {
+        "model": "process",
+        "own": "per_arm",
+        "centre": "reward_mean",
+        "spread": "reward_sd",
+        "can_wave": "can_fit_process",
+        "first_waves": "first_process_fit",
+        "next_waves": "next_process_fit",
+        "sleeper": "paused",
+        "verdict_at": "review_at",
+        "memory": "window",
+        "watched_from": "tested_from",
+        "last_stretch": "last_segment",
+        "next_look": "next_trend_test",
+        "flush": "largest_batch",
+        "waves": "process",  # this and the next are values of `paused`
+        "learners": "tabular",
+    },
+}
 
 
 def upgraded_state(snapshot: dict[str, Any], agent: Any) -> dict[str, Any]:
@@ -29,7 +72,7 @@ def upgraded_state(snapshot: dict[str, Any], agent: Any) -> dict[str, Any]:
         kept["pending"] = vars(agent.preprocessing.pending) | {"waiting": waiting}
     if hasattr(agent, "kernels"):
         _upgrade_compiled(snapshot, agent)
-    return with_new_keys(snapshot, agent)
+    return _with_new_keys(snapshot, agent)
 
 
 def upgraded_policy(saved: dict[str, Any]) -> dict[str, Any]:
@@ -75,3 +118,22 @@ def _upgrade_compiled(snapshot: dict[str, Any], agent: Any) -> None:
     # The noise was measured by successive rewards, which overstates it. New pulls soon outweigh it.
     jumps = np.int64(clock.get("squared_jumps", 0)).view(float).item()
     snapshot["_noise"] = [jumps / max(2 * (clock.get("rewards", 0) - 1), 1), float(jumps > 0)]
+
+
+def _with_new_keys(snapshot: dict[str, Any], agent: object) -> dict[str, Any]:
+    """Rename the keys in the snapshot of a built-in agent, or of a subclass of one."""
+    names = {registry.name_of(cls) for cls in type(agent).__mro__}
+    for (name, part), words in RENAMED.items():
+        if name in names and part in snapshot:
+            snapshot[part] = _renamed(snapshot[part], words)
+    if "auto" in names and isinstance(process := snapshot["_state"].get("process"), dict):
+        for key in process.keys() & {"future", "remaining"}:  # they belong to the bonus
+            snapshot["_state"][key] = process.pop(key)
+    return snapshot
+
+
+def _renamed(value: Any, words: dict[str, str]) -> Any:
+    """Rename the keys of nested dicts, and the values that are words."""
+    if isinstance(value, dict):
+        return {words.get(key, key): _renamed(part, words) for key, part in value.items()}
+    return words.get(value, value) if isinstance(value, str) else value

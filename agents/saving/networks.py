@@ -1,4 +1,4 @@
-"""torch's tensors, modules, optimisers and schedulers, stored as a label and plain fields.
+"""Store torch's tensors, modules, optimisers and schedulers as a label and plain fields.
 
 Loading imports nothing but torch, and calls no constructor. A class is looked up among those
 already imported, and an object is made by filling in its attributes.

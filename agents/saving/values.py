@@ -1,7 +1,7 @@
-"""Nested Python values as JSON plus a list of arrays, and back. Nothing is pickled.
+"""Write nested Python values as JSON plus a list of arrays, and read them.
 
-A value other than None, a number or text is `{kind: content}`. Both directions number those in
-the order that they meet them, so that an object held in two places stays one object.
+Nothing is pickled. A value other than None, a number or text is `{kind: content}`. Both directions
+number those in the order that they meet them, so that an object held in two places stays one.
 """
 
 import functools
@@ -27,7 +27,7 @@ ENGINES = {
 
 
 class ValueWriter:
-    """Turns values into JSON, and appends their arrays to `arrays`. A view stays a view.
+    """A writer turns values into JSON, and appends their arrays to `arrays`. A view stays a view.
 
     A function is never stored. With `given`, the parameters that `load` will ask for, it is named
     for `ValueReader` to find again; without, it is refused.
@@ -35,23 +35,22 @@ class ValueWriter:
 
     def __init__(self, arrays: list[np.ndarray], given: dict[str, Any] | None = None) -> None:
         self._arrays, self._given = arrays, given
-        self._count = 0
-        self._done: dict[int, tuple[int, Any]] = {}  # holds the objects, so no id is used twice
+        self._seen: dict[int, tuple[int, Any]] = {}  # holds the objects, so no id is used twice
+        self._indices: dict[int, int] = {}  # in `arrays`, by id
         self._open: set[int] = set()
 
     def encode(self, value: Any, name: str) -> Any:
         """Return the JSON for `value`. `name` is for the error message."""
         if value is None or type(value) in (bool, int, float, str):
             return value
-        if id(value) in self._done:
-            return {"again": self._done[id(value)][0]}
         if id(value) in self._open:
             raise TypeError(f"cannot save {name}, which contains itself")
-        number, self._count = self._count, self._count + 1
+        if id(value) in self._seen:
+            return {"again": self._seen[id(value)][0]}
+        self._seen[id(value)] = len(self._seen), value
         self._open.add(id(value))
         kind, content = self._parts(value, name)
         self._open.remove(id(value))
-        self._done[id(value)] = number, value
         return {kind: content}
 
     def _parts(self, value: Any, name: str) -> tuple[str, Any]:
@@ -103,15 +102,14 @@ class ValueWriter:
         return "view", [self._index_of(owner), array.shape, array.dtype.str, offset, array.strides]
 
     def _index_of(self, array: np.ndarray) -> int:
-        key = -id(array)  # apart from the keys of `encode`
-        if key not in self._done:
-            self._done[key] = len(self._arrays), array
+        if id(array) not in self._indices:
+            self._indices[id(array)] = len(self._arrays)
             self._arrays.append(array)
-        return self._done[key][0]
+        return self._indices[id(array)]
 
 
 class ValueReader:
-    """Makes values from what `ValueWriter` wrote.
+    """A reader makes values from what `ValueWriter` wrote.
 
     `own_code` holds the functions of the agent's module, which its attributes may refer to.
     """

@@ -1,4 +1,4 @@
-"""The results of comparisons in several settings, or on several envs."""
+"""Present the results of comparisons in several settings, or on several envs."""
 
 from collections.abc import Callable
 from numbers import Real
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..reporting.presentation import Presentable
-from ..reporting.tables import rounded
+from ..reporting.tables import rounded, short
 from ..running.libraries import merged
 from .results import Results
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Grid(Presentable):
-    """The results of `sweep`, in which `points` pairs each grid point with its `Results`."""
+    """A grid holds the results of `sweep`. Its `points` pair each grid point with its `Results`."""
 
     def __init__(self, points: list[tuple[dict[str, Any], Results]]) -> None:
         self.points = points
@@ -65,8 +65,6 @@ class Grid(Presentable):
 
     def _draw_along(self, along: str, canvas: "Canvas", axes: "Axes") -> None:
         """Draw a line per agent and setting of the other parameters, level if it has no grid."""
-        from ..reporting.plots import short
-
         values = [point[along] for point, _ in self._along(along)]
         numeric = all(isinstance(value, Real) for value in values)
         ticks = list(dict.fromkeys(map(str, values)))
@@ -97,7 +95,7 @@ class Grid(Presentable):
 
 
 class Panels(Grid):
-    """The results of `compare` on several envs. `panels["name"]` is one env's `Results`."""
+    """Panels hold the results of `compare` on several envs. `panels["name"]` is one's `Results`."""
 
     def __init__(self, by_env: dict[str, Results]) -> None:
         super().__init__([({"env": name}, results) for name, results in by_env.items()])
@@ -120,8 +118,6 @@ class Panels(Grid):
         return pd.DataFrame([[a, *row] for a, row in rows.items()], columns=["agent", *self.by_env])
 
     def draw(self, canvas: "Canvas") -> None:
-        from ..reporting.plots import short
-
         panels = canvas.panels(len(self.by_env))
         for axes, (name, results) in zip(panels, self.by_env.items(), strict=True):
             results.draw_curves(canvas, axes)

@@ -32,7 +32,7 @@ PILOT_ROUNDS = 4 * 10**6  # spent on each candidate, in as many seeds as that al
 
 
 class Rates(Presentable):
-    """Rates hold the results of `rates`: each agent's worst-case regret at each horizon.
+    """This class holds the results of `rates`: each agent's worst-case regret at each horizon.
 
     Attributes:
         regrets: for each agent, an array of seeds by horizons.

@@ -1,4 +1,4 @@
-"""The results of one comparison."""
+"""Present the results of one comparison."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,7 @@ FAR = 5  # times the median regret
 
 
 class Results(Presentable):
-    """The results of `compare`: each agent's run on each seed.
+    """This class holds the results of `compare`: each agent's run on each seed.
 
     Regret is pseudo-regret, and intervals are 95% over seeds.
 

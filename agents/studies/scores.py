@@ -1,4 +1,4 @@
-"""Agents' scores on a suite."""
+"""Compute and present agents' scores on a suite."""
 
 import math
 from pathlib import Path
@@ -13,7 +13,7 @@ from covbandit_gym.files import FilePath
 from ..core.parameters import labelled
 from ..reporting.intervals import half_width
 from ..reporting.presentation import REFERENCE_MARK, Presentable
-from ..reporting.tables import rounded, span
+from ..reporting.tables import rounded, short, span
 from ..running.specs import AgentLike, label_among
 from .suites.definition import Benchmark
 from .trials import log_scores
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
-    """One agent's results on a suite, as arrays of seeds by problems with NaN for a refusal."""
+    """An entry holds one agent's results, as arrays of seeds by problems with NaN for a refusal."""
 
     regrets: np.ndarray
     reference: bool
@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 
 class SuiteResults(Presentable):
-    """The results of `suite`: each agent's score on the problems.
+    """This class holds the results of `suite`: each agent's score on the problems.
 
     A score is 100 × regret / a random arm's regret, as a geometric mean over problems.
 
@@ -140,8 +140,6 @@ class SuiteResults(Presentable):
         return notes
 
     def draw(self, canvas: "Canvas") -> None:
-        from ..reporting.plots import short
-
         table, axes = self.table()[::-1], canvas.axes()
         canvas.set_height(1 + 0.24 * len(table))
         stored, yours = (canvas.style(kind)["color"] for kind in ("built-in", "yours"))

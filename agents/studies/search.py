@@ -29,7 +29,7 @@ class Trial(NamedTuple):
 
 
 class Journal:
-    """The scores of a search's trials, kept in `folder` if there is one.
+    """A journal holds the scores of a search's trials, and keeps them in `folder` if there is one.
 
     Args:
         subject: all that settles a trial's score, apart from its settings and the code.
@@ -73,7 +73,7 @@ class Journal:
 
 
 class Search:
-    """A search for the settings with the least score.
+    """A search looks for the settings with the least score.
 
     `run(settings, seeds)` gives for each setting the error that it met, or its score and the
     regret of its first run. `run(settings, seeds, first_only=True)` makes only that run.

@@ -1,4 +1,4 @@
-"""Search spaces: from the line that a user writes to Optuna's distributions, and back."""
+"""Convert the search space that a user writes to Optuna's distributions, and back."""
 
 import math
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.trial import create_trial
 
 from covbandit_gym import arguments
 
@@ -21,7 +22,7 @@ FORMS = '(low, high), (low, high, "log" or "linear"), a range or a list of choic
 
 
 class Space:
-    """The ranges and choices of the parameters that a search varies.
+    """A space holds the ranges and choices of the parameters that a search varies.
 
     A pair is whole numbers if both ends are, and logarithmic if it spans a factor of ten.
     """
@@ -59,15 +60,12 @@ class Space:
 
     def to_optuna(self, values: dict[str, Any]) -> dict[str, Any] | None:
         """Return settings as Optuna would draw them, or None if they are outside the space."""
-        drawn = {}
-        for name, distribution in self.distributions.items():
-            value = values.get(name)
-            try:
-                drawn[name] = self.choices[name].index(value) if name in self.choices else value
-                if not distribution._contains(distribution.to_internal_repr(drawn[name])):
-                    return None
-            except (ValueError, TypeError):
-                return None
+        drawn = {name: values.get(name) for name in self.distributions}
+        try:
+            drawn |= {name: choices.index(drawn[name]) for name, choices in self.choices.items()}
+            create_trial(params=drawn, distributions=self.distributions, value=0)  # it checks them
+        except (ValueError, TypeError):
+            return None
         return drawn
 
     def _short(self, name: str, value: Any) -> Any:

@@ -16,7 +16,7 @@ from ..running.libraries import core_versions
 from ..running.specs import AgentsLike, EnvLike, EnvsLike, agent_specs
 from .runs import ExecutionOptions, execution_for, run_experiments
 from .scores import Entry, SuiteResults
-from .suites import LATEST, stored, suite_named
+from .suites import LATEST, SUITES, stored
 from .suites.definition import FIRST_SEED, Benchmark, Suite
 from .trials import own_benchmarks, plan_on, random_regrets, regrets_and_times
 
@@ -55,7 +55,10 @@ def suite(
         >>> round(scores.score("binned-ucb")[0])
         50
     """
-    how, definition = execution_for(suite, execution), suite_named(version)
+    how, definition = (
+        execution_for(suite, execution),
+        SUITES[arguments.one_of("version", version, SUITES)],
+    )
     first = FIRST_SEED[arguments.one_of("split", split, FIRST_SEED)]
     if arguments.flag("quick", quick) and (problems is not None or split != "test"):
         raise ValueError("quick picks test problems itself, so leave out problems and split")

@@ -28,7 +28,7 @@ from ..running.store import sole_writer
 from .runs import ExecutionOptions, execution_for
 from .search import Journal, Search, Trial
 from .spaces import Space
-from .suites import LATEST, stored, suite_named
+from .suites import LATEST, SUITES, stored
 from .suites.definition import FIRST_SEED, Benchmark
 from .trials import log_scores, own_benchmarks, plan_on, random_regrets, regrets_and_times
 from .tuned import Tuned
@@ -89,7 +89,7 @@ def tune(
     if is_suite:
         if instances is not None or options != {"horizon": None, "delay": 0, "batch": 1}:
             raise ValueError("the suite sets its own horizon, instances, delay and batch")
-        benchmarks, numbers = suite_named(LATEST).splits["tune"], range(seeds)
+        benchmarks, numbers = SUITES[LATEST].splits["tune"], range(seeds)
         random = np.array(stored(LATEST)["random"]["tune"])
     else:
         envs = named_envs(env) if isinstance(env, Mapping | list | tuple) else {"env": env}

@@ -1,4 +1,4 @@
-"""The results of a search for an agent's settings."""
+"""Present the results of a search for an agent's settings."""
 
 from typing import TYPE_CHECKING
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..core.parameters import named
 from ..reporting.presentation import Presentable
-from ..reporting.tables import rounded
+from ..reporting.tables import rounded, short
 from ..running.specs import AgentSpec
 from .search import Trial
 from .spaces import Space
@@ -19,7 +19,7 @@ SHOWN = 10
 
 
 class Tuned(Presentable):
-    """The results of `tune`: the best settings, and every trial.
+    """This class holds the results of `tune`: the best settings, and every trial.
 
     Attributes:
         params: the best parameters, with any that were fixed.
@@ -64,8 +64,6 @@ class Tuned(Presentable):
 
     def draw(self, canvas: "Canvas") -> None:
         """Draw each trial's score against each parameter."""
-        from ..reporting.plots import short
-
         names, table = self._parameters or ["trial"], self.table().reset_index()
         for axes, name in zip(canvas.panels(len(names)), names, strict=True):
             distribution = self._space.distributions.get(name)

@@ -22,6 +22,7 @@ from agents.studies.suite import SEEDS
 from agents.studies.tune import TRIALS
 from benchmarks.script import parser_for
 from covbandit_gym.files import write_atomically
+from covbandit_gym.stream import draw
 
 UNSUITED = ("one-armed", "binned-oracle", "full-information")  # made for other problems
 SLOW = ("ppo", "a2c", "dqn", "vw", "squarecb", "zooming", "knn-ucb")
@@ -45,6 +46,12 @@ TEXTBOOK = {
 
 def listed(array, digits):
     return np.where(np.isnan(array), None, array.round(digits)).tolist()
+
+
+def random_regret(env):
+    """Return a random arm's expected regret, on one episode's covariates."""
+    means = draw(env.problem, 0, 0, env.horizon).means
+    return float((means.max(axis=1) - means.mean(axis=1)).sum())
 
 
 class Renewal:
@@ -97,8 +104,8 @@ if __name__ == "__main__":
         board = suites.stored(args.version)
         for split, entry in entries.items():
             board[split][name] = entry
-        splits = suites.suite_named(args.version).splits.items()
-        board["random"] = {k: [b.random_regret() for b in own.values()] for k, own in splits}
+        splits = suites.SUITES[args.version].splits.items()
+        board["random"] = {k: [random_regret(b.env) for b in own.values()] for k, own in splits}
         path = Path(suites.__file__).with_name(f"{args.version}.jsonl")
         write_atomically(path, seal(*suites.FORMAT, board))
         score, params = agents.suite(version=args.version).score(name)[0], entry.get("params", "")

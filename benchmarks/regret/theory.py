@@ -10,9 +10,8 @@ import gymnasium as gym
 import numpy as np
 
 import agents
-from agents.reporting.canvas import Canvas
+from agents.reporting.canvas import Canvas, new_figure, save_figure
 from agents.reporting.intervals import mean_interval
-from agents.reporting.plots import new_figure, save_figure
 from benchmarks.script import run_parts
 
 IMAGES, RUNS = Path(__file__).parents[2] / "docs" / "images", Path("runs/theory")

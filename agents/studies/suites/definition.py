@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from covbandit_gym.stream import draw
-
 FIRST_SEED = {"test": 100, "tune": 0}
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    """One problem of a suite. `options` go to `compare`; agents were developed on a `seen` one."""
+    """A benchmark is one problem of a suite.
+
+    Its `options` go to `compare`. The built-in agents were developed on a `seen` one.
+    """
 
     make: Callable[[], Any]
     aspects: tuple[str, ...] = ()
@@ -22,11 +23,6 @@ class Benchmark:
     @cached_property
     def env(self) -> Any:
         return self.make()
-
-    def random_regret(self) -> float:
-        """Return a random arm's expected regret, on one episode's covariates."""
-        means = draw(self.env.problem, 0, 0, self.env.horizon).means
-        return float((means.max(axis=1) - means.mean(axis=1)).sum())
 
 
 class Suite(NamedTuple):

@@ -1,4 +1,4 @@
-"""Suite v1: twenty problems, on half of which `auto` was developed."""
+"""Suite v1 has twenty problems, on half of which `auto` was developed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,9 +19,7 @@ def _zigzag(u: np.ndarray) -> np.ndarray:
 
 
 def _two(first: Any, second: Any) -> np.ndarray:
-    means = np.empty((len(first), 2))
-    means[:, 0], means[:, 1] = first, second
-    return means
+    return np.column_stack(np.broadcast_arrays(first, second))
 
 
 def _sine(x: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Suite v2. No agent was developed on its test problems, the tables apart.
+"""Suite v2 has test problems on which no agent was developed, the tables apart.
 
 The tuning split has other functions, parameters, instances and tables.
 """
@@ -18,20 +18,20 @@ ROWS |= {"segment": 2310, "chess": 3196, "vehicle": 846}
 
 
 def _branin(x: np.ndarray) -> np.ndarray:
-    """Branin's function, its mirror image, and a constant."""
+    """Return Branin's function, its mirror image, and a constant."""
     u, v = 15 * np.stack([x[:, 0], 1 - x[:, 0]], axis=1) - 5, 15 * x[:, 1:]
     f = (v - 5.1 * (u / (2 * np.pi)) ** 2 + 5 * u / np.pi - 6) ** 2 + 9.602 * np.cos(u) + 10
     return np.column_stack([0.2 + 0.6 * np.exp(-f / 30), np.full(len(x), 0.45)])
 
 
 def _friedman(x: np.ndarray) -> np.ndarray:
-    """Friedman's first function, on five of ten coordinates that move on by one an arm."""
+    """Return Friedman's first function, on five of ten coordinates that shift by one per arm."""
     a, b, c, d, e = (x[:, i : i + 3] for i in range(5))
     return 0.1 + (10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e) / 37.5
 
 
 def _doppler(x: np.ndarray) -> np.ndarray:
-    """Donoho and Johnstone's chirp, against its negative."""
+    """Return Donoho and Johnstone's chirp, and its negative."""
     return 0.5 + np.sqrt(x * (1 - x)) * np.sin(2.1 * np.pi / (x + 0.05)) * [0.4, -0.4]
 
 

@@ -9,6 +9,7 @@ import agents
 from agents.adapters.sb3.agent import PRESETS
 from agents.studies.suites import SUITES, stored, v2
 from agents.studies.suites.v1 import ASPECTS, PROBLEMS, REFERENCE_PROBLEMS
+from covbandit_gym.stream import draw
 
 STALE = "its method changed: raise its revision, and run benchmarks.regret.leaderboard"
 
@@ -43,7 +44,8 @@ def test_tuning_problems_differ_from_test_problems():
 @pytest.mark.parametrize("version", SUITES)
 def test_the_stored_regrets_of_a_random_arm_are_not_stale(version):
     for split, benchmarks in SUITES[version].splits.items():
-        found = [benchmark.random_regret() for benchmark in benchmarks.values()]
+        tables = (draw(b.env.problem, 0, 0, b.env.horizon).means for b in benchmarks.values())
+        found = [(means.max(axis=1) - means.mean(axis=1)).sum() for means in tables]
         assert stored(version)["random"][split] == pytest.approx(found)
 
 
