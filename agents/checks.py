@@ -1,4 +1,4 @@
-"""A conformance check for other people's agents: one function a property."""
+"""A conformance check for other people's agents: one function for each property."""
 
 import logging
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from .core.agent import Agent
 from .core.loops.steps import Steps
 from .core.sampling import CannotCopy
 from .core.task import Task
-from .running.specs import AgentSpec
+from .running.specs import AgentLike, AgentSpec
 
 ROUNDS = 300
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class AgentCheckError(AssertionError, ValueError):
     """An agent breaks the interface."""
 
 
-def check_agent(agent: Any, env: Any = None) -> None:
+def check_agent(agent: AgentLike, env: gym.Env[Any, Any] | None = None) -> None:
     """Raise an error that lists every fault found in an agent class; return if there is none.
 
     What cannot be checked, or is allowed but likely unintended, is logged as a warning.
@@ -47,12 +47,12 @@ def check_agent(agent: Any, env: Any = None) -> None:
     envs = [gym.make("NonparamBandit-v0", **p) for p in ({}, harder)] if env is None else [env]
     findings = _Findings(AgentSpec.of(agent))
     for trial_env in envs:
-        for check in CHECKS:
+        for check, when in CHECKS.items():
             try:
                 check(findings, trial_env)
             except Exception as error:
                 raised = f"raised {type(error).__name__}: {error}"
-                findings.faults.setdefault(raised, f"{raised} ({check.__doc__})")
+                findings.faults.setdefault(raised, f"{raised} ({when})")
                 findings.cause = findings.cause or error
     for note in findings.notes:
         log.warning("%s %s", findings.spec.label, note)
@@ -115,7 +115,6 @@ class _Trial:
 
 
 def _follows_its_seed(findings: _Findings, env: Any) -> None:
-    """while playing"""
     if _Trial(findings, env).actions != _Trial(findings, env).actions:
         findings.faults["seed"] = (
             "ignores its seed: two runs with seed 0 differ. Draw random numbers from self.rng, "
@@ -124,8 +123,6 @@ def _follows_its_seed(findings: _Findings, env: Any) -> None:
 
 
 def _predict_changes_nothing(findings: _Findings, env: Any) -> None:
-    """in predict"""
-
     def predict(agent: Any, obs: Any) -> None:
         for deterministic in (True, False):
             try:
@@ -166,8 +163,11 @@ def _explores_regardless(agent: Any, seen: list[Any]) -> bool:
 
 
 def _takes_late_feedback(findings: _Findings, env: Any) -> None:
-    """when feedback came late and out of order"""
     _Trial(findings, env, batch=7)
 
 
-CHECKS = (_follows_its_seed, _predict_changes_nothing, _takes_late_feedback)
+CHECKS = {  # each with the words for when an agent raised
+    _follows_its_seed: "while playing",
+    _predict_changes_nothing: "in predict",
+    _takes_late_feedback: "when feedback came late and out of order",
+}

@@ -17,15 +17,14 @@ Wrap = Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]
 Decide = Callable[[Any, Any, np.random.Generator], Any]
 
 
-class Predictor(Protocol):
-    """A predictor is a model with Stable-Baselines3's `predict`."""
+class TrainedModel(Protocol):
+    """A trained model has Stable-Baselines3's `predict`, and is played as a fixed policy."""
 
-    @property
-    def predict(self) -> Callable[..., tuple[Any, Any]]: ...
+    def predict(self, observation: Any, /) -> Any: ...
 
 
 def trained(
-    policy: Predictor | Callable[..., tuple[Any, Any]],
+    policy: TrainedModel | Callable[..., tuple[Any, Any]],
     wrap: Wrap | None = None,
     deterministic: bool = True,
 ) -> type[Agent]:

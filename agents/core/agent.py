@@ -302,37 +302,39 @@ class Agent(Parameterised, ABC):
         return _is_built_in(type(self).act) and type(self).chances is not Agent.chances
 
     @property
-    def has_formula(self) -> bool:
-        """Whether `chances` describes `act`. A built-in one does not describe a subclass's."""
-        return self.has_stateless_act or not _is_built_in(type(self).chances)
+    def has_own_formula(self) -> bool:
+        """Whether a user wrote `chances`. A built-in one does not describe a subclass's `act`."""
+        return not _is_built_in(type(self).chances)
 
     def distribution(
-        self, batch: np.ndarray, samples: int, barred: np.ndarray
+        self, batch: np.ndarray, samples: int, barred: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
         """Return the probabilities for a checked batch, and whether they had to be sampled."""
-        restricts_itself = not (self.has_stateless_act or hasattr(type(self).act, "as_written"))
-        if restricts_itself and barred.any():
-            return frequencies(self, batch, samples, allowed=self.task.actions_among(barred))
-        if self.has_formula:
+        if self.has_stateless_act:
+            return self._formula(batch, samples, barred)
+        if barred is not None and not hasattr(type(self).act, "as_written"):  # it takes `allowed`
+            return frequencies(self, batch, samples, **self.task.options_for(barred))
+        if self.has_own_formula:
             return self._formula(batch, samples, barred)
         found, is_sampled = frequencies(self, batch, samples)
         return self._restricted(found, batch, barred), is_sampled
 
     def note_decision(self, obs: Any, arm: int, probability: float) -> None:
         """Do the bookkeeping of `act` for an arm that was drawn from the formula."""
-        return
 
     def generators(self) -> list[object]:
         """Return what `act` draws from, apart from generators of Python, NumPy and torch."""
         return []
 
     def _formula(
-        self, batch: np.ndarray, samples: int, barred: np.ndarray
+        self, batch: np.ndarray, samples: int, barred: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
         return self._restricted(np.asarray(self.chances(batch, samples)), batch, barred), False
 
-    def _restricted(self, found: np.ndarray, batch: np.ndarray, barred: np.ndarray) -> np.ndarray:
-        if not barred.any():
+    def _restricted(
+        self, found: np.ndarray, batch: np.ndarray, barred: np.ndarray | None
+    ) -> np.ndarray:
+        if barred is None:
             return found
         return redistributed(found, barred, substitutes(self, batch, barred))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def with_rows(array: np.ndarray, rows: int) -> np.ndarray:
-    """The array if it has this many rows, else a copy with at least twice its rows.
+    """Return the array if it has this many rows, else a copy with at least twice its rows.
 
     The new rows are zero, and take no memory until they are written.
     """
@@ -19,27 +19,27 @@ def with_rows(array: np.ndarray, rows: int) -> np.ndarray:
 
 
 def doubled(state: Any, names: Iterable[str]) -> Any:
-    """A `NamedTuple` in which these arrays are twice as long."""
+    """Return the `NamedTuple` with these arrays twice as long."""
     arrays = {name: getattr(state, name) for name in names}
     return state._replace(**{name: with_rows(a, len(a) + 1) for name, a in arrays.items()})
 
 
 def writeable(value: Any) -> Any:
-    """With a copy of each array that is read-only, in tuples too."""
+    """Return the value with a copy of each read-only array, in nested tuples too."""
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(map(writeable, value))
     return np.array(value) if isinstance(value, np.ndarray) and not value.flags.writeable else value
 
 
 def named(value: Any) -> Any:
-    """A `NamedTuple` as a dict, and so those within it."""
+    """Return a `NamedTuple` as a dict, and likewise those within it."""
     if not hasattr(value, "_asdict"):
         return value
     return {name: named(part) for name, part in value._asdict().items()}
 
 
 def replaced(value: Any, saved: Any) -> Any:
-    """The inverse of `named`. A field that `saved` lacks stays as it is in `value`."""
+    """Return the `NamedTuple` with the fields that `named` saved. Any other stays as it is."""
     if not hasattr(value, "_asdict"):
         return saved
     return value._replace(**{k: replaced(getattr(value, k, None), v) for k, v in saved.items()})

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covbandit_gym import arguments
+
 from .agent import Agent
 from .probabilities import drawn, with_exploration
 from .sampling import CannotCopy, steer
@@ -56,16 +58,18 @@ def decide(
         >>> agents.decide(agent, [0.5]).probability, agents.decide(agent, [0.5], allowed=[3])
         (0.25, Decision(action=3, probability=1.0))
     """
+    if not 0 <= exploration <= 1:
+        raise ValueError(arguments.refusal("exploration", "a share from 0 to 1", exploration))
     task, barred = agent.task, agent.task.barred(allowed)
-    [probabilities], is_sampled = agent.distribution(task.single(obs), SAMPLES, barred)
+    found, is_sampled = agent.distribution(task.single(obs), SAMPLES, barred)
+    probabilities = found[0]
     if agent.has_stateless_act and (rng or exploration or allowed is not None):
         probabilities = with_exploration(probabilities, exploration, barred)
         arm = drawn(probabilities.tolist(), rng or agent.rng)
         agent.note_decision(obs, arm, probabilities.item(arm))
         return Decision(task.action_of(arm), probabilities.item(arm))
-    options = {"allowed": task.actions_among(barred)} if barred.any() else {}
-    arm = task.arm_of(agent.act(obs, **options))
-    if not (is_sampled or probabilities[arm] or agent.has_formula):
+    arm = task.arm_of(agent.act(obs, **task.options_for(barred)))
+    if not (is_sampled or probabilities[arm] or agent.has_own_formula or agent.has_stateless_act):
         raise UnknownProbability(
             f"{type(agent).__name__} chose another action than a copy of it did, so the "
             "probability is unknown. Draw random numbers from self.rng, keep what act changes on "

@@ -16,7 +16,7 @@ FILES = "data", "encoder"  # parameters that can name one
 
 
 class ManyEpisodes(gym.Wrapper[Any, Any, Any, Any]):
-    """Tells agents that their run spans this many rounds, however short the episodes are."""
+    """This wrapper tells agents that a run spans so many rounds, however short the episodes."""
 
     def __init__(self, env: Any, rounds: int) -> None:
         super().__init__(env)
@@ -24,7 +24,7 @@ class ManyEpisodes(gym.Wrapper[Any, Any, Any, Any]):
 
 
 def bandit_in(env: Any) -> BanditEnv | None:
-    """This package's env under any wrappers."""
+    """Return this package's env from under any wrappers, or None for anyone else's."""
     inner = getattr(env, "unwrapped", None)
     return inner if isinstance(inner, BanditEnv) else None
 
@@ -47,7 +47,7 @@ def problem_of(env: Any) -> Problem | None:
 
 
 def stream_of(env: Any) -> Problem | None:
-    """The problem, if its stream gives all that stepping the env would."""
+    """Return the problem, if its stream gives all that stepping the env would."""
     return env.problem if type(env) is BanditEnv else None
 
 
@@ -57,7 +57,7 @@ def instances_of(env: Any) -> Sequence[int] | None:
 
 
 def wrappers_of(env: Any) -> Iterator[Any]:
-    """From the outermost in."""
+    """Yield the env's wrappers, from the outermost in."""
     while isinstance(env, gym.Wrapper):
         yield env
         env = env.env
@@ -72,7 +72,7 @@ def alters_observations(env: Any) -> bool:
 
 
 def horizon_of(env: Any) -> int | None:
-    """The shortest of the env's own horizon and its time limits.
+    """Return the shortest of the env's own horizon and its time limits.
 
     An episode of one step is how other people's envs write a pull, so it is no horizon.
     """
@@ -85,7 +85,7 @@ def horizon_of(env: Any) -> int | None:
 
 
 def recipe_of(env: Any) -> dict[str, Any] | None:
-    """How to make the env again, if that takes only plain arguments and no other file."""
+    """Return how to make the env again, if that takes only plain arguments and no other file."""
     problem = stream_of(env)
     if problem is None or env.spec is None or env.spec.id not in ENV_IDS:
         return None
@@ -107,7 +107,7 @@ def made_from(recipe: dict[str, Any] | None) -> Any:
 
 
 def as_json(parameters: dict[str, Any]) -> dict[str, Any] | None:
-    """None unless they are all numbers, text, and arrays, lists or dicts of those."""
+    """Return the parameters as JSON holds them, or None if it cannot hold them all."""
 
     def listed(value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic):

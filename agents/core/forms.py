@@ -63,7 +63,7 @@ def _with_allowed(act: Callable[..., Any]) -> Callable[..., Any]:
         task = self.task
         barred, batch = task.barred(allowed), task.single([*args, *kwargs.values()][0])
         arm = task.arm_of(act(self, *args, **kwargs))
-        if barred[arm]:
+        if barred is not None and barred[arm]:
             arm = drawn(substitutes(self, batch, barred)[0].tolist(), self.rng)
         return task.action_of(arm)
 

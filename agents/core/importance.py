@@ -1,4 +1,4 @@
-"""Which features a model of the means uses."""
+"""Permutation importance tells which features a model of the means uses."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ MOST_ROWS = 500
 
 
 def importances(means_at: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
-    """Shares that sum to 1, of the mean squared change when a column is shuffled."""
+    """Return each column's share of the squared change in the means when it is shuffled."""
     if len(x) < 2:
         raise ValueError(f"importances need at least two rows to compare, got {len(x)}")
     x = x[np.random.default_rng(0).permutation(len(x))[:MOST_ROWS]]

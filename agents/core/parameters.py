@@ -15,7 +15,7 @@ POSITIONAL = "*args"
 
 
 class Parameterised:
-    """For classes built as `cls(env, **parameters)`.
+    """A parameterised class is built as `cls(env, **parameters)`, and remembers those.
 
     The arguments are kept as they come in. scikit-learn reads them back from attributes, which
     would load another agent, silently, if a constructor changed one or did not store it.
@@ -31,11 +31,11 @@ class Parameterised:
         return instance
 
     def given_params(self) -> dict[str, Any]:
-        """What the constructor was given beside the env, by name."""
+        """Return what the constructor was given beside the env, by name."""
         return by_name(type(self), *self._arguments)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Every parameter. With `deep`, also those of an estimator `model`, as `model__alpha`."""
+        """Return every parameter. With `deep`, those of an estimator too, as `model__alpha`."""
         params = defaults_of(type(self)) | self.given_params()
         for name, value in list(params.items()):
             if deep and _is_estimator(value):
@@ -61,7 +61,7 @@ class Parameterised:
 
 
 def defaults_of(factory: Callable[..., Any]) -> dict[str, Any]:
-    """The parameters after the env, with their defaults."""
+    """Return the parameters that follow the env, with their defaults."""
     return dict(list(arguments.keywords(_constructor(factory)).items())[1:])
 
 
@@ -71,7 +71,7 @@ def takes_any_keyword(factory: Callable[..., Any]) -> bool:
 
 
 def by_name(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Arguments that followed the env. Those for a constructor's `*args` have no names."""
+    """Name the arguments that followed the env. Those for a constructor's `*args` have none."""
     names = inspect.getfullargspec(cls.__init__).args[2:] if args else []  # type: ignore[misc]
     if len(args) > len(names):
         return {POSITIONAL: args} | kwargs
@@ -79,13 +79,13 @@ def by_name(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[st
 
 
 def constructed(cls: Any, env: Any, parameters: dict[str, Any]) -> Any:
-    """The inverse of `by_name`."""
+    """Build the class from arguments that `by_name` named."""
     named = dict(parameters)
     return cls(env, *named.pop(POSITIONAL, ()), **named)
 
 
 def own_copy(factory: Callable[..., Any], parameters: dict[str, Any]) -> dict[str, Any]:
-    """Arguments for one agent to keep and change, with each `model__alpha` set on its `model`."""
+    """Copy the arguments for one agent, and set each `model__alpha` on its `model`."""
     copied = copy.deepcopy(parameters)
     for key in [key for key in copied if "__" in key]:
         name, inner = key.split("__", 1)
@@ -98,7 +98,7 @@ def own_copy(factory: Callable[..., Any], parameters: dict[str, Any]) -> dict[st
 
 
 def shown(value: Any) -> str:
-    """A parameter's value as text that is the same in every process."""
+    """Return a parameter's value as text that is the same in every process."""
     if isinstance(value, str | Path):
         return str(value)
     if hasattr(value, "columns"):
@@ -107,7 +107,7 @@ def shown(value: Any) -> str:
 
 
 def labelled(settings: dict[str, Any]) -> str:
-    """As in `bins=8,width=0.5`, for an agent's label or a folder's name."""
+    """Return settings as in `bins=8,width=0.5`, for an agent's label or a folder's name."""
     return ",".join(f"{name}={named(value)}" for name, value in settings.items())
 
 

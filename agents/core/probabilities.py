@@ -1,6 +1,6 @@
 """Probabilities over the arms: restricting them to some arms, mixing them, drawing from them.
 
-`barred` has a 1 for each arm that is not allowed, and a 0 for each that is.
+`barred` is a mask with 1 for each arm that is not allowed, or None if every arm is.
 """
 
 from bisect import bisect_right
@@ -20,8 +20,12 @@ def drawn(probabilities: list[float], rng: np.random.Generator) -> int:
     return bisect_right(totals, rng.random() * totals[-1])
 
 
-def with_exploration(probabilities: np.ndarray, share: float, barred: np.ndarray) -> np.ndarray:
+def with_exploration(
+    probabilities: np.ndarray, share: float, barred: np.ndarray | None
+) -> np.ndarray:
     """Return the probabilities if this share of the decisions goes to a random allowed arm."""
+    if barred is None:
+        return (1 - share) * probabilities + share / probabilities.shape[-1]
     evenly = (1 - barred) * (share / (len(barred) - barred.sum()))
     return np.asarray((1 - share) * probabilities + evenly)
 

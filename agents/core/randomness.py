@@ -13,7 +13,7 @@ GENERATORS_LOCK = threading.RLock()
 
 
 def global_states() -> tuple[Any, Any, Any]:
-    """Of Python, NumPy and torch."""
+    """Return the states of the global generators of Python, NumPy and torch."""
     torch = sys.modules.get("torch")
     return random.getstate(), np.random.get_state(False), torch and torch.get_rng_state().numpy()
 

@@ -42,7 +42,7 @@ _NAMES = {place: name for name, place in AGENTS.items()}
 
 
 def names() -> list[str]:
-    """The names of the built-in agents, as `make` and `compare` take them.
+    """Return the names of the built-in agents, as `make` and `compare` take them.
 
     Examples:
         >>> [name for name in agents.names() if name.startswith("binned")]
@@ -58,5 +58,5 @@ def agent_class(name: str) -> Any:
 
 
 def name_of(cls: Any) -> str | None:
-    """None for anything but a built-in class itself."""
+    """Return a built-in class's name, or None for anything else, a subclass too."""
     return _NAMES.get(f"{cls.__module__}:{cls.__name__}") if isinstance(cls, type) else None

@@ -1,4 +1,4 @@
-"""From observations to points of the unit cube."""
+"""Scaling maps observations to points of the unit cube."""
 
 from typing import Any
 
@@ -13,10 +13,10 @@ SAMPLE = 1024  # rows that quantiles are taken on
 
 
 class Scaling:
-    """Each axis of `frame` maps to [0, 1]; a value beyond it counts as the nearest edge.
+    """A scaling maps each axis's range to [0, 1]. A value beyond it counts as the nearest edge.
 
     Attributes:
-        frame: (2, dim). It starts as the space's bounds, which may be far looser than the data.
+        frame: the ranges, (2, dim). They start as the space's bounds, which may be far too loose.
         is_fixed: the frame is known to be right.
     """
 
@@ -42,7 +42,7 @@ class Scaling:
         return self._map[1] is None
 
     def unit_cube(self, batch: np.ndarray) -> np.ndarray:
-        """A batch of observations, checked, as float32 points."""
+        """Check a batch of observations, and return them as float32 points."""
         return self.scaled(self.task.rows(batch))
 
     def point(self, obs: Any) -> np.ndarray:
@@ -52,14 +52,14 @@ class Scaling:
         return self.scaled(task.row(obs))
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
-        """For one row or many that have been checked."""
+        """Return one checked row, or many, as float32 points."""
         frame, width = self._map
         if width is not None:
             x = (np.minimum(np.maximum(x, frame[0]), frame[1]) - frame[0]) / width
         return np.ascontiguousarray(x, np.float32)
 
     def frame_for(self, x: np.ndarray) -> np.ndarray:
-        """On each axis, the bounds if these rows fill them, else their range without outliers."""
+        """Return each axis's bounds if these rows fill them, else their range without outliers."""
         whole, bounds = np.array([x.min(0), x.max(0)], float), self.task.bounds
         ordered = np.sort(x[:: 1 + len(x) // SAMPLE], 0)
         tail = int(np.ceil(TAILS * len(ordered))) if len(x) >= 8 else 0
@@ -77,7 +77,7 @@ class Scaling:
 
 
 class Unscaled(Scaling):
-    """For agents that scale for themselves. Only an origin is taken off, which is `frame[0]`.
+    """This scaling only subtracts an origin, `frame[0]`, for agents that scale for themselves.
 
     It is 0, unless the first rows lie too far from it for float32 to keep their detail.
     """

@@ -143,30 +143,32 @@ class Task:
             reward = arguments.number("reward", reward, -limit, limit)
         return self.arm_of(action), reward
 
-    def barred(self, allowed: Allowed | None) -> np.ndarray:
-        """Return a 1 for each arm that is not allowed, and a 0 for the others."""
+    def barred(self, allowed: Allowed | None) -> np.ndarray | None:
+        """Return a mask with 1 for each arm that is not allowed, or None if every arm is."""
         if allowed is None:
-            return np.zeros(self.n_arms)
+            return None
         if isinstance(allowed, str) or not isinstance(allowed, Iterable):
             raise TypeError(arguments.refusal("allowed", "a list of arms", allowed))
         given, barred = np.array(list(allowed)), np.ones(self.n_arms)
-        if given.dtype == bool and given.shape == barred.shape and given.any():
-            return barred - given
+        if given.dtype == bool and given.shape == barred.shape:
+            given = self.action_of(np.flatnonzero(given))
         arms = (
             given.astype(int) - self.first_arm
             if given.dtype.kind in "iu" and given.ndim == 1
             else None
         )
-        if arms is None or arms.min() < 0 or arms.max() >= self.n_arms:
+        if arms is None or not len(arms) or arms.min() < 0 or arms.max() >= self.n_arms:
             span = f"from {self.first_arm} to {self.action_of(self.n_arms - 1)}"
             wanted = f"at least one arm {span}, or a flag for each arm with at least one set"
             raise ValueError(arguments.refusal("allowed", wanted, allowed))
         barred[arms] = 0
-        return barred
+        return barred if barred.any() else None
 
-    def actions_among(self, barred: np.ndarray) -> list[int]:
-        """Return the allowed actions, as the inverse of `barred`."""
-        return list(self.action_of(np.flatnonzero(barred == 0)).tolist())
+    def options_for(self, barred: np.ndarray | None) -> dict[str, list[int]]:
+        """Return the keyword arguments that keep `act` from the barred arms."""
+        if barred is None:
+            return {}
+        return {"allowed": self.action_of(np.flatnonzero(barred == 0)).tolist()}
 
     def single(self, obs: ArrayLike) -> np.ndarray:
         """Return one observation as a batch of one, if it lies in the space."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,29 @@ if TYPE_CHECKING:
 Target: TypeAlias = Policy | Agent | AgentLike | Callable[[pd.DataFrame], ArrayLike]
 
 
+@overload
+def evaluate(  # type: ignore[overload-overlap]  # a name is a sequence too
+    target: Target,
+    log: Table,
+    arm: str = ...,
+    reward: str = ...,
+    probability: str = ...,
+    **options: Any,
+) -> Evaluation: ...
+
+
+@overload
 def evaluate(
+    target: Sequence[Target] | Mapping[str, Target],
+    log: Table,
+    arm: str = ...,
+    reward: str = ...,
+    probability: str = ...,
+    **options: Any,
+) -> Evaluations: ...
+
+
+def evaluate(  # type: ignore[misc]  # the overloads leave the options to this signature
     target: Target | Sequence[Target] | Mapping[str, Target],
     log: Table,
     arm: str = "arm",

@@ -154,8 +154,7 @@ def _steps_of(agent: Agent, batch: np.ndarray) -> tuple[Callable[..., Any], Call
         agent.update(batch[row].copy(), action, reward)
 
     agent.task.rows(batch)
-    barred = agent.task.barred(None)
-    return lambda rows: agent.distribution(batch.take(rows, axis=0), SAMPLES, barred)[0], teach
+    return lambda rows: agent.distribution(batch.take(rows, axis=0), SAMPLES, None)[0], teach
 
 
 def _replayed(

@@ -34,7 +34,7 @@ from .entry import (
 )
 
 FLOAT32 = np.dtype(np.float32)
-ROUNDING = 1e-12
+NO_ARMS, ROUNDING = np.zeros(0), 1e-12
 UPKEEP_LOCK = threading.RLock()  # two threads in one agent's upkeep would corrupt its arrays
 
 
@@ -207,7 +207,7 @@ class CompiledAgent(Agent):
         return np.asarray(self.task.action_of(arms))
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
-        return self._kernel_probabilities(batch, samples, np.zeros(0))[0]
+        return self._kernel_probabilities(batch, samples, NO_ARMS)[0]
 
     def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not self.kernels.has_model:
@@ -259,7 +259,9 @@ class CompiledAgent(Agent):
         self.preprocessing.history = None  # a run ends at its horizon, so its plan stays
         x, play = self.preprocessing.scaling.unit_cube(block.obs), self.kernels.entries["play"]
         arms, acted, arrived, cursor = progress
-        usual, fed = self.kernels.usual(self.dim, self.n_arms, self._fields), 0
+        # The commonest sizes get an unrolled loop, unless the state is so large that it won't pay.
+        is_flat = not any(isinstance(field, tuple) for field in self._fields)
+        usual, fed = (1,) if is_flat and (self.dim, self.n_arms) == (1, 2) else (), 0
         while acted < len(x) or fed < arrived[acted]:
             arrays = x, block.rewards, arms, arrived, cursor
             acted, fed = play(self._fields, tuple(self._core), *arrays, usual, acted, fed)
@@ -306,12 +308,12 @@ class CompiledAgent(Agent):
         kept.history, kept.log = writeable(kept.history), writeable(kept.log)
 
     def _formula(
-        self, batch: np.ndarray, samples: int, barred: np.ndarray
+        self, batch: np.ndarray, samples: int, barred: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
         if type(self).chances is not CompiledAgent.chances:
             return super()._formula(batch, samples, barred)
-        if not barred.any():
-            return self._kernel_probabilities(batch, samples, barred[:0])
+        if barred is None:
+            return self._kernel_probabilities(batch, samples, NO_ARMS)
         found, is_sampled = self._kernel_probabilities(batch, samples, barred)
         # A kernel's random arm may be a barred one. It then stands for any allowed arm.
         return redistributed(found, barred, (1 - barred) / (1 - barred).sum()), is_sampled
@@ -320,7 +322,7 @@ class CompiledAgent(Agent):
         self, batch: np.ndarray, samples: int, barred: np.ndarray
     ) -> tuple[np.ndarray, bool]:
         found, (fields, core, x) = np.zeros((len(batch), self.n_arms)), self._question(batch)
-        given = fields, core, np.require(x, requirements=["C", "W"]), samples, barred, found
+        given = fields, core, x if x.flags.behaved else x.copy(), samples, barred, found
         entry = self._for_probabilities or self.kernels.unchecked("probabilities", *given)
         self._for_probabilities, is_sampled = entry, entry(*given)
         found[found < ROUNDING] = 0  # what rounding leaves over must not look like a probability

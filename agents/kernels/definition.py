@@ -90,12 +90,6 @@ class Kernels:
         kernels = self.State, *functions, self.measures_noise
         return entry_points(kernels, act.__module__, checked, every_arm)
 
-    def usual(self, dim: int, n_arms: int, state: tuple[Any, ...]) -> tuple[int, ...]:
-        """Return a tuple that is not empty where `play` is worth unrolling: small and common."""
-        return (
-            (1,) if (dim, n_arms) == (1, 2) and not any(isinstance(f, tuple) for f in state) else ()
-        )
-
     def unchecked(self, name: str, state: tuple[Any, ...], *examples: Any) -> Any:
         """Return an entry point's machine code for these argument types.
 
@@ -116,6 +110,6 @@ def layout(state: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(
         (v.dtype, v.ndim, v.flags.c_contiguous, v.flags.f_contiguous, v.flags.behaved)
         if isinstance(v, np.ndarray)
-        else (type(v), layout(v) if isinstance(v, tuple) else getattr(v, "kind", None))
+        else (type(v), isinstance(v, tuple) and layout(v))
         for v in state
     )

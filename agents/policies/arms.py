@@ -42,6 +42,10 @@ class Arms(NamedTuple):
             raise ValueError(f"all the allowed arms are retired; those left are {self.active()}")
         return barred
 
+    def flags(self, allowed: Any) -> np.ndarray | None:
+        """Return what an agent takes as `allowed`: a flag for each arm, or None for all."""
+        return None if allowed is None and not self.retired else self.barred(allowed) == 0
+
     def with_arm(self, arm: Any) -> "Arms":
         arm = arm.item() if isinstance(arm, np.generic) else arm
         if not isinstance(arm, str | int | float) or arm != arm:

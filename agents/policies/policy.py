@@ -154,8 +154,8 @@ class Policy:
         """
         with self._lock:
             values = self._columns.of_row(row := _mapping(row), False)
-            point, barred = self._points(np.array(values)), self._arms.barred(allowed)
-            learner, flags = self._learner, barred == 0 if barred.any() else None
+            point, learner = self._points(np.array(values)), self._learner
+            flags = self._arms.flags(allowed)
             arm, probability = decide(
                 learner.agent, point, flags, exploration=self._exploration(), rng=self._rng
             )
@@ -315,7 +315,7 @@ class Policy:
     @classmethod
     def load(cls, path: str | os.PathLike[str], agent: AgentLike | None = None) -> "Policy":
         """Read a saved policy. If its agent is your own, pass that as the policy was given it."""
-        policy = archive.load(path, **{} if agent is None else {"agent": agent})
+        policy = archive.load(path, None, **{} if agent is None else {"agent": agent})
         if not isinstance(policy, cls):
             raise ValueError(f"{path} holds an agent, not a policy; open it with agents.load")
         return policy
@@ -370,11 +370,9 @@ class Policy:
         return min(share, max(MISS_SHARE * self._learner.misses, LEAST_EXPLORATION / 4))
 
     def _probabilities(self, points: np.ndarray, allowed: Iterable[ArmName] | None) -> np.ndarray:
-        barred = self._arms.barred(allowed)
-        if not len(points):
-            return np.zeros((0, len(barred)))
-        own, _ = self._learner.agent.distribution(points, SAMPLES, barred)
-        return with_exploration(own, self._exploration(), barred)
+        agent, flags = self._learner.agent, self._arms.flags(allowed)
+        own = agent.probabilities(points, SAMPLES, flags)
+        return with_exploration(own, self._exploration(), agent.task.barred(flags))
 
     def _merits(self, points: np.ndarray) -> np.ndarray:
         agent = self._learner.agent

@@ -6,23 +6,17 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import gymnasium as gym
 
 from covbandit_gym import arguments
 
-from ..adapters.trained import is_model, trained
+from ..adapters.trained import TrainedModel, is_model, trained
 from ..core import registry
 from ..core.agent import Agent
 from ..core.parameters import defaults_of, labelled, own_copy, takes_any_keyword
 from .user_code import load_object
-
-
-class TrainedModel(Protocol):
-    """A model with Stable-Baselines3's `predict`, which is played as a fixed policy."""
-
-    def predict(self, observation: Any, /) -> Any: ...
 
 
 @dataclass(frozen=True)

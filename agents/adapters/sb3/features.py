@@ -8,7 +8,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 
 class FourierFeatures(BaseFeaturesExtractor):
-    """[2x - 1, sin(xW), cos(xW)] for x in the unit cube, with W drawn from N(0, scale²)."""
+    """The features of x are [2x - 1, sin(xW), cos(xW)], with W drawn from N(0, scale²)."""
 
     frequencies: torch.Tensor
 

@@ -11,6 +11,8 @@ from .generators import Generators
 
 
 class Frozen:
+    """A frozen model is a copy of a policy and its normalisation, which no longer learns."""
+
     def __init__(self, model: Any, deterministic: bool) -> None:
         # Not deepcopy: a policy that has run holds tensors of the last graph, which that refuses.
         self.policy = pickle.loads(cloudpickle.dumps(model.policy)).to("cpu")

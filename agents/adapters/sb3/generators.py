@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 class Generators:
+    """An agent's own generators stand in for the global ones of NumPy and torch."""
+
     def __init__(self) -> None:
         self.numpy, self.torch = np.random.MT19937(0), torch.Generator().get_state()
 

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def let_grow(buffer: Any, largest: int) -> None:
-    """It then holds and samples just what a buffer of `largest` rows would."""
+    """Make the buffer hold and sample just what a buffer of `largest` rows would."""
     buffer.add = partial(_add, buffer, largest)
 
 

@@ -16,6 +16,8 @@ STEPS_A_DUMP = 1000  # off-policy algorithms write their log by episodes, and a 
 
 
 class Reporter:
+    """A reporter tells the model's logger and callbacks of each pull."""
+
     def __init__(self, model: Any) -> None:
         self.model, self.callback, self.interval = model, None, 1
         self.name, self._is_open, self._in_rollout = type(model).__name__, False, False
@@ -37,7 +39,7 @@ class Reporter:
             self.callback, self._in_rollout = None, False
 
     def step(self, pull: tuple[Any, ...], info: dict[str, Any]) -> bool:
-        """False if a callback asks to stop."""
+        """Report a pull, and return False if a callback asks to stop."""
         self._open()
         _, arm, reward, following, terminated, truncated = pull
         self.model.logger.record_mean("rollout/mean_reward", reward)
@@ -67,7 +69,7 @@ class Reporter:
             self.model.dump_logs()
 
     def _open(self) -> None:
-        """Not in the constructor, so that an agent that never plays leaves no folder."""
+        """Open the logger at first use, so that an agent that never plays leaves no folder."""
         model = self.model
         if self._is_open:
             return

@@ -248,6 +248,6 @@ def can_drive(algorithm: Any) -> bool:
 
 
 def _origin_of(rewards: np.ndarray) -> float:
-    """A network starts near 0, and takes too long to learn a level far from it."""
+    """Return the level to subtract from rewards, as a network is slow to learn one far from 0."""
     median = float(np.median(rewards))
     return median if abs(median) > max(FAR, 2 * float(rewards.std())) else 0.0

@@ -1,4 +1,4 @@
-"""When feedback comes. Both loops ask here."""
+"""The schedule of feedback, which both loops follow."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from covbandit_gym import arguments
 
 @dataclass(frozen=True)
 class Schedule:
-    """Feedback is handed over after each batch, for all but the last `delay` rounds.
+    """A schedule hands over feedback after each batch, for all but the last `delay` rounds.
 
     `batch` is the batches' length, or the rounds at which they end.
     """
@@ -34,17 +34,17 @@ class Schedule:
         object.__setattr__(self, "batch", batch)
 
     def arrived(self, t: Any) -> Any:
-        """How many rounds' feedback is known when round `t` is decided; negative means none."""
+        """Return how many rounds' feedback is known at round `t`. A negative number means none."""
         if type(self.batch) is int:
             return t // self.batch * self.batch - self.delay
         return self._ends[self._ends.searchsorted(t, "right") - 1] - self.delay
 
     def phase(self, t: int) -> int:
-        """The earliest round from which the schedule goes on as it does from `t`."""
+        """Return the earliest round from which the schedule goes on as it does from `t`."""
         return t % self.batch if type(self.batch) is int else t
 
     def fields(self) -> dict[str, Any]:
-        """As JSON holds them."""
+        """Return the delay and the batch as JSON holds them."""
         return {"delay": self.delay, "batch": np.array(self.batch).tolist()}
 
     @cached_property

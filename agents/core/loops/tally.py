@@ -1,4 +1,4 @@
-"""What is kept of a run: its size does not grow with the horizon."""
+"""A tally keeps what a comparison needs of a run, in a size that the horizon does not affect."""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,6 +14,8 @@ from ..task import Task
 
 
 class Run(NamedTuple):
+    """A run is what is kept of one agent's play on one seed."""
+
     curve: np.ndarray  # cumulative regret at `checkpoints(horizon)`
     wrong: int  # pulls with positive regret
     seconds: float
@@ -25,13 +27,13 @@ class Run(NamedTuple):
 
 @lru_cache(maxsize=32)
 def checkpoints(horizon: int) -> np.ndarray:
-    """The rounds at which regret is recorded, dense on both linear and logarithmic axes."""
+    """Return the rounds at which regret is recorded, dense on linear and logarithmic axes."""
     rounds = np.r_[np.geomspace(1, horizon, 41).round(), np.arange(1, 101) * horizon // 100]
     return np.unique(rounds.clip(1, horizon)).astype(np.int64)
 
 
 class Tally:
-    """The record of a run, which either loop feeds."""
+    """A tally sums a run's regret, by round and by covariate. Either loop feeds it."""
 
     def __init__(self, task: Task, horizon: int) -> None:
         self._scaling, self._checkpoints = Scaling(task), checkpoints(horizon)
@@ -78,7 +80,7 @@ def _count(
     bins: int,
     where: np.ndarray,
 ) -> tuple[float, int]:
-    """Sums in order, so that the total equals a hand-written loop's to the last bit."""
+    """Sum the regrets in order, so that the total equals a hand-written loop's to the last bit."""
     point = wrong = start = 0
     while start < len(arms):
         end = min(checkpoints[point] - t, len(arms))
