@@ -11,6 +11,8 @@ from ..compiler import kernel
 from .checked import bounds_checked, is_compilable, vetted
 from .entry import entry_points
 
+OWNS_DATA = 4  # the one flag of an array that its machine code does not depend on
+
 
 @kernel
 def never_full(state: Any) -> bool:
@@ -107,9 +109,10 @@ class Kernels:
 
 def layout(state: tuple[Any, ...]) -> tuple[Any, ...]:
     """Return all that the machine code assumes about a state."""
-    return tuple(
-        (v.dtype, v.ndim, v.flags.c_contiguous, v.flags.f_contiguous, v.flags.behaved)
+    kinds = [
+        (v.dtype, v.ndim, v.flags.num | OWNS_DATA)
         if isinstance(v, np.ndarray)
         else (type(v), isinstance(v, tuple) and layout(v))
         for v in state
-    )
+    ]
+    return tuple(kinds)
