@@ -67,7 +67,7 @@ class Agent(Parameterised, ABC):
     search_space: ClassVar[Mapping[str, Any] | None] = None
     # Attributes that the constructor or `load` provides, so that a file need not hold them.
     unsaved: ClassVar[frozenset[str]] = frozenset(
-        {"env", "task", "observation_space", "action_space", "_actions", "_arguments"}
+        {"env", "task", "observation_space", "action_space", "_seeded_action_space", "_arguments"}
     )
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -78,11 +78,11 @@ class Agent(Parameterised, ABC):
         self.task: Task = Task.of(env)
         self.env: Any = None if env is self.task else env
         self.observation_space = env.observation_space
-        self.action_space = self._actions = copy.copy(env.action_space)
+        self.action_space = self._seeded_action_space = copy.copy(env.action_space)
         self.n_arms, self.dim, self.horizon = self.task.n_arms, self.task.dim, self.task.horizon
         self.seed = None if seed is None else arguments.integer("seed", seed, 0)
         self.rng = np.random.default_rng(seed_key(seed, "agent"))
-        self._actions.seed(seed_key(seed, "action space"))
+        self._seeded_action_space.seed(seed_key(seed, "action space"))
         # Where `learn` stopped: the next observation and, in this package's envs, the place.
         self._bookmark: dict[str, Any] | None = None
 
@@ -197,7 +197,7 @@ class Agent(Parameterised, ABC):
         samples = arguments.integer("samples", samples, 1, MAX_SAMPLES)
         if not len(batch):
             return np.zeros((0, self.n_arms))
-        found, _ = self.distribution(batch, samples, self.task.barred(allowed))
+        found, _ = self.checked_probabilities(batch, samples, self.task.barred(allowed))
         return found[0] if single else found
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
@@ -276,13 +276,15 @@ class Agent(Parameterised, ABC):
         snapshot = {name: value for name, value in vars(self).items() if name not in self.unsaved}
         if self._bookmark and not self._bookmark["place"]:  # another's env cannot be taken back
             snapshot["_bookmark"] = None
-        return snapshot | {"_actions": self._actions.np_random.bit_generator.state}
+        return snapshot | {
+            "_seeded_action_space": self._seeded_action_space.np_random.bit_generator.state
+        }
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         """Take back what `snapshot` gave, on loading."""
-        engine = self._actions.np_random.bit_generator
-        engine.state = snapshot.get("_actions", engine.state)
-        vars(self).update(snapshot, _actions=self._actions)
+        engine = self._seeded_action_space.np_random.bit_generator
+        engine.state = snapshot.get("_seeded_action_space", engine.state)
+        vars(self).update(snapshot, _seeded_action_space=self._seeded_action_space)
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
         """Take back a snapshot of an earlier `revision`. Loading calls it instead of `restore`."""
@@ -306,18 +308,18 @@ class Agent(Parameterised, ABC):
         """Whether a user wrote `chances`. A built-in one does not describe a subclass's `act`."""
         return not _is_built_in(type(self).chances)
 
-    def distribution(
+    def checked_probabilities(
         self, batch: np.ndarray, samples: int, barred: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
         """Return the probabilities for a checked batch, and whether they had to be sampled."""
         if self.has_stateless_act:
-            return self._formula(batch, samples, barred)
+            return self._formula_probabilities(batch, samples, barred)
         if barred is not None and not hasattr(type(self).act, "as_written"):  # it takes `allowed`
             return frequencies(self, batch, samples, **self.task.options_for(barred))
         if self.has_own_formula:
-            return self._formula(batch, samples, barred)
+            return self._formula_probabilities(batch, samples, barred)
         found, is_sampled = frequencies(self, batch, samples)
-        return self._restricted(found, batch, barred), is_sampled
+        return self._restricted_to_allowed(found, batch, barred), is_sampled
 
     def note_decision(self, obs: Any, arm: int, probability: float) -> None:
         """Do the bookkeeping of `act` for an arm that was drawn from the formula."""
@@ -326,12 +328,14 @@ class Agent(Parameterised, ABC):
         """Return what `act` draws from, apart from generators of Python, NumPy and torch."""
         return []
 
-    def _formula(
+    def _formula_probabilities(
         self, batch: np.ndarray, samples: int, barred: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
-        return self._restricted(np.asarray(self.chances(batch, samples)), batch, barred), False
+        return self._restricted_to_allowed(
+            np.asarray(self.chances(batch, samples)), batch, barred
+        ), False
 
-    def _restricted(
+    def _restricted_to_allowed(
         self, found: np.ndarray, batch: np.ndarray, barred: np.ndarray | None
     ) -> np.ndarray:
         if barred is None:
@@ -341,7 +345,7 @@ class Agent(Parameterised, ABC):
     def _act_by_formula(self, obs: Any, allowed: Allowed) -> int:
         """Serve a built-in `act` that is given `allowed`."""
         barred = self.task.barred(allowed)
-        probabilities = self._formula(self.task.single(obs), 1, barred)[0][0].tolist()
+        probabilities = self._formula_probabilities(self.task.single(obs), 1, barred)[0][0].tolist()
         arm = drawn(probabilities, self.rng)
         self.note_decision(obs, arm, probabilities[arm])
         return int(self.task.action_of(arm))

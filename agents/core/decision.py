@@ -61,7 +61,7 @@ def decide(
     if not 0 <= exploration <= 1:
         raise ValueError(arguments.refusal("exploration", "a share from 0 to 1", exploration))
     task, barred = agent.task, agent.task.barred(allowed)
-    found, is_sampled = agent.distribution(task.single(obs), SAMPLES, barred)
+    found, is_sampled = agent.checked_probabilities(task.single(obs), SAMPLES, barred)
     probabilities = found[0]
     if agent.has_stateless_act and (rng or exploration or allowed is not None):
         probabilities = with_exploration(probabilities, exploration, barred)

@@ -154,7 +154,9 @@ def _steps_of(agent: Agent, batch: np.ndarray) -> tuple[Callable[..., Any], Call
         agent.update(batch[row].copy(), action, reward)
 
     agent.task.rows(batch)
-    return lambda rows: agent.distribution(batch.take(rows, axis=0), SAMPLES, None)[0], teach
+    return lambda rows: agent.checked_probabilities(batch.take(rows, axis=0), SAMPLES, None)[
+        0
+    ], teach
 
 
 def _replayed(

@@ -174,7 +174,7 @@ class CompiledAgent(Agent):
             self._recover(obs)
             return CompiledAgent.act(self, obs)
         if pending:
-            pending.add(obs if ready else self._key(obs), arm)
+            pending.add(obs if ready else self._pending_key(obs), arm)
         return arm + first
 
     def update(self, obs: Any, action: int, reward: float) -> None:
@@ -195,7 +195,9 @@ class CompiledAgent(Agent):
             self._for_act = None
             return self.catch_up() if self.preprocessing.defer(obs, arm, reward) else None
         if pending:
-            self._keep(obs, arm, reward, *pending.take(obs if ready else self._key(obs), arm))
+            self._keep_pull(
+                obs, arm, reward, *pending.take(obs if ready else self._pending_key(obs), arm)
+            )
         if status:
             self._settle()
 
@@ -229,7 +231,7 @@ class CompiledAgent(Agent):
         return super().snapshot() | {
             "_state": named(self.state),
             "_clock": dict(zip(CLOCK, core.clock.tolist(), strict=True), rng=int(core.rng[0])),
-            "_noise": core.noise[:SCRATCH].tolist(),
+            "_noise_sums": core.noise[:SCRATCH].tolist(),
             "preprocessing": self.preprocessing.snapshot(),
         }
 
@@ -240,7 +242,7 @@ class CompiledAgent(Agent):
             raise ValueError(f"the saved arrays do not fit {type(self).__name__}")
         clock = dict(zip(CLOCK, core.clock, strict=True)) | snapshot.pop("_clock")
         core.clock[:], core.rng[0] = [clock[name] for name in CLOCK], clock["rng"]
-        core.noise[:SCRATCH] = snapshot.pop("_noise")
+        core.noise[:SCRATCH] = snapshot.pop("_noise_sums")
         self.preprocessing.restore(snapshot.pop("preprocessing"))
         super().restore(snapshot)
         self.state = state
@@ -271,7 +273,7 @@ class CompiledAgent(Agent):
 
     def note_decision(self, obs: Any, arm: int, probability: float) -> None:
         if pending := (self._for_update or self._bind_update())[-1]:
-            pending.add(self._key(obs), arm, probability)
+            pending.add(self._pending_key(obs), arm, probability)
         self._core.clock[UNANSWERED] += 1
         self._core.rng[0] = self.rng.bit_generator.random_raw()  # the formula left it as it was
 
@@ -307,11 +309,11 @@ class CompiledAgent(Agent):
         kept = self.preprocessing
         kept.history, kept.log = writeable(kept.history), writeable(kept.log)
 
-    def _formula(
+    def _formula_probabilities(
         self, batch: np.ndarray, samples: int, barred: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
         if type(self).chances is not CompiledAgent.chances:
-            return super()._formula(batch, samples, barred)
+            return super()._formula_probabilities(batch, samples, barred)
         if barred is None:
             return self._kernel_probabilities(batch, samples, NO_ARMS)
         found, is_sampled = self._kernel_probabilities(batch, samples, barred)
@@ -339,11 +341,11 @@ class CompiledAgent(Agent):
         history = getattr(self.state, "history", None)
         return history if isinstance(history, History) and len(history.arms) else None
 
-    def _key(self, obs: Any) -> np.ndarray:
+    def _pending_key(self, obs: Any) -> np.ndarray:
         """Return the observation as `Pending` knows it, in whatever form it was given."""
         return np.array(obs, FLOAT32 if self.task.is_unit_cube else float, order="C")
 
-    def _keep(self, obs: Any, arm: int, reward: float, order: int, probability: float) -> None:
+    def _keep_pull(self, obs: Any, arm: int, reward: float, order: int, probability: float) -> None:
         """Finish the history's row for a pull, and restart if its scale or its plan must change."""
         if own := self._history_in_state:
             row = own.used.item() - 1

@@ -74,4 +74,4 @@ def _upgrade_compiled(snapshot: dict[str, Any], agent: Any) -> None:
         state.pop("clock", None)  # binned UCB once saved ln t, which follows from the updates
     # The noise was measured by successive rewards, which overstates it. New pulls soon outweigh it.
     jumps = np.int64(clock.get("squared_jumps", 0)).view(float).item()
-    snapshot["_noise"] = [jumps / max(2 * (clock.get("rewards", 0) - 1), 1), float(jumps > 0)]
+    snapshot["_noise_sums"] = [jumps / max(2 * (clock.get("rewards", 0) - 1), 1), float(jumps > 0)]

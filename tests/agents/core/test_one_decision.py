@@ -285,3 +285,20 @@ def test_a_decision_costs_only_what_act_reads_of_a_growing_state(reads):
         return Item.visits
 
     assert (visits(40) == visits(80)) == (reads != "all")
+
+
+def test_a_subclass_may_use_the_obvious_names_for_its_own_ends(tmp_path):
+    class Thompson(ExploreThenCommit):
+        def __init__(self, env, seed=None):
+            super().__init__(env, seed)
+            self.history, self._actions, self.distribution, self.pending = [], [1], "beta", {}
+
+        def decide(self):
+            return 1
+
+        def act(self, obs):
+            return self.decide()
+
+    Thompson(env_of(), 0).save(tmp_path / "agent")
+    agent = Thompson.load(tmp_path / "agent")
+    assert (agents.decide(agent, [0.5]), agent._actions) == ((1, 1.0), [1])
