@@ -40,6 +40,7 @@ nav:
       - reference/sb3.md
   - Project:
       - contributing.md
+      - Benchmark scripts: benchmarks.md
       - architecture.md
       - changelog.md
 

@@ -133,7 +133,7 @@ def assert_same(native, looped):
 def same_state(ours, theirs):
     if isinstance(ours, tuple):
         return all(map(same_state, ours, theirs))
-    return np.array_equal(ours, theirs)
+    return np.array_equal(ours, theirs, equal_nan=True)
 
 
 def actions(history):

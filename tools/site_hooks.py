@@ -18,6 +18,7 @@ NAMED = {
     "README.md": "index.md",
     "CHANGELOG.md": "changelog.md",
     "covbandit_gym/tables/bundled/README.md": "bundled-tables.md",
+    "benchmarks/README.md": "benchmarks.md",
 }
 SOURCES = {uri: path for path, uri in NAMED.items()}
 LANGUAGES = {".py": "python", ".toml": "toml", ".yml": "yaml", ".cff": "yaml"}

@@ -247,6 +247,14 @@ class CompiledAgent(Agent):
         super().restore(snapshot)
         self.state = state
 
+    def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
+        """Learn the saved history again under today's method, if the state has a history."""
+        if not self._own_history():
+            return super().rebuild(snapshot, revision)
+        self._bookmark = snapshot["_bookmark"]
+        self.preprocessing.restore(snapshot["preprocessing"])
+        self.relearn(History(**snapshot["_state"]["history"]))
+
     # The rest serves the loops, `decide` and loading. An agent's author needs none of it.
 
     @property

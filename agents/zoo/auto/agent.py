@@ -116,14 +116,11 @@ class Auto(CompiledAgent):
         super().restore(snapshot)
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
-        """Learn the saved history again, under today's method."""
-        history = History(**snapshot["_state"]["history"]).select()
         if revision > 1:
-            self._bookmark = snapshot["_bookmark"]
-            self.preprocessing.restore(snapshot["preprocessing"])
-        else:  # it kept points of the unit cube
-            frame = restore_first_revision(self, snapshot)
-            if not self.task.levels:
-                low, high = frame - self.preprocessing.scaling.frame[0]
-                history.x[:] = low + history.x * (high - low)
+            return super().rebuild(snapshot, revision)
+        history = History(**snapshot["_state"]["history"])  # of points in the unit cube
+        frame = restore_first_revision(self, snapshot)
+        if not self.task.levels:
+            low, high = frame - self.preprocessing.scaling.frame[0]
+            history.x[:] = low + history.x * (high - low)
         self.relearn(history)
