@@ -102,16 +102,16 @@ class Noise:
         if self.sigma is None:
             raise ValueError("a noise function works only through Problem.draw")
         if self.kind == "gaussian":
-            return _gaussian(keys, means, self.sigma)
+            return _additive(keys, means, self.sigma, None, None)
         if self.kind == "student-t":
-            return _student(keys, means, self.sigma, self.df)
+            return _additive(keys, means, self.sigma, self.df, None)
         if self.kind == "zero-inflated":
             return _zero_inflated(keys, means, self.sigma, self.zeros)
         if x is None or len(x) != len(keys):
             raise ValueError("heteroscedastic noise needs the covariates: rewards(keys, means, x)")
         # Levels go round the circle in golden steps, so that neighbours differ.
         turns = 0.618 * x if x.ndim == 1 else x.sum(axis=1, dtype=np.float64)
-        return _heteroscedastic(keys, means, self.sigma / RMS_FACTOR, turns)
+        return _additive(keys, means, self.sigma / RMS_FACTOR, None, turns)
 
     def own_rewards(self, rng: np.random.Generator, means: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Draw rewards with the user's function, which may write to its inputs."""
@@ -141,32 +141,21 @@ def _bernoulli(arms: Sized, keys: np.ndarray, means: np.ndarray, rewards: np.nda
 
 
 @compiled
-def _gaussian(keys: np.ndarray, means: np.ndarray, sigma: float) -> np.ndarray:
-    rewards = np.empty_like(means)
-    for row in range(len(keys)):
-        for arm in range(means.shape[1]):
-            rewards[row, arm] = means[row, arm] + sigma * normal(keys[row], FIRST_REWARD_SLOT + arm)
-    return rewards
-
-
-@compiled
-def _student(keys: np.ndarray, means: np.ndarray, scale: float, df: float) -> np.ndarray:
-    rewards = means.copy()
-    for row in range(len(keys)):
-        for arm in range(means.shape[1]):
-            rewards[row, arm] += scale * student(keys[row], FIRST_REWARD_SLOT + arm, df)
-    return rewards
-
-
-@compiled
-def _heteroscedastic(
-    keys: np.ndarray, means: np.ndarray, scale: float, turns: np.ndarray
+def _additive(
+    keys: np.ndarray, means: np.ndarray, scale: float, df: float | None, turns: np.ndarray | None
 ) -> np.ndarray:
-    rewards, n_arms = means.copy(), means.shape[1]
+    """Add Gaussian noise, or Student's t given `df`. With `turns`, its scale varies by row and arm.
+
+    numba leaves out the code for an argument that is None.
+    """
+    rewards, n_arms = np.empty_like(means), means.shape[1]
     for row in range(len(keys)):
         for arm in range(n_arms):
-            sigma = scale * MAX_FACTOR ** math.sin(2 * math.pi * (turns[row] + arm / n_arms))
-            rewards[row, arm] += sigma * normal(keys[row], FIRST_REWARD_SLOT + arm)
+            slot, size = FIRST_REWARD_SLOT + arm, scale
+            if turns is not None:
+                size *= MAX_FACTOR ** math.sin(2 * math.pi * (turns[row] + arm / n_arms))
+            error = normal(keys[row], slot) if df is None else student(keys[row], slot, df)
+            rewards[row, arm] = means[row, arm] + size * error
     return rewards
 
 
