@@ -123,12 +123,11 @@ class VecLastPull(VecEnvWrapper):
     """
 
     def __init__(self, venv: VecEnv) -> None:
-        self._rows = PullRows(venv.observation_space, venv.action_space)
+        self._rows = PullRows(venv.observation_space, venv.action_space, venv.num_envs)
         super().__init__(venv, self._rows.space)
 
     def reset(self) -> np.ndarray:
-        self._shown = self._rows.starting(self.venv.reset())
-        return self._shown.copy()
+        return self._rows.reset(np.asarray(self.venv.reset()))
 
     def step_async(self, actions: np.ndarray) -> None:
         self._arms = np.array(actions)
@@ -136,12 +135,10 @@ class VecLastPull(VecEnvWrapper):
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         obs, rewards, dones, infos = self.venv.step_wait()
-        rows = self._rows.following(self._shown, self._arms, rewards, obs)
-        if ended := [infos[copy] for copy in np.flatnonzero(dones)]:
-            last: Any = [info["terminal_observation"] for info in ended]
-            last = self._rows.following(self._shown[dones], self._arms[dones], rewards[dones], last)
-            for info, row in zip(ended, last, strict=True):
-                info["terminal_observation"] = row
-            self._rows.forget(rows, dones)
-        self._shown = rows
-        return rows.copy(), rewards, dones, infos
+        last, ended = np.array(obs), np.flatnonzero(dones).tolist()
+        for copy in ended:
+            last[copy] = infos[copy]["terminal_observation"]
+        rows = self._rows.step(self._arms, rewards, last)
+        for copy in ended:
+            infos[copy]["terminal_observation"] = rows[copy]
+        return self._rows.reset(np.asarray(obs), dones) if ended else rows, rewards, dones, infos

@@ -7,17 +7,21 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorWrapper
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from . import arguments
 
 
 class PullRows:
-    """The wrappers build their rows here: [covariate, last covariate, last arm, last reward].
+    """The wrappers keep their rows here: [covariate, last covariate, last arm, last reward].
 
-    The arm is one-hot, as is a `Discrete` covariate. Before the first pull, the last three are 0.
+    There is a row for each copy of the env. The arm is one-hot, as is a `Discrete` covariate.
+    Before the first pull, the last three are 0.
     """
 
-    def __init__(self, observed: spaces.Space[Any], actions: spaces.Space[Any]) -> None:
+    def __init__(
+        self, observed: spaces.Space[Any], actions: spaces.Space[Any], copies: int
+    ) -> None:
         if not isinstance(actions, spaces.Discrete):
             raise ValueError(f"the env's actions must be Discrete, got {actions}")
         if isinstance(observed, spaces.Discrete):
@@ -35,25 +39,29 @@ class PullRows:
             np.r_[high, np.maximum(high, 0), arms, largest],
         )
         self.space = spaces.Box(*(b.clip(-largest, largest).astype(np.float32) for b in bounds))
+        self._rows = np.zeros((copies, self.space.shape[0]), np.float32)
 
-    def starting(self, obs: Any) -> np.ndarray:
-        """Return the rows for a batch of observations that no pull precedes."""
-        rows = np.zeros((len(obs), self.space.shape[0]), np.float32)
-        if self._is_discrete:
-            rows[np.arange(len(obs)), np.asarray(obs) - self._first_level] = 1
-        else:
-            rows[:, : self._dim] = np.reshape(obs, (len(obs), -1))
-        return rows
+    def reset(self, obs: ArrayLike, mask: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Begin an episode in the masked copies, and return every copy's row."""
+        self._rows[mask] = self._without_pull(obs)[mask]
+        return self._rows.copy()
 
-    def following(self, before: np.ndarray, arms: Any, rewards: Any, obs: Any) -> np.ndarray:
-        rows, dim = self.starting(obs), self._dim
-        rows[:, dim : 2 * dim] = before[:, :dim]
+    def step(self, arms: ArrayLike, rewards: Any, obs: ArrayLike) -> np.ndarray:
+        """Record a pull and the next observation in every copy, and return the rows."""
+        rows, dim = self._without_pull(obs), self._dim
+        rows[:, dim : 2 * dim] = self._rows[:, :dim]
         rows[np.arange(len(rows)), 2 * dim - self._first_arm + np.asarray(arms, np.int64)] = 1
         rows[:, -1] = rewards
-        return rows
+        self._rows = rows
+        return rows.copy()
 
-    def forget(self, rows: np.ndarray, mask: np.ndarray) -> None:
-        rows[mask, self._dim :] = 0
+    def _without_pull(self, obs: ArrayLike) -> np.ndarray:
+        rows = np.zeros(self._rows.shape, np.float32)
+        if self._is_discrete:
+            rows[np.arange(len(rows)), np.asarray(obs) - self._first_level] = 1
+        else:
+            rows[:, : self._dim] = np.reshape(obs, (len(rows), -1))
+        return rows
 
 
 class LastPull(gym.Wrapper[np.ndarray, int, Any, int], gym.utils.RecordConstructorArgs):
@@ -70,20 +78,18 @@ class LastPull(gym.Wrapper[np.ndarray, int, Any, int], gym.utils.RecordConstruct
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
-        self._rows = PullRows(env.observation_space, env.action_space)
+        self._rows = PullRows(env.observation_space, env.action_space, 1)
         self.observation_space = self._rows.space
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
-        self._shown = self._rows.starting([obs])
-        return self._shown[0].copy(), info
+        return self._rows.reset([obs])[0], info
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         obs, reward, *rest = self.env.step(action)
-        self._shown = self._rows.following(self._shown, action, reward, [obs])
-        return self._shown[0].copy(), reward, *rest  # type: ignore[return-value]
+        return self._rows.step(action, reward, [obs])[0], reward, *rest  # type: ignore[return-value]
 
 
 class VectorLastPull(VectorWrapper):
@@ -99,36 +105,36 @@ class VectorLastPull(VectorWrapper):
 
     def __init__(self, env: gym.vector.VectorEnv[Any, Any, Any]) -> None:
         super().__init__(env)
-        self._rows = PullRows(env.single_observation_space, env.single_action_space)
+        self._rows = PullRows(env.single_observation_space, env.single_action_space, env.num_envs)
         self.single_observation_space = self._rows.space
         self.observation_space = batch_space(self._rows.space, env.num_envs)
         self._mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        self._shown, self._ended = np.zeros(0), np.zeros(env.num_envs, bool)
+        self._ended = np.zeros(env.num_envs, bool)
 
     def reset(
         self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        mask = (options or {}).get("reset_mask")  # read first, as Gymnasium's envs remove it
+        # The mask is read first, as Gymnasium's envs remove it.
+        mask = (options or {}).get("reset_mask", slice(None))
         obs, info = self.env.reset(seed=seed, options=options)  # type: ignore[arg-type]
-        rows, kept = self._rows.starting(obs), np.zeros(self.num_envs, bool)
-        if mask is not None and (kept := ~np.asarray(mask)).any():
-            rows[kept] = self._shown[kept]
-        self._shown, self._ended = rows, self._ended & kept
-        return rows.copy(), info
+        self._ended[mask] = False
+        return self._rows.reset(obs, mask), info
 
     def step(
         self, actions: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         obs, rewards, terminated, truncated, info = self.env.step(actions)
-        arms, ended = np.asarray(actions), terminated | truncated
-        rows = self._rows.following(self._shown, arms, rewards, obs)
+        ended = terminated | truncated
         if self._mode == AutoresetMode.SAME_STEP and ended.any():
-            last: Any = list(info["final_obs"][ended])
-            last = self._rows.following(self._shown[ended], arms[ended], rewards[ended], last)
-            for copy, row in zip(np.flatnonzero(ended), last, strict=True):
-                info["final_obs"][copy] = row
-            self._rows.forget(rows, ended)
-        elif self._mode == AutoresetMode.NEXT_STEP and self._ended.any():
-            self._rows.forget(rows, self._ended)
-        self._shown, self._ended = rows, ended
-        return rows.copy(), rewards, terminated, truncated, info
+            last = obs.copy()
+            last[ended] = list(info["final_obs"][ended])
+            final_rows = self._rows.step(actions, rewards, last)
+            for copy in np.flatnonzero(ended):
+                info["final_obs"][copy] = final_rows[copy]
+            rows = self._rows.reset(obs, ended)
+        else:
+            rows = self._rows.step(actions, rewards, obs)
+        if self._mode == AutoresetMode.NEXT_STEP and self._ended.any():
+            rows = self._rows.reset(obs, self._ended)
+        self._ended = ended
+        return rows, rewards, terminated, truncated, info
