@@ -30,28 +30,23 @@ class Covariates:
         return points
 
 
-@dataclass
 class Clusters(Covariates):
     """Covariates come from a mixture of boxes, each with a triangular density along every axis.
 
     A uniform component keeps the density above a constant, as the theory asks.
     """
 
-    low: np.ndarray  # (clusters, dim), like `peak` and `high`
-    peak: np.ndarray
-    high: np.ndarray
-    shares: np.ndarray  # what they leave of 1 is uniform
+    def __init__(self, centres: np.ndarray, radius: float, shares: np.ndarray) -> None:
+        super().__init__(centres.shape[1])
+        self.low, self.high = np.maximum(centres - radius, 0), np.minimum(centres + radius, 1)
+        self.peak = centres  # (clusters, dim)
+        self.shares = shares  # what they leave of 1 is uniform
 
     def draw(self, rounds: Rounds) -> np.ndarray:
         points = super().draw(rounds)
         cluster = pick(rounds.key, np.cumsum(self.shares))
         _move_into_clusters(points, cluster, self.low, self.peak, self.high)
         return points
-
-    @classmethod
-    def around(cls, centres: np.ndarray, radius: float, shares: np.ndarray) -> "Clusters":
-        low, high = np.maximum(centres - radius, 0), np.minimum(centres + radius, 1)
-        return cls(centres.shape[1], low, centres, high, shares)
 
 
 @dataclass
@@ -126,9 +121,9 @@ def named_covariates(name: str, dim: int, rng: Any) -> Covariates:
     if name == "uniform":
         return Covariates(dim)
     if name == "clustered":
-        return Clusters.around(rng.uniform(0.15, 0.85, (3, dim)), 0.2, np.array([0.4, 0.25, 0.15]))
+        return Clusters(rng.uniform(0.15, 0.85, (3, dim)), 0.2, np.array([0.4, 0.25, 0.15]))
     peak = np.full((1, dim), 0.5 if name == "centred" else 0.0)
-    return Clusters.around(peak, 1.0, np.array([0.8]))
+    return Clusters(peak, 1.0, np.array([0.8]))
 
 
 @compiled

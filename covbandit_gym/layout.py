@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -51,35 +50,27 @@ class Relevant(Layout):
         return [feature_names[axis] for axis in self.axes]
 
 
-@dataclass
 class Surface(Layout):
     """A surface is a flat sheet, bent by perpendicular waves and stretched to fill the cube."""
 
-    origin: np.ndarray
-    sheet: np.ndarray  # (dim, observed)
-    waves: np.ndarray  # (dim + 1, waves): frequencies, then phases
-    bends: np.ndarray  # (waves, observed)
-    projection: np.ndarray  # (observed, dim): it undoes the sheet and ignores the bends
-
-    @classmethod
-    def drawn(cls, dim: int, observed: int, rng: np.random.Generator) -> "Surface":
+    def __init__(self, dim: int, observed: int, rng: np.random.Generator) -> None:
+        super().__init__(dim)
         count = min(observed - dim, max(2 * dim, 32))
         frame = np.linalg.qr(rng.standard_normal((observed, dim + count)))[0].T
         directions = rng.standard_normal((dim, count))
         frequencies = rng.uniform(5, 9, count) * directions / np.linalg.norm(directions, axis=0)
-        waves = np.vstack([frequencies, rng.uniform(0, 2 * math.pi, count)])
-        sheet, bends = frame[:dim], BEND * frame[dim:] * min(1, math.sqrt(2 * dim / count))
-        points = _bent(rng.random((2048, dim)) - 0.5, np.array(sheet, order="C"), waves, bends)
+        self.waves = np.vstack([frequencies, rng.uniform(0, 2 * math.pi, count)])  # then phases
+        sheet = np.array(frame[:dim], order="C")
+        bends = BEND * frame[dim:] * min(1, math.sqrt(2 * dim / count))
+        points = _bent(rng.random((2048, dim)) - 0.5, sheet, self.waves, bends)
         low, high = points.min(axis=0), points.max(axis=0)
         widths = (1.02 + 0.1 * math.log(dim)) * (high - low)  # the sample misses the far corners
-        projection, origin = (
-            np.array((sheet * widths).T, order="C"),
-            0.5 - (low + high) / 2 / widths,
-        )
-        sheet, bends = (np.array(part / widths, order="C") for part in (sheet, bends))
-        surface = cls(dim, origin, sheet, waves, bends, projection)
-        surface.stretch = float(abs(projection).sum(axis=0).max())
-        return surface
+        self.origin = 0.5 - (low + high) / 2 / widths
+        self.sheet = sheet / widths  # (dim, observed)
+        self.bends = np.array(bends / widths, order="C")  # (waves, observed)
+        # The projection undoes the sheet and ignores the bends.
+        self.projection = np.array((sheet * widths).T, order="C")
+        self.stretch = float(abs(self.projection).sum(axis=0).max())
 
     def inner(self, x: np.ndarray) -> np.ndarray:
         return 0.5 + _product(x - self.origin, self.projection)
@@ -114,7 +105,7 @@ def layout_for(dim: int, relevant: int | None, manifold: int | None, instance: i
         count = arguments.integer("relevant", relevant, 1, dim)
         return Relevant(count, np.sort(rng.choice(dim, count, replace=False)), dim)
     count = arguments.integer("manifold", manifold, 1, min(dim, 64))
-    return Layout(dim) if count == dim else Surface.drawn(count, dim, rng)
+    return Layout(dim) if count == dim else Surface(count, dim, rng)
 
 
 def covariates_for(
@@ -138,7 +129,9 @@ def covariates_for(
     return OnSurface(dim, layout, covariates) if isinstance(layout, Surface) else covariates
 
 
-def _bent(centred: np.ndarray, sheet: np.ndarray, waves: np.ndarray, bends: np.ndarray) -> Any:
+def _bent(
+    centred: np.ndarray, sheet: np.ndarray, waves: np.ndarray, bends: np.ndarray
+) -> np.ndarray:
     heights = np.sin(_product(centred, waves[:-1]) + waves[-1])
     return _product(centred, sheet) + _product(heights, bends)
 

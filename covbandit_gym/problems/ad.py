@@ -37,7 +37,7 @@ class Ad(Problem):
         self._peaks = rng.uniform(0.1, HIGHEST_RATE, self.n_arms)
         self.values = rng.uniform(0.5, 1.0, self.n_arms).round(2)
         sizes = rng.uniform(1, 3, self.n_arms)
-        self.covariates = Clusters.around(self._audiences, 0.25, 0.85 * sizes / sizes.sum())
+        self.covariates = Clusters(self._audiences, 0.25, 0.85 * sizes / sizes.sum())
         # A Gaussian bell's steepest slope, converted to the maximum norm.
         slopes = self.values * (self._peaks - LOWEST_RATE) / self._reach * np.exp(-0.5)
         self.L = float(slopes.max() * np.sqrt(self.dim))

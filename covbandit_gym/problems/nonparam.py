@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sized
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,24 +11,53 @@ from ..jit import compiled, sized
 from ..layout import covariates_for, layout_for
 from ..noise import Noise, NoiseChoice
 from ..problem import Problem, instance_rng
-from .takagi import TERMS, Takagi, add_takagi, takagi, triangle
+from .takagi import TERMS, add_takagi, modulus, takagi, triangle
 
 CHUNK = 512  # rows worked on at once: few enough for the fastest cache
 
 
-class Shape(NamedTuple):
+class Shape:
     """A shape holds the mean functions' coefficients, whose names `Nonparam` explains."""
 
-    folds: np.ndarray  # (2, 2, dim - 1): slopes and phases of the warp, then of the ridge
-    warp: np.ndarray  # a Takagi sum, as are the next two
-    base: np.ndarray
-    ripple: np.ndarray  # amplitude = 1 + ripple
-    sector_of_arm: np.ndarray
-    levels: np.ndarray  # (arms,), in units of the amplitude
-    swing: float
-    power: float
-    turns: float
-    phase: float
+    def __init__(self, problem: "Nonparam", turns: int, rng: np.random.Generator) -> None:
+        dim, n_arms, beta = problem.layout.dim, problem.n_arms, problem.beta
+        phases = rng.random((4, TERMS))
+        self.turns, self.phase = float(turns), phases[3, 0]
+        self.folds = rng.random((2, 2, dim - 1))  # slopes and phases of the warp, then of the ridge
+        # The warp's spread is the same in every dimension.
+        self.folds[:, 0] = (0.6 + 0.4 * self.folds[:, 0]) / math.sqrt(max(dim - 1, 1))
+        self.sector_of_arm = rng.permutation(n_arms).astype(float)
+
+        height = 0.19 + 0.09 * beta**2  # the levels and the swing are in units of the amplitude
+        self.levels, self.swing, self.power = np.zeros(n_arms), height, 1 / problem.alpha
+        if problem.oracle_is_constant:
+            self.levels = np.where(self.sector_of_arm == 0, 0.6, -0.6) * height
+            self.swing, self.power = 0.4 * height, 1.0
+        # The rough terms must outweigh the sectors' slope, which grows with the turns.
+        frequency = turns * (0.45 + 2.5 * (1 - beta))
+        warp_exponent = min(1.0, beta / min(self.power, 1.0))
+        warp_height = 0.1 / n_arms if dim > 1 and warp_exponent < 1 else 0.0
+        self.warp = takagi(warp_exponent if warp_height else 1, warp_height, frequency, phases[0])
+        self.base = takagi(beta, 0.495 - 1.15 * height, frequency, phases[1])
+        self.ripple = takagi(beta, 0.15, 0.7 * frequency, phases[2])  # amplitude = 1 + ripple
+
+    def holder_bound(self, beta: float) -> float:
+        """Bound the Hölder constant from above, from the parts' moduli of continuity."""
+        h = np.exp2(np.linspace(-32, 0, 1025))
+        warp_step, ridge_step = self.folds[0, 0].sum() * h, (1 + self.folds[1, 0].sum()) * h
+        phase_step = self.turns * (h + warp_step) + modulus(self.warp, warp_step)
+        half_depth_step = np.minimum(len(self.levels) * phase_step, 1)
+        if self.power <= 1:  # steepest where the sign changes
+            profile_step = 2 * half_depth_step**self.power
+        else:  # steepest at the peak
+            profile_step = np.minimum(2 * self.power * half_depth_step, 2)
+        change = (
+            modulus(self.base, ridge_step)
+            + modulus(self.ripple, ridge_step) * (self.swing + abs(self.levels).max())
+            + (1 + self.ripple[0].sum()) * self.swing * profile_step
+        )
+        # The modulus is increasing, so pairing it with the step below covers the steps between.
+        return float((change[1:] / h[:-1] ** beta).max())
 
 
 class Nonparam(Problem):
@@ -91,11 +119,10 @@ class Nonparam(Problem):
         fewest_turns = 2 if self.n_arms < 4 else 1
         for turns in range(fewest_turns, int(2 + 6 * self.beta**2) + 1):
             rng = instance_rng(instance)
-            shape = self._shape(turns, rng)
-            bound = self._holder_bound(shape)
+            self._shape = Shape(self, turns, rng)
+            bound = self._shape.holder_bound(self.beta)
             if bound >= self.L:
                 break
-        self._coefficients: tuple[Any, ...] = tuple(shape)
         self._scale = min(1.0, self.L / bound)
         self.holder_bound = min(bound, self.L) * self.layout.stretch**self.beta
         self.L *= self.layout.stretch**self.beta
@@ -105,63 +132,31 @@ class Nonparam(Problem):
 
     def evaluate(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
         x, means = self.layout.inner(x), np.empty((len(x), self.n_arms))
-        rows = x.ravel(), self.rotation(t), np.empty((5, CHUNK)), means.ravel()
-        folds, *others = self._coefficients
-        folds = folds if folds.size else None  # numba then leaves out the code for them
-        _means(sized(x.shape[1]), sized(self.n_arms), *rows, self._scale, folds, *others)
+        shape = self._shape
+        _means(
+            sized(x.shape[1]),
+            sized(self.n_arms),
+            x.ravel(),
+            self.rotation(t),
+            np.empty((5, CHUNK)),
+            means.ravel(),
+            self._scale,
+            shape.folds if shape.folds.size else None,  # numba then leaves out the code for them
+            shape.warp,
+            shape.base,
+            shape.ripple,
+            shape.sector_of_arm,
+            shape.levels,
+            shape.swing,
+            shape.power,
+            shape.turns,
+            shape.phase,
+        )
         return means
 
     def rotation(self, t: np.ndarray) -> np.ndarray:
         """Return what each round's time adds to the phase."""
         return np.zeros(len(t))
-
-    def _shape(self, turns: int, rng: np.random.Generator) -> Shape:
-        dim, phases = self.layout.dim, rng.random((4, TERMS))
-        folds = rng.random((2, 2, dim - 1))
-        # The warp's spread is the same in every dimension.
-        folds[:, 0] = (0.6 + 0.4 * folds[:, 0]) / math.sqrt(max(dim - 1, 1))
-        sector_of_arm = rng.permutation(self.n_arms).astype(float)
-
-        height = 0.19 + 0.09 * self.beta**2
-        levels, swing, power = np.zeros(self.n_arms), height, 1 / self.alpha
-        if self.oracle_is_constant:
-            levels = np.where(sector_of_arm == 0, 0.6, -0.6) * height
-            swing, power = 0.4 * height, 1.0
-        # The rough terms must outweigh the sectors' slope, which grows with the turns.
-        frequency = turns * (0.45 + 2.5 * (1 - self.beta))
-        warp_exponent = min(1.0, self.beta / min(power, 1.0))
-        warp_height = 0.1 / self.n_arms if dim > 1 and warp_exponent < 1 else 0.0
-        return Shape(
-            folds=folds,
-            warp=takagi(warp_exponent if warp_height else 1, warp_height, frequency, phases[0]),
-            base=takagi(self.beta, 0.495 - 1.15 * height, frequency, phases[1]),
-            ripple=takagi(self.beta, 0.15, 0.7 * frequency, phases[2]),
-            sector_of_arm=sector_of_arm,
-            levels=levels,
-            swing=swing,
-            power=power,
-            turns=float(turns),
-            phase=phases[3, 0],
-        )
-
-    def _holder_bound(self, shape: Shape) -> float:
-        """Bound the Hölder constant from above, from the parts' moduli of continuity."""
-        h = np.exp2(np.linspace(-32, 0, 1025))
-        warp_step, ridge_step = shape.folds[0, 0].sum() * h, (1 + shape.folds[1, 0].sum()) * h
-        phase_step = shape.turns * (h + warp_step) + Takagi(*shape.warp).modulus(warp_step)
-        half_depth_step = np.minimum(self.n_arms * phase_step, 1)
-        if shape.power <= 1:  # steepest where the sign changes
-            profile_step = 2 * half_depth_step**shape.power
-        else:  # steepest at the peak
-            profile_step = np.minimum(2 * shape.power * half_depth_step, 2)
-        ripple = Takagi(*shape.ripple)
-        modulus = (
-            Takagi(*shape.base).modulus(ridge_step)
-            + ripple.modulus(ridge_step) * (shape.swing + abs(shape.levels).max())
-            + (1 + ripple.weights.sum()) * shape.swing * profile_step
-        )
-        # The modulus is increasing, so pairing it with the step below covers the steps between.
-        return float((modulus[1:] / h[:-1] ** self.beta).max())
 
 
 @compiled

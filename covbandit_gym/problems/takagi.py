@@ -1,6 +1,8 @@
-"""Takagi sums are functions of one variable with an exact Hölder exponent."""
+"""Takagi sums are functions of one variable with an exact Hölder exponent.
 
-from typing import NamedTuple
+A sum is Σ_j weight_j · triangle(frequency_j · u + phase_j). It is held as an array of three rows:
+the weights, the frequencies and the phases.
+"""
 
 import numpy as np
 
@@ -10,23 +12,16 @@ RATIO = 3.3  # between frequencies; not a whole number, so no step size hides th
 TERMS = 13  # the last one is about as fine as a float32 covariate
 
 
-class Takagi(NamedTuple):
-    """A Takagi sum is Σ_j weight_j · triangle(frequency_j · u + phase_j)."""
-
-    weights: np.ndarray
-    frequencies: np.ndarray
-    phases: np.ndarray
-
-    def modulus(self, step: np.ndarray) -> np.ndarray:
-        """Bound how much the sum changes when u moves by at most `step`."""
-        return np.minimum(2, 4 * step[:, None] * self.frequencies) @ self.weights
-
-
 def takagi(exponent: float, height: float, frequency: float, phases: np.ndarray) -> np.ndarray:
-    """Return the rows of a `Takagi` within ±height. Exponent 1 needs only one term."""
+    """Return a Takagi sum that stays within ±height. Exponent 1 needs only one term."""
     frequencies = frequency * RATIO ** np.arange(1 if exponent == 1 else TERMS)
     weights = frequencies**-exponent
     return np.stack([height * weights / weights.sum(), frequencies, phases[: len(weights)]])
+
+
+def modulus(terms: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Bound how much a Takagi sum changes when u moves by at most `step`."""
+    return np.minimum(2, 4 * step[:, None] * terms[1]) @ terms[0]
 
 
 @kernel
