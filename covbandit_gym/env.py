@@ -24,12 +24,6 @@ class InvalidAction(ValueError):
     """An action is none of the env's arms."""
 
 
-def checked_render_mode(render_mode: str | None) -> str | None:
-    if render_mode is not None:
-        arguments.one_of("render_mode", render_mode, METADATA["render_modes"])
-    return render_mode
-
-
 def checked_action(action: Any, n_arms: int, first: int = 0) -> int:
     """Return the action as a Python integer. NumPy integers and 0-d arrays pass; 0.9 does not."""
     try:
@@ -108,7 +102,10 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
             self.instances.first if self.instances else build_problem(problem, parameters)
         )
         self.metadata = deepcopy(self.metadata)  # Gymnasium's vector envs write to it
-        self.render_mode = checked_render_mode(render_mode)
+        if render_mode is not None:
+            self.render_mode = arguments.one_of(
+                "render_mode", render_mode, METADATA["render_modes"]
+            )
         self.horizon = self.problem.horizon
         self.observation_space = self.problem.observation_space()
         self.action_space = gym.spaces.Discrete(self.problem.n_arms)
@@ -205,10 +202,10 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        from .drawing.frames import frame
+        from .drawing.frames import canvas_of
 
         actions = np.array(self._actions[-SHOWN_PULLS:], np.int64)
-        return frame(self.problem, self._running_episode(), self.round, actions)
+        return canvas_of(self.problem).frame(self._running_episode(), self.round, actions)
 
     def _running_episode(self) -> int:
         if self.episode is None:

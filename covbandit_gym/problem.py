@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from inspect import Parameter
 from pkgutil import resolve_name
 from typing import Any
 
@@ -138,9 +137,6 @@ def build_problem(problem: Family, parameters: dict[str, Any]) -> Problem:
         arguments.known_keywords("an env with a ready problem", parameters, ())
         return problem
     family = family_of(problem)
-    valid, env_name = arguments.keywords(family), family.__name__.removesuffix("Problem") + "Bandit"
-    arguments.known_keywords(env_name, parameters, valid)
-    for name, default in valid.items():
-        if default is Parameter.empty and name not in parameters:
-            raise TypeError(f"{env_name} needs the parameter {name!r}")
+    env_name = family.__name__.removesuffix("Problem") + "Bandit"
+    arguments.known_keywords(env_name, parameters, arguments.keywords(family))
     return family(**parameters)

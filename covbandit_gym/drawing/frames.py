@@ -13,12 +13,7 @@ from .fonts import fit_fonts
 from .portrait import Portrait, arm_colours
 
 
-def frame(problem: Problem, episode: int, t: int, actions: np.ndarray) -> np.ndarray:
-    """Draw the picture after `t` pulls of an episode, of which `actions` are the latest."""
-    return _canvas(problem).frame(episode, t, actions)
-
-
-class _Canvas:
+class Canvas:
     """A canvas draws the static background once, and each frame adds only what moves."""
 
     def __init__(self, problem: Problem) -> None:
@@ -43,6 +38,7 @@ class _Canvas:
         self.background = self.canvas.copy_from_bbox(figure.bbox)
 
     def frame(self, episode: int, t: int, actions: np.ndarray) -> np.ndarray:
+        """Draw the picture after `t` pulls of an episode, of which `actions` are the latest."""
         if self.problem.time_varying:
             self._move_means(min(t, self.problem.horizon - 1))
         block = draw(self.problem, episode, t - len(actions), len(actions) + 1)
@@ -68,4 +64,4 @@ class _Canvas:
                 line.set_ydata(means)
 
 
-_canvas = lru_cache(maxsize=4)(_Canvas)
+canvas_of = lru_cache(maxsize=4)(Canvas)

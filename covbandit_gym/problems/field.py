@@ -63,7 +63,7 @@ class Field(Problem):
         self.layout = layout_for(self.dim, relevant, manifold, instance)
         inner = self.layout.dim
         if length_scale is None:
-            length_scale = default_length_scale(inner)
+            length_scale = 0.05 * inner**2 / (1.3 + inner / 3)
         self.length_scale = arguments.number("length_scale", length_scale, 0.001, 1000)
         # Taking the power 1/α roughens the arms' fields, so they start smoother.
         own = self.beta * max(self.alpha, 1)
@@ -94,10 +94,6 @@ class Field(Problem):
     def _draw_fields(self, instance: int) -> None:
         key = np.uint64(seed_key(arguments.integer("instance", instance, 0), "field"))
         self._fields = drawn_fields(key, *self._recipe)
-
-
-def default_length_scale(dim: int) -> float:
-    return 0.05 * dim**2 / (1.3 + dim / 3)
 
 
 def _construction(beta: float, alpha: float) -> tuple[float, bool]:
