@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,18 +23,11 @@ NOTHING = "\x1f"  # a character that tables do not have
 PLAIN = ".csv", ".tsv", ".txt"
 
 
-class Delimited(NamedTuple):
-    """A CSV file, with the separator and the header that were found in it."""
+class Delimited:
+    """This reader finds a CSV file's separator and header, and then reads the rows under them."""
 
-    path: Path
-    encoding: str | None
-    separator: str
-    header: list[str]
-    skipped: int  # rows up to and with the header
-    skips_blanks: bool
-
-    @classmethod
-    def found(cls, path: Path, names: Sequence[str], encoding: str | None) -> "Delimited":
+    def __init__(self, path: Path, names: Sequence[str], encoding: str | None) -> None:
+        self.path, self.encoding = path, encoding
         with closing(_lines(path, encoding, HEADER_WITHIN)) as lines:
             head = [line + "\n" for line in next(lines, ())]
         splits = {mark: list(_split(head, mark)) for mark in SEPARATORS}
@@ -42,12 +35,13 @@ class Delimited(NamedTuple):
         order = sorted(splits, key=lambda mark: -_evenness(splits[mark]))
         order = order if names else order[:1]
         rows = [(mark, i, row) for mark in order for i, row in enumerate(splits[mark])]
-        mark, index, header = rows[header_among(path, [row for *_, row in rows], names)]
-        width = max(map(len, splits[mark][index:]))  # trailing separators make empty cells
-        header = [name.strip() for name in header] + [""] * (width - len(header))
-        if width < 2 and names and normalised(header[0]) not in map(normalised, names):
+        self.separator, index, header = rows[header_among(path, [row for *_, row in rows], names)]
+        width = max(map(len, splits[self.separator][index:]))  # trailing separators add empty cells
+        self.header = [name.strip() for name in header] + [""] * (width - len(header))
+        if width < 2 and names and normalised(self.header[0]) not in map(normalised, names):
             raise ValueError(f"{path} needs columns separated by commas, semicolons, tabs or bars")
-        return cls(path, encoding, mark, header, index + 1, not all(splits[mark][:index]))
+        self.skipped = index + 1  # rows up to and with the header
+        self.skips_blanks = not all(splits[self.separator][:index])
 
     def read(self, text: Sequence[str], decimal: str | None) -> tuple[pd.DataFrame, str | None]:
         try:
@@ -58,7 +52,8 @@ class Delimited(NamedTuple):
             chunks = _lines(self.path, self.encoding)
             most = max(lines.str.count(re.escape(self.separator)).max() for lines in chunks)
             if 0 < (extra := most + 1 - len(self.header)) <= arguments.MAX_DIM:
-                return self._replace(header=self.header + [""] * extra).read(text, decimal)
+                self.header += [""] * extra
+                return self.read(text, decimal)
             if sum(lines.str.count('"').sum() for lines in _lines(self.path, self.encoding)) % 2:
                 raise ValueError(f"{self.path}: an unclosed quote has swallowed rows") from None
             raise

@@ -1,7 +1,6 @@
 """An encoder maps rows in real units to points of the unit cube, and can be saved."""
 
 import json
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import arguments
-from ..files import expanded, write_atomically
+from ..files import FilePath, expanded, write_atomically
 from .cells import Cells
 from .columns import Categories, Numbers
 from .identifiers import refuse_identifier
@@ -134,7 +133,7 @@ class Encoder:
         decimal = frame.attrs["decimal"] or shown_mark(map(Cells.of, written))
         return self._encoded((column.read(g, decimal) for column, g in pairs), len(frame))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the encoder to a JSON file.
 
         Examples:
@@ -148,7 +147,7 @@ class Encoder:
         write_atomically(path, json.dumps(content | {"columns": columns}, indent=1).encode())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Encoder":
+    def load(cls, path: FilePath) -> "Encoder":
         """Read an encoder from a file that `save` wrote."""
         text = expanded(path).read_bytes()
         try:

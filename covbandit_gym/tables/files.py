@@ -30,7 +30,7 @@ def read_file(
     if suffix in SHEETS:
         return _read_sheet(path, names), decimal
     try:
-        return Delimited.found(path, names, encoding).read(text, decimal)
+        return Delimited(path, names, encoding).read(text, decimal)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {encoding or 'UTF-8'} text; save it as 'CSV UTF-8', or pass its "

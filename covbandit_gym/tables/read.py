@@ -4,19 +4,19 @@ import codecs
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .. import arguments
+from ..files import FilePath, expanded
 from .cells import Cell, CellError, Cells, normalised, tidied
 from .files import read_file
 
 SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum)(?::.*| \(.*)?")
 NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal")
-Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Table: TypeAlias = pd.DataFrame | FilePath
 Rows = list[dict[str, Any]]
 Names = Sequence[str] | str
 
@@ -49,7 +49,7 @@ def read_table(
         except (LookupError, TypeError):
             raise ValueError(arguments.refusal("encoding", "a codec's name", encoding)) from None
     if isinstance(data, str | os.PathLike):
-        frame, decimal = read_file(Path(data).expanduser(), names, text, decimal, encoding)
+        frame, decimal = read_file(expanded(data), names, text, decimal, encoding)
     elif isinstance(data, pd.DataFrame):
         frame, decimal = data, decimal or data.attrs.get("decimal")
     elif isinstance(data, list) and are_new:
