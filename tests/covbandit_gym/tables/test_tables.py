@@ -186,6 +186,12 @@ def test_a_mark_that_shows_only_late_in_a_long_file_is_not_guessed(tmp_path):
         load(tmp_path, content + "1.700;2;u\n")
 
 
+def test_a_name_that_begins_with_a_tilde_need_not_be_a_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~draft.csv").write_text(CLEAN)
+    assert make("DatasetBandit-v0", data="~draft.csv").problem.horizon == len(LINES) - 1
+
+
 def test_an_address_is_no_unclosed_quote(tmp_path):
     content = 'a,b,c,kind\n1,"Flat 1, 12 High St,\nLyon, 69001",2,u\n2,home,3,v\n'
     assert load(tmp_path, content).horizon == 2
