@@ -33,7 +33,7 @@ def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
     return int(value)
 
 
-def number(name: str, value: Any, low: float, high: float, *, above: bool = False) -> float:
+def number(name: str, value: object, low: float, high: float, *, above: bool = False) -> float:
     """Check for a real number in [low, high], or in (low, high] with `above`."""
     allowed = f"a number in {'(' if above else '['}{low:g}, {high:g}]"
     if isinstance(value, bool) or not isinstance(value, Real):
@@ -43,23 +43,23 @@ def number(name: str, value: Any, low: float, high: float, *, above: bool = Fals
     return float(value)
 
 
-def positive(name: str, value: Any, high: float = MAX_REWARD) -> float:
+def positive(name: str, value: object, high: float = MAX_REWARD) -> float:
     return number(name, value, 0, high, above=True)
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(refusal(name, "True or False", value))
     return bool(value)
 
 
-def one_of(name: str, value: Any, options: Collection[str]) -> str:
+def one_of(name: str, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(refusal(name, "one of " + ", ".join(options), value))
     return value
 
 
-def numbers(name: str, value: Any) -> np.ndarray:
+def numbers(name: str, value: object) -> np.ndarray:
     """Convert the value to a C-ordered float64 array of finite numbers."""
     allowed = f"an array of finite numbers, at most {MAX_REWARD:g} in size"
     try:

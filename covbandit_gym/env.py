@@ -1,12 +1,13 @@
-"""The one Gymnasium environment class; an id picks the problem behind it."""
+"""One Gymnasium environment class serves every id, which picks the problem behind it."""
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from operator import index
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import arguments
 from .instances import Instances, checked_instance
@@ -37,14 +38,16 @@ def checked_action(action: Any, n_arms: int, first: int = 0) -> int:
     raise InvalidAction(arguments.refusal("action", allowed, action) + hint)
 
 
-def implied_seed(env: Any, is_first: bool) -> int | None:
+def implied_seed(
+    env: gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any], is_first: bool
+) -> int | None:
     """Return the seed that an unseeded reset stands for, or None to go on to the next episode.
 
     A first reset takes Gymnasium's `np_random_seed`. Once `np_random` has been assigned, which
     Gymnasium marks with -1, each reset takes a seed from that generator.
     """
     if env.np_random_seed != -1:
-        return int(env.np_random_seed) if is_first else None
+        return env.np_random_seed if is_first else None
     engine = env.np_random.bit_generator
     entropy = getattr(engine.seed_seq, "entropy", None)
     is_unused = type(entropy) is int and str(engine.state) == str(np.random.PCG64(entropy).state)
@@ -53,7 +56,7 @@ def implied_seed(env: Any, is_first: bool) -> int | None:
 
 
 class Place(NamedTuple):
-    """An env's position in its stream, which with its problem settles all that it does next."""
+    """An env's position in its stream and its problem settle all that it does next."""
 
     episode: int  # the key
     round: int
@@ -62,7 +65,7 @@ class Place(NamedTuple):
 
 
 class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
-    """The Gymnasium env of a bandit problem, in which one episode is one run.
+    """This Gymnasium env plays a bandit problem, and one episode is one run.
 
     An episode is truncated after `horizon` pulls, and never terminated.
 
@@ -117,7 +120,7 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
 
     @property
     def round(self) -> int:
-        """The number of pulls made so far in this episode."""
+        """The round is the number of pulls made so far in this episode."""
         return self._start + self._row
 
     @property
@@ -137,13 +140,13 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
                 )
         return (options or {}).get("instance")
 
-    def is_showing(self, obs: Any) -> bool:
+    def is_showing(self, obs: ArrayLike) -> bool:
         """Say whether this is the observation of the round about to be played."""
         return self.episode is not None and np.array_equal(self._obs[self._row], obs)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    ) -> tuple[np.ndarray | np.int64, dict[str, Any]]:
         """Start a run. The seed picks covariates and noise, and under `instances` the problem.
 
         Examples:
@@ -163,7 +166,7 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         instance = self.instances.chosen(seed, episode) if instance is None else instance
         return self.seek(Place(episode, 0, instance)), {"instance": instance}
 
-    def seek(self, place: Place, actions: Sequence[int] = ()) -> Any:
+    def seek(self, place: Place, actions: Sequence[int] = ()) -> np.ndarray | np.int64:
         """Jump to a position and return its observation. `render` shows `actions` as the latest."""
         if self.instances and place.instance is not None:
             self.problem, self.instance = self.instances.problem(place.instance), place.instance
@@ -171,7 +174,9 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         self._actions, self._regret = list(actions), place.regret
         return self._obs[0]
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(
+        self, action: SupportsIndex
+    ) -> tuple[np.ndarray | np.int64, float, bool, bool, dict[str, Any]]:
         """Pull an arm for the covariate last shown, and show the next.
 
         Examples:
@@ -199,7 +204,7 @@ class BanditEnv(Cloudpickled, gym.Env[Any, Any]):
         """Return the round about to be played, with its answers, for reference agents."""
         return draw(self.problem, self._running_episode(), self.round, 1)
 
-    def render(self) -> Any:
+    def render(self) -> np.ndarray | None:
         if self.render_mode is None:
             return None
         from .drawing.frames import canvas_of

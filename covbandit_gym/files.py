@@ -1,4 +1,4 @@
-"""How both packages read a user's path, and write to it."""
+"""Both packages expand a user's path, and write to it, through these functions."""
 
 import os
 import secrets

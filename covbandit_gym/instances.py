@@ -18,7 +18,7 @@ MAX_KEPT, MAX_KEPT_BYTES = 4096, 2**27
 class Instances:
     """A family's instances are built as they are needed, and cached up to a limit."""
 
-    def __init__(self, family: Family, parameters: dict[str, Any], instances: Any) -> None:
+    def __init__(self, family: Family, parameters: dict[str, Any], instances: object) -> None:
         self.numbers = instance_numbers(instances)
         if isinstance(family, Problem) or "instance" not in arguments.keywords(family_of(family)):
             raise TypeError("instances= needs a family of problems with an instance parameter")
@@ -76,11 +76,11 @@ def in_turn(numbers: Sequence[int], seed: int) -> int:
     return numbers[seed % len(numbers)]
 
 
-def checked_instance(instance: Any) -> int:
+def checked_instance(instance: object) -> int:
     return arguments.integer("an instance", instance, 0, MAX_INSTANCE)
 
 
-def instance_numbers(instances: Any) -> Sequence[int]:
+def instance_numbers(instances: object) -> Sequence[int]:
     """Read the instances' numbers from a count, a range or the text of one, or a list."""
     if isinstance(instances, str):
         if not re.fullmatch(r"range\( *\d+ *(, *-?\d+ *){0,2}\)", instances):

@@ -71,7 +71,7 @@ class Noise:
 
     @property
     def deviation(self) -> float | None:
-        """The typical standard deviation that agents are told; None if Bernoulli or unknown."""
+        """Agents are told this typical standard deviation; it is None if Bernoulli or unknown."""
         if self.sigma is not None and self.kind == "student-t":
             return self.sigma * math.sqrt(self.df / max(self.df - 2, 0.1))
         if self.sigma is not None and self.kind == "zero-inflated":  # at a mean of 1/2

@@ -107,7 +107,7 @@ class Problem(ABC):
 
     @property
     def grain(self) -> int:
-        """The fewest consecutive rounds worth drawing at once: fewer would take as long."""
+        """The grain is the fewest consecutive rounds worth drawing: fewer would take as long."""
         return CHUNK if self.noise.function else self.covariates.grain
 
     def sibling(self, instance: int) -> "Problem | None":

@@ -15,7 +15,7 @@ ENV_IDS = {
     "CustomBandit-v0": "covbandit_gym.problems.custom:Custom",
     "DatasetBandit-v0": "covbandit_gym.problems.dataset:Dataset",
 }
-"""A dict from each registered id to its problem family, as "module:Class"."""
+"""This dict maps each registered id to its problem family, as "module:Class"."""
 
 
 def register_envs() -> None:

@@ -1,4 +1,4 @@
-"""A native Stable-Baselines3 `VecEnv`. Importing this module imports torch."""
+"""This module has a native Stable-Baselines3 `VecEnv`. Importing it imports torch."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ with needs_extra("sb3"):
 
 
 class BanditVecEnv(Cloudpickled, VecEnv):
-    """A fast Stable-Baselines3 `VecEnv` that equals a `DummyVecEnv` of the same env.
+    """This fast Stable-Baselines3 `VecEnv` equals a `DummyVecEnv` of the same env.
 
     Args:
         env_id: one of this package's ids; `parameters` go to it.
@@ -95,7 +95,7 @@ class BanditVecEnv(Cloudpickled, VecEnv):
             return [copies.template.render_mode for _ in chosen]
         return [getattr(copies.single(copy), attr_name) for copy in chosen]
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         raise AttributeError(f"cannot set {attr_name!r}: the copies are not separate objects")
 
     def env_method(
@@ -113,7 +113,7 @@ class BanditVecEnv(Cloudpickled, VecEnv):
 
 
 class VecLastPull(VecEnvWrapper):
-    """A wrapper that does for any Stable-Baselines3 `VecEnv` what `LastPull` does for an env.
+    """This wrapper does for any Stable-Baselines3 `VecEnv` what `LastPull` does for an env.
 
     Examples:
         >>> from covbandit_gym.sb3 import BanditVecEnv, VecLastPull

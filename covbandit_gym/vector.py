@@ -1,4 +1,4 @@
-"""The native Gymnasium vector env behind `gym.make_vec`."""
+"""`gym.make_vec` makes this module's native Gymnasium vector env."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from . import arguments
 from .copies import EnvCopies
@@ -20,7 +21,7 @@ VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "autoreset_mode", "max_epi
 
 
 class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
-    """A fast vector env that equals a `SyncVectorEnv` of `BanditEnv`s, in every autoreset mode.
+    """This fast vector env equals a `SyncVectorEnv` of `BanditEnv`s, in every autoreset mode.
 
     Examples:
         >>> envs = gym.make_vec("ConstantBandit-v0", num_envs=3, means=[0.25, 0.75])
@@ -61,7 +62,7 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
         *,
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
-    ) -> tuple[Any, dict[str, Any]]:
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         wanted = self._copies.template.wanted_instance(options, "reset_mask")
         if np.ndim(wanted) == 0:
             wanted = [wanted] * self.num_envs
@@ -87,7 +88,9 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
         copies.restart(mask, seeds, wanted)
         return _masked(mask, instance=copies.instances) if copies.template.instances else {}
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         copies = self._copies
         ended = copies.truncated() if copies.steps_to_horizon <= 0 else None
         if ended is not None and ended.any() and self.autoreset_mode == AutoresetMode.DISABLED:
@@ -121,7 +124,7 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
             obs = copies.observe()
         return obs, rewards, np.zeros(self.num_envs, bool), truncated, info
 
-    def render(self) -> Any:
+    def render(self) -> tuple[np.ndarray, ...] | None:
         return None if self.render_mode is None else self.call("render")
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
@@ -138,7 +141,7 @@ class BanditVectorEnv(Cloudpickled, VectorEnv[Any, Any, Any]):
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return self.call(name)
 
-    def set_attr(self, name: str, values: Any) -> None:
+    def set_attr(self, name: str, values: object) -> None:
         raise AttributeError(f"cannot set {name!r}: the copies are not separate objects")
 
 

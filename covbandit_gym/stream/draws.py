@@ -1,4 +1,4 @@
-"""Counter-based random numbers: each is a hash of where it is used, never of what came before.
+"""Random numbers are counter-based: each is a hash of where it is used, not of what came before.
 
 An episode has a 64-bit key, each of its rounds a key derived from that, and each number that a
 round needs a slot. So rounds can be drawn in any order, in blocks of any shape.

@@ -17,7 +17,7 @@ FEW = 20  # distinct values, which may be categories whatever they look like
 
 
 class Cell(NamedTuple):
-    """One cell of a table, as an error message names it."""
+    """An error message names a table's cell by its column, content and row."""
 
     column: str
     content: str | None  # None if the cell is empty
@@ -48,7 +48,7 @@ class CellError(ValueError):
 
 
 class Cells(NamedTuple):
-    """A column's cells, as its distinct texts and a code for each row."""
+    """A column's cells are held as its distinct texts, and a code for each row."""
 
     column: pd.Series
     codes: np.ndarray  # each row's index in `texts`

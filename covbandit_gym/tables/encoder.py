@@ -96,7 +96,7 @@ class Encoder:
 
     @property
     def feature_names(self) -> list[str]:
-        """The name of each coordinate that `transform` gives."""
+        """The feature names label the coordinates that `transform` gives."""
         return [name for column in self.columns for name in column.names]
 
     @property

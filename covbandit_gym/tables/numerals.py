@@ -29,7 +29,7 @@ TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 
 
 class Amounts(NamedTuple):
-    """A column's distinct texts, each split into a number and a unit."""
+    """Amounts are a column's distinct texts, each split into a number and a unit."""
 
     is_missing: np.ndarray
     numbers: pd.Series  # the digits, without the unit; "" if there are none to read

@@ -8,7 +8,7 @@ from ... import arguments
 
 FOLDER = Path(__file__).parent
 TABLE_NAMES = tuple(sorted(path.name.partition(".")[0] for path in FOLDER.glob("*.csv.xz")))
-"""The bundled tables' names, in alphabetical order."""
+"""These are the bundled tables' names, in alphabetical order."""
 LABEL = "label"
 
 
