@@ -1,4 +1,4 @@
-"""A native Stable-Baselines3 `VecEnv`. Importing this module imports torch."""
+"""This module has a native Stable-Baselines3 `VecEnv`. Importing it imports torch."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ with needs_extra("sb3"):
 
 
 class BanditVecEnv(Cloudpickled, VecEnv):
-    """A fast Stable-Baselines3 `VecEnv` that equals a `DummyVecEnv` of the same env.
+    """This fast Stable-Baselines3 `VecEnv` equals a `DummyVecEnv` of the same env.
 
     Args:
         env_id: one of this package's ids; `parameters` go to it.
@@ -95,7 +95,7 @@ class BanditVecEnv(Cloudpickled, VecEnv):
             return [copies.template.render_mode for _ in chosen]
         return [getattr(copies.single(copy), attr_name) for copy in chosen]
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         raise AttributeError(f"cannot set {attr_name!r}: the copies are not separate objects")
 
     def env_method(
@@ -113,7 +113,7 @@ class BanditVecEnv(Cloudpickled, VecEnv):
 
 
 class VecLastPull(VecEnvWrapper):
-    """A wrapper that does for any Stable-Baselines3 `VecEnv` what `LastPull` does for an env.
+    """This wrapper does for any Stable-Baselines3 `VecEnv` what `LastPull` does for an env.
 
     Examples:
         >>> from covbandit_gym.sb3 import BanditVecEnv, VecLastPull
@@ -123,12 +123,11 @@ class VecLastPull(VecEnvWrapper):
     """
 
     def __init__(self, venv: VecEnv) -> None:
-        self._rows = PullRows(venv.observation_space, venv.action_space)
+        self._rows = PullRows(venv.observation_space, venv.action_space, venv.num_envs)
         super().__init__(venv, self._rows.space)
 
     def reset(self) -> np.ndarray:
-        self._shown = self._rows.starting(self.venv.reset())
-        return self._shown.copy()
+        return self._rows.reset(np.asarray(self.venv.reset()))
 
     def step_async(self, actions: np.ndarray) -> None:
         self._arms = np.array(actions)
@@ -136,12 +135,10 @@ class VecLastPull(VecEnvWrapper):
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         obs, rewards, dones, infos = self.venv.step_wait()
-        rows = self._rows.following(self._shown, self._arms, rewards, obs)
-        if ended := [infos[copy] for copy in np.flatnonzero(dones)]:
-            last: Any = [info["terminal_observation"] for info in ended]
-            last = self._rows.following(self._shown[dones], self._arms[dones], rewards[dones], last)
-            for info, row in zip(ended, last, strict=True):
-                info["terminal_observation"] = row
-            self._rows.forget(rows, dones)
-        self._shown = rows
-        return rows.copy(), rewards, dones, infos
+        last, ended = np.array(obs), np.flatnonzero(dones).tolist()
+        for copy in ended:
+            last[copy] = infos[copy]["terminal_observation"]
+        rows = self._rows.step(self._arms, rewards, last)
+        for copy in ended:
+            infos[copy]["terminal_observation"] = rows[copy]
+        return self._rows.reset(np.asarray(obs), dones) if ended else rows, rewards, dones, infos
