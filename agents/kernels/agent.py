@@ -34,7 +34,7 @@ from .entry import (
 )
 
 FLOAT32 = np.dtype(np.float32)
-ROUNDING = 1e-12
+NO_ARMS, ROUNDING = np.zeros(0), 1e-12
 UPKEEP_LOCK = threading.RLock()  # two threads in one agent's upkeep would corrupt its arrays
 
 
@@ -174,7 +174,7 @@ class CompiledAgent(Agent):
             self._recover(obs)
             return CompiledAgent.act(self, obs)
         if pending:
-            pending.add(obs if ready else self._key(obs), arm)
+            pending.add(obs if ready else self._pending_key(obs), arm)
         return arm + first
 
     def update(self, obs: Any, action: int, reward: float) -> None:
@@ -195,7 +195,9 @@ class CompiledAgent(Agent):
             self._for_act = None
             return self.catch_up() if self.preprocessing.defer(obs, arm, reward) else None
         if pending:
-            self._keep(obs, arm, reward, *pending.take(obs if ready else self._key(obs), arm))
+            self._keep_pull(
+                obs, arm, reward, *pending.take(obs if ready else self._pending_key(obs), arm)
+            )
         if status:
             self._settle()
 
@@ -207,7 +209,7 @@ class CompiledAgent(Agent):
         return np.asarray(self.task.action_of(arms))
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
-        return self._kernel_probabilities(batch, samples, np.zeros(0))[0]
+        return self._kernel_probabilities(batch, samples, NO_ARMS)[0]
 
     def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not self.kernels.has_model:
@@ -229,7 +231,7 @@ class CompiledAgent(Agent):
         return super().snapshot() | {
             "_state": named(self.state),
             "_clock": dict(zip(CLOCK, core.clock.tolist(), strict=True), rng=int(core.rng[0])),
-            "_noise": core.noise[:SCRATCH].tolist(),
+            "_noise_sums": core.noise[:SCRATCH].tolist(),
             "preprocessing": self.preprocessing.snapshot(),
         }
 
@@ -240,10 +242,18 @@ class CompiledAgent(Agent):
             raise ValueError(f"the saved arrays do not fit {type(self).__name__}")
         clock = dict(zip(CLOCK, core.clock, strict=True)) | snapshot.pop("_clock")
         core.clock[:], core.rng[0] = [clock[name] for name in CLOCK], clock["rng"]
-        core.noise[:SCRATCH] = snapshot.pop("_noise")
+        core.noise[:SCRATCH] = snapshot.pop("_noise_sums")
         self.preprocessing.restore(snapshot.pop("preprocessing"))
         super().restore(snapshot)
         self.state = state
+
+    def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
+        """Learn the saved history again under today's method, if the state has a history."""
+        if not self._own_history():
+            return super().rebuild(snapshot, revision)
+        self._bookmark = snapshot["_bookmark"]
+        self.preprocessing.restore(snapshot["preprocessing"])
+        self.relearn(History(**snapshot["_state"]["history"]))
 
     # The rest serves the loops, `decide` and loading. An agent's author needs none of it.
 
@@ -259,7 +269,9 @@ class CompiledAgent(Agent):
         self.preprocessing.history = None  # a run ends at its horizon, so its plan stays
         x, play = self.preprocessing.scaling.unit_cube(block.obs), self.kernels.entries["play"]
         arms, acted, arrived, cursor = progress
-        usual, fed = self.kernels.usual(self.dim, self.n_arms, self._fields), 0
+        # The commonest sizes get an unrolled loop, unless the state is so large that it won't pay.
+        is_flat = not any(isinstance(field, tuple) for field in self._fields)
+        usual, fed = (1,) if is_flat and (self.dim, self.n_arms) == (1, 2) else (), 0
         while acted < len(x) or fed < arrived[acted]:
             arrays = x, block.rewards, arms, arrived, cursor
             acted, fed = play(self._fields, tuple(self._core), *arrays, usual, acted, fed)
@@ -269,7 +281,7 @@ class CompiledAgent(Agent):
 
     def note_decision(self, obs: Any, arm: int, probability: float) -> None:
         if pending := (self._for_update or self._bind_update())[-1]:
-            pending.add(self._key(obs), arm, probability)
+            pending.add(self._pending_key(obs), arm, probability)
         self._core.clock[UNANSWERED] += 1
         self._core.rng[0] = self.rng.bit_generator.random_raw()  # the formula left it as it was
 
@@ -305,13 +317,13 @@ class CompiledAgent(Agent):
         kept = self.preprocessing
         kept.history, kept.log = writeable(kept.history), writeable(kept.log)
 
-    def _formula(
-        self, batch: np.ndarray, samples: int, barred: np.ndarray
+    def _formula_probabilities(
+        self, batch: np.ndarray, samples: int, barred: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
         if type(self).chances is not CompiledAgent.chances:
-            return super()._formula(batch, samples, barred)
-        if not barred.any():
-            return self._kernel_probabilities(batch, samples, barred[:0])
+            return super()._formula_probabilities(batch, samples, barred)
+        if barred is None:
+            return self._kernel_probabilities(batch, samples, NO_ARMS)
         found, is_sampled = self._kernel_probabilities(batch, samples, barred)
         # A kernel's random arm may be a barred one. It then stands for any allowed arm.
         return redistributed(found, barred, (1 - barred) / (1 - barred).sum()), is_sampled
@@ -320,7 +332,7 @@ class CompiledAgent(Agent):
         self, batch: np.ndarray, samples: int, barred: np.ndarray
     ) -> tuple[np.ndarray, bool]:
         found, (fields, core, x) = np.zeros((len(batch), self.n_arms)), self._question(batch)
-        given = fields, core, np.require(x, requirements=["C", "W"]), samples, barred, found
+        given = fields, core, x if x.flags.behaved else x.copy(), samples, barred, found
         entry = self._for_probabilities or self.kernels.unchecked("probabilities", *given)
         self._for_probabilities, is_sampled = entry, entry(*given)
         found[found < ROUNDING] = 0  # what rounding leaves over must not look like a probability
@@ -337,11 +349,11 @@ class CompiledAgent(Agent):
         history = getattr(self.state, "history", None)
         return history if isinstance(history, History) and len(history.arms) else None
 
-    def _key(self, obs: Any) -> np.ndarray:
+    def _pending_key(self, obs: Any) -> np.ndarray:
         """Return the observation as `Pending` knows it, in whatever form it was given."""
         return np.array(obs, FLOAT32 if self.task.is_unit_cube else float, order="C")
 
-    def _keep(self, obs: Any, arm: int, reward: float, order: int, probability: float) -> None:
+    def _keep_pull(self, obs: Any, arm: int, reward: float, order: int, probability: float) -> None:
         """Finish the history's row for a pull, and restart if its scale or its plan must change."""
         if own := self._history_in_state:
             row = own.used.item() - 1
