@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from ..compiler import compiled, kernel
 from .ridge import Sums
+from .vectors import add_scaled
 
 
 @kernel
@@ -22,16 +23,13 @@ def features_at(
     points: np.ndarray, whitener: np.ndarray, length_scale: float, x: np.ndarray, out: np.ndarray
 ) -> None:
     """Fill `out` with x's covariances with the inducing points, whitened."""
-    for j in range(len(out)):
-        out[j] = 0
+    out[:] = 0
     for i, point in enumerate(points):
         square = 0.0
         for axis in range(len(x)):
             square += (point[axis] - x[axis]) ** 2
         covariance = matern(math.sqrt(square) / length_scale)
-        row, features = whitener[i, i:], out[i:]
-        for j in range(len(row)):
-            features[j] += covariance * row[j]
+        add_scaled(out[i:], covariance, whitener[i, i:])
 
 
 def whitener_of(points: np.ndarray, length_scale: float) -> np.ndarray:

@@ -133,8 +133,7 @@ def _count_buckets(s: Any, count: int) -> tuple[float, float]:
     low, high = math.inf, 0.0
     for i in range(count):
         low, high = min(low, s.distances[0, i]), max(high, s.distances[0, i])
-    for i in range(count + 1):
-        s.buckets[i] = 0
+    s.buckets[: count + 1] = 0
     scale = (count - 1) / max(high - low, 1e-300)
     for i in range(count):
         s.buckets[np.uint64(int((s.distances[0, i] - low) * scale) + 1)] += 1

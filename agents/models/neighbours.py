@@ -11,6 +11,7 @@ import numpy as np
 
 from ..compiler import kernel, long_kernel
 from ..compiler.lanes import LANES, filled, load, sqrt, store, where_less
+from .vectors import add_scaled
 
 NEAR, DIRECTIONS, MOST_ROWS, CHUNK = 2 * LANES, 24, 2**14, 256
 USUAL, FARTHEST = 2**13, 2**15 - 1  # points are int16: reading them takes most of a search's time
@@ -74,12 +75,9 @@ def find_nearest(n: Neighbours, z: np.ndarray) -> int:
     """Find the pulls nearest to z and their squared distances, and return how many there are."""
     here, best = n.work[len(n.work) - 1], n.work[DISTANCE]
     directions, stored = n.projection.shape[1], min(n.nearest[NEAR], len(n.pulls))
-    for i in range(NEAR):
-        here[i], best[i] = 0, np.inf
+    here[:], best[:] = 0, np.inf
     for axis in range(len(z)):
-        row, value = n.projection[axis], z[axis]
-        for direction in range(directions):
-            here[direction] += value * row[direction]
+        add_scaled(here, z[axis], n.projection[axis])
     for direction in range(directions):
         here[direction] = np.rint(min(max(here[direction], -FARTHEST), FARTHEST))
     chunks, least = (stored - 1) // CHUNK + 1, n.distances[len(n.distances) - 1]
@@ -105,8 +103,7 @@ def find_nearest(n: Neighbours, z: np.ndarray) -> int:
 @kernel
 def _measure(n: Neighbours, here: np.ndarray, stored: int, least: np.ndarray) -> None:
     """Fill `distances` from `here` to every point, and `least` with each column's minimum."""
-    for i in range(0, CHUNK, LANES):
-        store(least, i, filled(np.inf))
+    least[:] = np.inf
     for start in range(0, stored, NEAR):
         chunk, i = np.uint64(start // CHUNK), start % CHUNK
         left, right = filled(0), filled(0)
@@ -148,10 +145,7 @@ def _bound(least: np.ndarray, spare: np.ndarray) -> float:
             beyond += where_less(values, spare[other], 1, 0)
         bounds = _lesser(bounds, where_less(NEAR, beyond, np.inf, values))
     store(spare, 0, bounds)
-    bound = spare[0]
-    for i in range(1, LANES):
-        bound = min(bound, spare[i])
-    return bound
+    return min(spare[:LANES])
 
 
 @kernel
@@ -211,8 +205,7 @@ def predict_per_arm(
     for i in range(NEAR):
         n.work[GROUP, i] = n.pulls[n.nearest[i], 0] if i < size else -1
     _solve_weights(n, size, nugget)
-    for arm in range(len(means)):
-        means[arm], sds[arm] = prior, 1
+    means[:], sds[:] = prior, 1
     for i in range(size):
         arm = int(n.work[GROUP, i])
         means[arm] += n.work[WEIGHT, i] * (n.pulls[n.nearest[i], 1] - prior)
@@ -235,8 +228,7 @@ def predict_multiclass(n: Neighbours, size: int, nugget: float, means: np.ndarra
     unexplained = 1.0
     for i in range(size):
         unexplained -= n.work[WEIGHT, i]
-    for arm in range(len(means)):
-        means[arm] = unexplained / len(means)
+    means[:] = unexplained / len(means)
     for i in range(size):
         arm, y = int(n.pulls[n.nearest[i], 0]), n.pulls[n.nearest[i], 1]
         if n.work[GROUP, i] == 0:

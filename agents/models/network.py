@@ -11,6 +11,7 @@ import numpy as np
 from covbandit_gym import arguments
 
 from ..compiler import kernel
+from .vectors import add_scaled, dot
 
 F = np.float32
 SETTLED = 256  # pulls, after which the inputs' scale stays
@@ -79,29 +80,12 @@ def forward(n: Network, x: np.ndarray, arm: int) -> float:
         for j in range(len(r0)):
             n.hidden[j] = n.hidden[j] + z0 * r0[j] + z1 * r1[j] + z2 * r2[j] + z3 * r3[j]
     for axis in range(whole, len(x)):
-        row, z = first[axis], n.inputs[axis]
-        for j in range(len(row)):
-            n.hidden[j] += z * row[j]
+        add_scaled(n.hidden, n.inputs[axis], first[axis])
     for j in range(len(n.hidden)):
         n.slopes[j] = last[j] * F(n.hidden[j] > 0)
     for j in range(len(n.hidden)):
         n.hidden[j] = max(n.hidden[j], F(0))
     return n.offsets[arm % len(n.last)] + dot(last, n.hidden)
-
-
-@kernel
-def dot(a: np.ndarray, b: np.ndarray) -> float:
-    """Return the dot product, from four partial sums that the processor adds side by side."""
-    s0 = s1 = s2 = s3 = F(0)
-    whole = len(a) & -4
-    for i in range(0, whole, 4):
-        j = np.uint64(i)
-        s0, s1 = s0 + a[j] * b[j], s1 + a[j + np.uint64(1)] * b[j + np.uint64(1)]
-        s2 += a[j + np.uint64(2)] * b[j + np.uint64(2)]
-        s3 += a[j + np.uint64(3)] * b[j + np.uint64(3)]
-    for i in range(whole, len(a)):
-        s0 += a[i] * b[i]
-    return np.float64(s0 + s1 + s2 + s3)
 
 
 @kernel
@@ -113,11 +97,7 @@ def descend(n: Network, x: np.ndarray, arm: int, y: float, rate: float) -> None:
     step = F(error * min(rate, 1 / steepness))
     first, last = n.first[arm % len(n.first)], n.last[arm % len(n.last)]
     for axis in range(len(x)):
-        row, z = first[axis], step * n.inputs[axis]
-        for j in range(len(row)):
-            row[j] += z * n.slopes[j]
-    for j in range(len(last)):
-        n.biases[j] += step * n.slopes[j]
-    for j in range(len(last)):
-        last[j] += step * n.hidden[j]
+        add_scaled(first[axis], step * n.inputs[axis], n.slopes)
+    add_scaled(n.biases, step, n.slopes)
+    add_scaled(last, step, n.hidden)
     n.offsets[arm % len(n.last)] += step

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiler import kernel
+from .vectors import add_scaled
 
 CHUNK = 2048  # rows whose features are held at once
 
@@ -72,10 +73,8 @@ def variance(s: Any, x: np.ndarray, model: int) -> float:
     for j in range(len(s.leverage)):
         s.leverage[j] = s.inverse[model, 0, j]
     for axis in range(len(x)):
-        row, coordinate = s.inverse[model, axis + 1], x[axis]
-        if coordinate:
-            for j in range(len(row)):
-                s.leverage[j] += coordinate * row[j]
+        if x[axis]:
+            add_scaled(s.leverage, np.float64(x[axis]), s.inverse[model, axis + 1])
     return max(linear(s.leverage, x), 0.0)
 
 
@@ -84,8 +83,7 @@ def regress(s: Any, x: np.ndarray, model: int, y: float) -> float:
     """Learn a row by recursive least squares; return the growth in penalised squared error."""
     error, damping = y - linear(s.weights[model], x), 1 / (1 + variance(s, x, model))
     for i in range(len(s.leverage)):
-        row, gain = s.inverse[model, i], damping * s.leverage[i]
+        gain = damping * s.leverage[i]
         s.weights[model, i] += gain * error
-        for j in range(len(row)):
-            row[j] -= gain * s.leverage[j]
+        add_scaled(s.inverse[model, i], -gain, s.leverage)
     return damping * error * error

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import in_place, kernel
+from .vectors import add_scaled
 
 F = np.float32
 WEIGHTS, MOMENTUM, POWER, AVERAGE = range(4)  # the rows of a training state
@@ -129,14 +130,10 @@ def predict(
     for unit in range(len(units)):
         units[unit] = net.inner[len(z), unit]
     for axis in range(len(z)):
-        row, value = net.inner[axis], z[axis]
-        for unit in range(len(units)):
-            units[unit] += value * row[unit]
+        add_scaled(units, z[axis], net.inner[axis])
     outputs = units[hidden:]
     for unit in range(hidden):
-        row, value = net.outer[unit], max(units[unit], F(0))
-        for output in range(len(outputs)):
-            outputs[output] += value * row[output]
+        add_scaled(outputs, max(units[unit], F(0)), net.outer[unit])
     _softmax(outputs, len(per_arm))
     for arm in range(len(per_arm)):
         per_arm[arm], multiclass[arm] = (

@@ -10,7 +10,8 @@ from covbandit_gym.stream.draws import scramble, uniform
 
 from ..exploration.gaussian import explored_arm
 from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, kernel, record
-from ..models.network import F, Network, descend, dot, forward, watch_scale
+from ..models.network import F, Network, descend, forward, watch_scale
+from ..models.vectors import dot
 
 
 class NeuralUCBState(NamedTuple):

@@ -31,7 +31,7 @@ from .beliefs import (
 )
 
 CANDIDATES = 8  # axes that a leaf tries, so that its size does not grow with the dimension
-RELEVANCE, LOW, HIGH, PRIORITY = range(4)  # rows of `Forest.axes`
+RELEVANCE, LOW, HIGH, PRIORITY = range(4)  # rows of `PartitionForest.axes`
 
 # Tuned on generated problems.
 ROOT_VARIANCE, STEP_VARIANCE = 0.15, 0.16
@@ -176,8 +176,7 @@ def _choose_candidates(f: PartitionForest, leaf: int) -> None:
 @kernel
 def _find_box(f: PartitionForest, node: int) -> None:
     """Fill the LOW and HIGH rows of `axes` with the corners of the node's cell."""
-    for axis in range(f.axes.shape[1]):
-        f.axes[LOW, axis], f.axes[HIGH, axis] = 0.0, 1.0
+    f.axes[LOW], f.axes[HIGH] = 0.0, 1.0
     here = np.uint32(node)
     while here >= TREES:
         parent = f.links[here, PARENT]

@@ -65,8 +65,7 @@ def find_variances(w: SpectralPredictor) -> None:
     All arms are done at once, in long runs that the processor vectorises.
     """
     n_arms, out, start = len(w.variances), w.projections, 0
-    for j in range(len(out)):
-        out[j] = 0
+    out[:] = 0
     for i in range(0, len(w.features), ROWS):
         length = (i + ROWS) * n_arms
         f0, f1, f2, f3 = w.features[i], w.features[i + 1], w.features[i + 2], w.features[i + 3]

@@ -70,8 +70,7 @@ def grow(
         for row in range(first, last):
             rows[row] = row
         trees[0, tree], pending[0, 0], pending[0, 1], pending[0, 2] = nodes, nodes, first, last
-        for column in range(width):
-            estimates[0, column] = prior
+        estimates[0] = prior
         nodes, top = nodes + 1, 0
         while top >= 0:
             node, start, end = pending[top, 0], pending[top, 1], pending[top, 2]
@@ -105,8 +104,7 @@ def _estimate(
 ) -> tuple[float, float]:
     """Move the estimate; return the rows' weight, and their squared error about their mean."""
     share = 1 / len(sums) if len(sums) > 1 else 0.0
-    for column in range(len(sums)):
-        sums[column] = 0
+    sums[:] = 0
     weight, total, squares = 1e-9, 0.0, 0.0
     for row in rows:
         sums[r.columns[row]] += r.values[row]

@@ -81,11 +81,9 @@ def score(m: Mixture, arm: int, y: float) -> float:
         error = m.means[model, arm] - y
         for other in range(MODELS):
             m.error_sums[model, other] += error * (m.means[other, arm] - y)
-    best, total = -np.inf, 0.0
-    for mean in m.means[MODELS]:
-        best, total = max(best, mean), total + mean
-    residual = y - m.means[MODELS, arm]
+    blended = m.means[MODELS]
+    residual = y - blended[arm]
     m.error_sums[MODELS, ROUNDS] += 1
     m.error_sums[MODELS, SQUARES] += residual**2
-    m.error_sums[MODELS, CONTRAST] += best - total / m.means.shape[1]
+    m.error_sums[MODELS, CONTRAST] += max(blended) - sum(blended) / len(blended)
     return residual
