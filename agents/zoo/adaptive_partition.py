@@ -8,7 +8,6 @@ import numpy as np
 from ..compiler import in_place, long_kernel
 from ..core.arrays import doubled, replaced
 from ..exploration import forced
-from ..exploration.reward_stats import RewardStats, add_reward, limits_moved
 from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, best_arm, kernel, record
 from ..models.partition.beliefs import (
     MEAN,
@@ -36,7 +35,7 @@ class AdaptivePartitionState(NamedTuple):
     """The state holds the trees, and the pulls for as long as they may be learnt again."""
 
     forest: PartitionForest
-    reward_stats: RewardStats
+    reward_stats: forced.RewardStats
     ranks: Ranks
     history: History  # it has no room once the scale is settled
 
@@ -44,7 +43,8 @@ class AdaptivePartitionState(NamedTuple):
 @kernel
 def act(s: AdaptivePartitionState, x: np.ndarray, turn: Turn) -> int:
     """Choose a forced arm, else the one with the highest upper confidence bound."""
-    arm_due = forced.forced_arm(s.reward_stats.tallies, turn) if turn.explore else -1
+    tallies = s.reward_stats.tallies
+    arm_due = forced.forced_arm(tallies, turn) if turn.explore else -1
     if arm_due >= 0:
         return arm_due
     transform(s.ranks, x)
@@ -56,9 +56,7 @@ def act(s: AdaptivePartitionState, x: np.ndarray, turn: Turn) -> int:
     if turn.explore:
         pooled = f.totals[SQUARES] / turn.t or 1.0
         for arm, variance in enumerate(f.variances):
-            own = s.reward_stats.tallies[arm, forced.SQUARES] / (
-                s.reward_stats.tallies[arm, forced.PULLS] + 10
-            )
+            own = tallies[arm, forced.SQUARES] / (tallies[arm, forced.PULLS] + 10)
             z_squared = 1.0 + 0.5 * math.log(variance / least)
             turn.scores[arm] += math.sqrt(z_squared * max(pooled, own) * variance)
     return best_arm(turn)
@@ -67,7 +65,7 @@ def act(s: AdaptivePartitionState, x: np.ndarray, turn: Turn) -> int:
 @kernel
 def update(s: AdaptivePartitionState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     record(s.history, x, arm, reward)
-    _learn(s, x, arm, add_reward(s.reward_stats, arm, reward), t)
+    _learn(s, x, arm, forced.add_reward(s.reward_stats, arm, reward), t)
 
 
 @long_kernel
@@ -93,7 +91,9 @@ def is_out_of_nodes(f: PartitionForest) -> bool:
 
 @kernel
 def is_full(s: AdaptivePartitionState) -> bool:
-    return is_out_of_nodes(s.forest) or (len(s.history.x) > 0 and limits_moved(s.reward_stats))
+    return is_out_of_nodes(s.forest) or (
+        len(s.history.x) > 0 and forced.limits_moved(s.reward_stats)
+    )
 
 
 @kernel
@@ -118,18 +118,19 @@ class AdaptivePartition(CompiledAgent):
 
     def __init__(self, env: Environment, seed: int | None = None) -> None:
         super().__init__(env, seed)
-        forest, history = (
-            new_forest(self.dim, self.n_arms, self.rng),
-            History.empty(self.dim, np.float32),
+        history = History.empty(self.dim, np.float32)
+        self.state = AdaptivePartitionState(
+            forest=new_forest(self.dim, self.n_arms, self.rng),
+            reward_stats=forced.RewardStats.empty(self.n_arms),
+            ranks=Ranks.for_agent(self.preprocessing.scaling, history.x),
+            history=history,
         )
-        ranks = Ranks.for_agent(self.preprocessing.scaling, history.x)
-        self.state = AdaptivePartitionState(forest, RewardStats.empty(self.n_arms), ranks, history)
         self.refit_at(_next_check(0))
 
     def upkeep(self) -> None:
         s, t = self.state, self.updates
         is_due = t >= self.deadline
-        if len(s.history.x) and (is_due or limits_moved(s.reward_stats)):
+        if len(s.history.x) and (is_due or forced.limits_moved(s.reward_stats)):
             s = self._kept(self._rescaled(s, t), t)
         self.state = s._replace(forest=_maintained(s.forest, is_due))
         if is_due:
@@ -140,17 +141,14 @@ class AdaptivePartition(CompiledAgent):
         x, arms, rewards = s.history.x[:t], s.history.arms[:t], s.history.rewards[:t]
         ranks, sample = Ranks.for_agent(self.preprocessing.scaling, x), x[:: 1 + t // 256]
         moves = abs(ranks.transformed(sample) - s.ranks.transformed(sample)).max(axis=0)
-        if moves.max() < NOTABLE and not limits_moved(s.reward_stats):
+        if moves.max() < NOTABLE and not forced.limits_moved(s.reward_stats):
             return s
-        reward_stats, rng = (
-            s.reward_stats.recounted(arms, rewards),
-            np.random.default_rng(s.forest.key),
-        )
-        s = s._replace(
-            forest=new_forest(self.dim, self.n_arms, rng), reward_stats=reward_stats, ranks=ranks
+        forest = new_forest(self.dim, self.n_arms, np.random.default_rng(s.forest.key))
+        s = AdaptivePartitionState(
+            forest, s.reward_stats.recounted(arms, rewards), ranks, s.history
         )
         arms = arms.astype(np.int64)  # as `update` has them, so `_learn` compiles once
-        done, check, rewards = 0, _next_check(0), reward_stats.winsorised(rewards)
+        done, check, rewards = 0, _next_check(0), s.reward_stats.winsorised(rewards)
         while done < t:
             done = _learn_again(s, x, arms, rewards, done, min(check, t))
             s = s._replace(forest=_maintained(s.forest, done == check < t))
@@ -172,7 +170,7 @@ class AdaptivePartition(CompiledAgent):
         forest = _maintained(replaced(self.state.forest, snapshot["_state"]), False)
         self.state = AdaptivePartitionState(
             forest,
-            RewardStats.empty(self.n_arms),
+            forced.RewardStats.empty(self.n_arms),
             ranks,
             history=History.empty(self.dim, np.float32),
         )

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from covbandit_gym import arguments
 
 from ...core.arrays import with_rows
-from ...exploration.forced import PULLS
-from ...exploration.reward_stats import RewardStats
+from ...exploration.forced import PULLS, RewardStats
 from ...kernels import CompiledAgent, Environment, History, Kernels
 from ...models.ranks import Ranks
 from ...models.spectral_process.prediction import SpectralPredictor

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler import long_kernel
-from ...exploration.forced import PULLS, forced_arm
-from ...exploration.reward_stats import RewardStats, add_reward, limits_moved
+from ...exploration.forced import PULLS, RewardStats, add_reward, forced_arm, limits_moved
 from ...kernels import History, Turn, best_arm, kernel, record
 from ...models import tabular
 from ...models.ranks import Ranks, transform

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...exploration.forced import PULLS
-from ...exploration.reward_stats import limits_moved
+from ...exploration.forced import PULLS, limits_moved
 from ...models.ranks import Ranks
 from ...models.spectral_process.fit import SpectralProcess, is_affordable
 from ...models.spectral_process.prediction import SpectralPredictor

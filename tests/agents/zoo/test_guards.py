@@ -8,8 +8,7 @@ from helpers import Halves, each, play
 from scipy import stats
 
 import agents
-from agents.exploration.forced import QUOTA
-from agents.exploration.reward_stats import RewardStats, add_reward
+from agents.exploration.forced import QUOTA, RewardStats, add_reward
 from agents.models.ranks import Ranks
 
 both = each(["adaptive-partition", "auto"])
