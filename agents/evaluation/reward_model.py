@@ -9,8 +9,7 @@ from scipy.optimize import nnls
 
 from ..models.ridge import Sums
 from ..models.training import scale_of
-from ..models.trees.forest import Forest, grown_by_arm
-from ..models.trees.means import forest_means
+from ..models.trees.forest import Forest, forest_means, grown_by_arm
 from ..policies.learner import chunks
 
 TREND_ROWS = 2**17  # at most, evenly spaced

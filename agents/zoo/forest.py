@@ -29,13 +29,20 @@ class ForestState(NamedTuple):
 
 
 @kernel
+def over_trees(s: ForestState, x: np.ndarray, arm: int) -> tuple[float, float, float]:
+    """Return the means, over the arm's leaves at x, of the estimate, of its square and of 1/N."""
+    mean = square = rarity = 0.0
+    for tree in range(arm * s.each, (arm + 1) * s.each):
+        leaf = s.forest.values[leaf_of(s.forest, tree, x)]
+        mean, square = mean + leaf[0] / s.each, square + np.float64(leaf[0]) ** 2 / s.each
+        rarity += 1 / np.float64(leaf[1]) / s.each
+    return mean, square, rarity
+
+
+@kernel
 def act(s: ForestState, x: np.ndarray, turn: Turn) -> int:
     for arm in range(len(turn.scores)):
-        mean = square = rarity = 0.0
-        for tree in range(arm * s.each, (arm + 1) * s.each):
-            leaf = s.forest.values[leaf_of(s.forest, tree, x)]
-            mean, square = mean + leaf[0] / s.each, square + np.float64(leaf[0]) ** 2 / s.each
-            rarity += 1 / np.float64(leaf[1]) / s.each
+        mean, square, rarity = over_trees(s, x, arm)
         turn.scores[arm] = s.level + s.unit * mean
         s.spreads[arm] = s.width * s.unit * math.sqrt(rarity + max(square - mean * mean, 0.0))
     return explored_arm(turn, s.spreads, s.draws)
@@ -51,10 +58,7 @@ def update(s: ForestState, x: np.ndarray, arm: int, reward: float, t: int) -> No
 
 @kernel
 def spread(s: ForestState, x: np.ndarray, arm: int) -> float:
-    variance = 0.0
-    for tree in range(arm * s.each, (arm + 1) * s.each):
-        variance += 1 / np.float64(s.forest.values[leaf_of(s.forest, tree, x), 1]) / s.each
-    return math.sqrt(variance)
+    return math.sqrt(over_trees(s, x, arm)[2])
 
 
 class ForestBandit(CompiledAgent):

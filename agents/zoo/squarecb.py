@@ -15,8 +15,7 @@ from ..core.loops.blocks import Progress, act_and_update
 from ..core.randomised import RandomisedAgent
 from ..core.task import Environment
 from ..models.training import scale_of
-from ..models.trees.forest import Forest
-from ..models.trees.means import forest_means
+from ..models.trees.forest import Forest, forest_means
 from ..models.trees.scikit_learn import flattened, grown_trees, is_forest, is_plain_forest, joined
 
 TREES = ExtraTreesRegressor(n_estimators=10, min_samples_leaf=5)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiler import kernel
+from ...compiler import compiled, kernel
 from .growth import AXIS, CHILD, Rows, grow
 
 MOST_VALUES = 2**23
+BLOCK = 2048  # rows, which stay in the cache while every tree sees them
 
 
 class Forest(NamedTuple):
@@ -80,3 +81,41 @@ def learn_mean(leaf: np.ndarray, y: float) -> None:
     """Add a reward to a leaf's running mean."""
     leaf[1] += 1
     leaf[0] += (y - leaf[0]) / leaf[1]
+
+
+def forest_means(forest: Forest, at: np.ndarray, n_arms: int) -> np.ndarray:
+    """Return (rows, arms) means, from a forest with equally many trees for each arm in turn."""
+    means = np.zeros((len(at), n_arms))
+    _average(tuple(forest), at, means)
+    return means
+
+
+@compiled
+def _average(forest: tuple[np.ndarray, ...], at: np.ndarray, means: np.ndarray) -> None:
+    """Take the rows down each tree level by level, with no branch that could be mispredicted.
+
+    On many rows that is up to four times as fast as `leaf_of`.
+    """
+    links, cuts, values, trees = forest
+    each = trees.shape[1] // means.shape[1]
+    rows, nodes = np.empty((2, min(len(at), BLOCK)), np.uint32)
+    for first in range(0, len(at), BLOCK):
+        block, sums = at[first : first + BLOCK], means[first : first + BLOCK]
+        for tree in range(trees.shape[1]):
+            for i in range(len(block)):
+                rows[i], nodes[i] = i, trees[0, tree]
+            left = len(block) if links[trees[0, tree], CHILD] else 0
+            while left:
+                kept = np.uint64(0)
+                for i in range(left):
+                    row = rows[i]
+                    node = nodes[row]
+                    is_above = block[row, links[node, AXIS]] > cuts[node]
+                    node = np.uint32(links[node, CHILD] + is_above)
+                    rows[kept], nodes[row] = row, node
+                    kept += np.uint64(links[node, CHILD] != 0)
+                left = int(np.int64(kept))
+            arm = tree // each
+            for i in range(len(block)):
+                sums[i, arm] += values[links[nodes[i], AXIS], 0]
+    means /= each
