@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dsytrd, dtrtri
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 from ..compiler import compiled, kernel
-from .ridge import Sums
+from .ridge import Ridges, Sums
+from .training import TrainingSet
 from .vectors import add_scaled
+
+NOISES = 2.0 ** np.arange(-10, 6)  # the noise's variance over the process's, to choose from
+STEP, JUDGED_ROWS = 1.6, 2048  # of the search for a length scale
 
 
 @kernel
@@ -38,15 +42,40 @@ def whitener_of(points: np.ndarray, length_scale: float) -> np.ndarray:
     return np.ascontiguousarray(dtrtri(np.linalg.cholesky(covariance).T)[0])
 
 
-def sums_of(
-    rows: tuple[np.ndarray, np.ndarray, np.ndarray],
+def fitted_process(
+    data: TrainingSet,
     n_arms: int,
-    points: np.ndarray,
+    most_points: int,
     length_scale: float,
-) -> Sums:
-    """Return each arm's sufficient statistics, from `rows` of covariates, arms and rewards."""
+    is_scale_fixed: bool,
+    noise: float | None,
+    rng: np.random.Generator,
+) -> tuple[Ridges, np.ndarray, float, float]:
+    """Draw inducing points, and choose the length scale and the noise by marginal likelihood.
+
+    The length scale moves at most one step from the one given. A noise that is given stays.
+    Return the regressions, the points, the length scale and the noise's standard deviation.
+    """
+    rows = rng.permutation(len(data.x))[:JUDGED_ROWS]
+    sample = TrainingSet(*(part[rows] for part in data))
+    points = rng.permutation(np.unique(sample.x, axis=0))[:most_points].astype(float)
+    noises = NOISES if noise is None else np.array([noise])
+    scales = np.array([length_scale])
+    if not is_scale_fixed and len(points) > 1:
+        usual = np.median(pdist(points))
+        scales = np.clip(length_scale * STEP ** np.array([0, -1, 1]), usual / 64, 4 * usual)
+    judged = {scale: _sums_of(sample, n_arms, points, scale) for scale in scales.tolist()}
+    fits = {scale: _likeliest_noise(sums, sample.y, noises) for scale, sums in judged.items()}
+    scale = min(fits, key=lambda scale: fits[scale][0])
+    sums = judged[scale] if len(rows) == len(data.x) else _sums_of(data, n_arms, points, scale)
+    _, ridge, deviation = fits[scale]
+    return sums.solved(ridge), points, scale, deviation
+
+
+def _sums_of(data: TrainingSet, n_arms: int, points: np.ndarray, length_scale: float) -> Sums:
+    """Return each arm's sufficient statistics."""
     whitener = whitener_of(points, length_scale)
-    return Sums.of(lambda x: matern(cdist(x, points) / length_scale) @ whitener, *rows, n_arms)
+    return Sums.of(lambda x: matern(cdist(x, points) / length_scale) @ whitener, *data, n_arms)
 
 
 @compiled
@@ -67,7 +96,7 @@ def _add_evidence(
         explained[index] += carried
 
 
-def likeliest_noise(sums: Sums, y: np.ndarray, noises: np.ndarray) -> tuple[float, float, float]:
+def _likeliest_noise(sums: Sums, y: np.ndarray, noises: np.ndarray) -> tuple[float, float, float]:
     """Choose the relative noise among `noises` that has the highest marginal likelihood.
 
     Returns -2 ln(likelihood) up to a constant, that noise, and the noise's standard deviation.

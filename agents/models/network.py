@@ -3,6 +3,7 @@
 Either layer may have a block of weights for each arm, or one that the arms share.
 """
 
+import copy
 import math
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from covbandit_gym import arguments
 
-from ..compiler import kernel
+from ..compiler import compiled, kernel
+from .training import TrainingSet
 from .vectors import add_scaled, dot
 
 F = np.float32
@@ -101,3 +103,21 @@ def descend(n: Network, x: np.ndarray, arm: int, y: float, rate: float) -> None:
     add_scaled(n.biases, step, n.slopes)
     add_scaled(last, step, n.hidden)
     n.offsets[arm % len(n.last)] += step
+
+
+def trained(
+    n: Network, data: TrainingSet, seen: int, steps: int, rate: float, rng: np.random.Generator
+) -> Network:
+    """Return a copy that took `steps` steps on random rows, for each row after the first `seen`."""
+    n, size = copy.deepcopy(n), len(data.x)
+    for step in range(steps):
+        _train(n, data, size if step else seen, rng.integers(size, size=size - seen), rate)
+    return n
+
+
+@compiled
+def _train(n: Network, data: TrainingSet, seen: int, rows: np.ndarray, rate: float) -> None:
+    for row in range(seen, len(data.x)):
+        watch_scale(n, data.x[row], row + 1)
+    for row in rows:
+        descend(n, data.x[row], data.arms[row], data.y[row], rate)

@@ -4,19 +4,15 @@ import math
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist
 
 from covbandit_gym import arguments
 
 from ..exploration.gaussian import explored_arm, unit_spread
 from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, kernel, record
 from ..kernels.refitting import refit
-from ..models.gaussian_process import features_at, likeliest_noise, sums_of, whitener_of
+from ..models.gaussian_process import features_at, fitted_process, whitener_of
 from ..models.ridge import Ridges, linear, regress, variance
 from ..models.training import TrainingSet
-
-NOISES = 2.0 ** np.arange(-10, 6)  # the noise's variance over the process's, to choose from
-STEP, JUDGED_ROWS = 1.6, 2048  # of the search for a length scale
 
 
 class GPState(NamedTuple):
@@ -125,25 +121,16 @@ class GPUCB(CompiledAgent):
         refit(self, self._fitted, growth=1.6)
 
     def _fitted(self, s: GPState, data: TrainingSet, rng: np.random.Generator) -> GPState:
-        rows = rng.permutation(len(data.x))[:JUDGED_ROWS]
-        sample = TrainingSet(*(part[rows] for part in data))
-        points = rng.permutation(np.unique(sample.x, axis=0))[: self.points].astype(float)
-        noises = NOISES if self.noise is None else np.array([self.noise])
-        scales = [self.length_scale or s.length_scale]
-        if self.length_scale is None and len(points) > 1:
-            usual = np.median(pdist(points))
-            scales = np.clip(scales[0] * STEP ** np.array([0, -1, 1]), usual / 64, 4 * usual)
-        judged = {float(scale): sums_of(sample, self.n_arms, points, scale) for scale in scales}
-        fits = {scale: likeliest_noise(sums, sample.y, noises) for scale, sums in judged.items()}
-        scale = min(fits, key=lambda scale: fits[scale][0])
-        is_whole = len(rows) == len(data.x)
-        sums = judged[scale] if is_whole else sums_of(data, self.n_arms, points, scale)
+        scale, is_fixed = self.length_scale or s.length_scale, self.length_scale is not None
+        ridges, points, scale, deviation = fitted_process(
+            data, self.n_arms, self.points, scale, is_fixed, self.noise, rng
+        )
         return s._replace(
-            ridges=sums.solved(fits[scale][1]),
+            ridges=ridges,
             points=points,
             whitener=whitener_of(points, scale),
             length_scale=scale,
-            deviation=fits[scale][2],
+            deviation=deviation,
             features=np.zeros(len(points)),
             seen=np.full(self.dim, np.nan),
         )

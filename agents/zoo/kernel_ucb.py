@@ -1,17 +1,17 @@
 """UCB on Nadaraya-Watson estimates."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from covbandit_gym import arguments
-from covbandit_gym.binning import bin_of, count_cells
+from covbandit_gym.binning import count_cells
 
-from ..compiler import compiled
 from ..exploration.bounds import upper_bound
 from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, best_arm, kernel, record
 from ..kernels.binned import per_log
+from ..models.nadaraya_watson import accumulate, accumulate_history, surround, weighted_sums
 
 MAX_DIM = 12  # a round touches 2^d nodes
 
@@ -28,37 +28,13 @@ class KernelUCBState(NamedTuple):
 
 
 @kernel
-def surround(s: KernelUCBState, x: np.ndarray) -> None:
-    """Find the corners of x's cell, and x's multilinear weight on each."""
-    s.nodes[0], s.shares[0] = 0, 1.0
-    for axis in range(len(x)):
-        position, below = np.float64(x[axis]) * s.bins, bin_of(x[axis], s.bins)
-        for corner in range(1 << axis):
-            node, share = s.nodes[corner] * (s.bins + 1) + below, s.shares[corner]
-            upper = corner + (1 << axis)
-            s.nodes[corner], s.shares[corner] = node, share * (below + 1 - position)
-            s.nodes[upper], s.shares[upper] = node + 1, share * (position - below)
-
-
-@kernel
 def act(s: KernelUCBState, x: np.ndarray, turn: Turn) -> int:
     surround(s, x)
     radius = s.width * math.sqrt(2 * math.log(turn.t))
     for arm in range(len(turn.scores)):
-        weight = total = 0.0
-        for corner in range(len(s.nodes)):
-            weight += s.shares[corner] * s.sums[s.nodes[corner], arm, 0]
-            total += s.shares[corner] * s.sums[s.nodes[corner], arm, 1]
+        weight, total = weighted_sums(s, arm)
         turn.scores[arm] = upper_bound(total, weight, radius, turn)
     return best_arm(turn)
-
-
-@kernel
-def accumulate(s: KernelUCBState, x: np.ndarray, arm: int, reward: float) -> None:
-    surround(s, x)
-    for corner in range(len(s.nodes)):
-        s.sums[s.nodes[corner], arm, 0] += s.shares[corner]
-        s.sums[s.nodes[corner], arm, 1] += s.shares[corner] * reward
 
 
 @kernel
@@ -67,19 +43,9 @@ def update(s: KernelUCBState, x: np.ndarray, arm: int, reward: float, t: int) ->
     accumulate(s, x, arm, reward)
 
 
-@compiled
-def replay(fields: Any, rounds: int) -> None:
-    s = KernelUCBState(*fields)
-    for t in range(rounds):
-        accumulate(s, s.history.x[t], s.history.arms[t], s.history.rewards[t])
-
-
 @kernel
 def spread(s: KernelUCBState, x: np.ndarray, arm: int) -> float:
-    weight = 0.0
-    for corner in range(len(s.nodes)):
-        weight += s.shares[corner] * s.sums[s.nodes[corner], arm, 0]
-    return 1 / math.sqrt(weight)
+    return 1 / math.sqrt(weighted_sums(s, arm)[0])
 
 
 class KernelUCB(CompiledAgent):
@@ -135,6 +101,6 @@ class KernelUCB(CompiledAgent):
         state, (bins, nodes) = self.state, self._grid(deadline)
         if bins != state.bins:
             state = state._replace(sums=np.zeros((nodes, self.n_arms, 2)), bins=bins)
-            replay(tuple(state), self.updates)
+            accumulate_history(state)
         self.state = state
         self.refit_at(deadline)

@@ -1,6 +1,5 @@
 """Thompson sampling on a network's hidden layer."""
 
-import copy
 import math
 from typing import ClassVar, NamedTuple
 
@@ -8,12 +7,11 @@ import numpy as np
 
 from covbandit_gym import arguments
 
-from ..compiler import compiled
 from ..exploration.gaussian import random_gamma
 from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, best_arm, kernel, record
 from ..kernels.refitting import refit
 from ..kernels.turn import random_normal
-from ..models.network import Network, descend, forward, watch_scale
+from ..models.network import Network, forward, trained
 from ..models.ridge import Ridges, Sums, linear, regress, variance
 from ..models.training import TrainingSet
 
@@ -53,14 +51,6 @@ def update(s: NeuralLinearState, x: np.ndarray, arm: int, reward: float, t: int)
     forward(s.network, x, 0)
     s.noises[arm, 0] += 0.5
     s.noises[arm, 1] += regress(s.ridges, s.network.hidden, arm, (reward - s.level) / s.unit) / 2
-
-
-@compiled
-def train(n: Network, data: TrainingSet, seen: int, rows: np.ndarray, rate: float) -> None:
-    for row in range(seen, len(data.x)):
-        watch_scale(n, data.x[row], row + 1)
-    for row in rows:
-        descend(n, data.x[row], data.arms[row], data.y[row], rate)
 
 
 @kernel
@@ -127,13 +117,10 @@ class NeuralLinear(CompiledAgent):
     def _fitted(
         self, s: NeuralLinearState, data: TrainingSet, rng: np.random.Generator
     ) -> NeuralLinearState:
-        network, t = copy.deepcopy(s.network), len(data.x)
-        for turn in range(self.steps):
-            rows = rng.integers(t, size=t - s.trained_on)
-            train(network, data, t if turn else s.trained_on, rows, self.learning_rate)
+        network = trained(s.network, data, s.trained_on, self.steps, self.learning_rate, rng)
         sums = Sums.of(network.hidden_at, *data, self.n_arms)
         ridges = sums.solved(self.ridge)
         pulls, squares = (np.bincount(data.arms, w, self.n_arms) for w in (None, data.y**2))
         errors = (squares - (ridges.weights * sums.moments).sum(axis=1)).clip(0)
         noises = PRIOR + np.column_stack([pulls, errors]) / 2
-        return s._replace(network=network, trained_on=t, ridges=ridges, noises=noises)
+        return s._replace(network=network, trained_on=len(data.x), ridges=ridges, noises=noises)
