@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import kernel, long_kernel
-from . import neighbours, two_head_network
+from . import neighbours
 from .neighbours import Neighbours
 from .squashing import features_of, find_features, squash_for
 from .training import TrainingSet
 from .trees import heads
 from .trees.forest import Forest
-from .two_head_network import TwoHeadNetwork
+from .two_head_network import AVERAGE, TwoHeadNetwork, predict_heads, trained
 
 # The rows of the estimates: each model's per-arm head, then each one's multiclass head.
 FOREST, NEIGHBOURS, NETWORK, MULTICLASS_FOREST, MULTICLASS_NEIGHBOURS, MULTICLASS_NETWORK = range(6)
@@ -84,10 +84,8 @@ class TabularModels(NamedTuple):
             return features_of(self.squash, pulls.x[rows]), pulls.arms[rows], pulls.y[rows]
 
         decay = WEIGHT_DECAY * math.sqrt(max(noise, 1)) / len(pulls.y)
-        training = two_head_network.trained(
-            training, steps, batch, n_arms, decay, len(self.multiclass.cuts) > 0
-        )
-        network = TwoHeadNetwork.of(training[two_head_network.AVERAGE].copy(), len(self.z), n_arms)
+        training = trained(training, steps, batch, n_arms, decay, len(self.multiclass.cuts) > 0)
+        network = TwoHeadNetwork.of(training[AVERAGE].copy(), len(self.z), n_arms)
         return self._replace(network=network), training
 
 
@@ -96,7 +94,7 @@ def predict(s: TabularModels, x: np.ndarray, means: np.ndarray, sds: np.ndarray)
     """Fill a row of `means` for each head, and `sds` with the neighbours' relative deviations."""
     find_features(s.squash, x, s.z)
     heads.predict_per_arm(s.per_arm, s.z, means[FOREST])
-    two_head_network.predict(s.network, s.z, means[NETWORK], means[MULTICLASS_NETWORK])
+    predict_heads(s.network, s.z, means[NETWORK], means[MULTICLASS_NETWORK])
     size = neighbours.find_nearest(s.neighbours, s.z)
     neighbours.find_covariances(s.neighbours, size)
     neighbours.predict_per_arm(s.neighbours, size, s.prior, s.nugget, means[NEIGHBOURS], sds)

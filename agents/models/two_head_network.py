@@ -122,7 +122,7 @@ def _step(state: np.ndarray, gradient: np.ndarray, rate: F, decay: F) -> None:
 
 
 @kernel
-def predict(
+def predict_heads(
     net: TwoHeadNetwork, z: np.ndarray, per_arm: np.ndarray, multiclass: np.ndarray
 ) -> None:
     """Fill `per_arm` and `multiclass` with the two heads' estimates at the features z."""

@@ -89,8 +89,8 @@ class KnnUCB(CompiledAgent):
     """
 
     kernels = Kernels(KnnUCBState, act, update, is_full, checked=False, spread=spread)
-    scales_to_data, revision = True, 2
-    shows_scores = True
+    revision = 2
+    scales_to_data = shows_scores = True
     search_space: ClassVar = {"theta": (0.001, 2.0), "phi": (0.03, 10.0)}
 
     def __init__(

@@ -70,8 +70,8 @@ class LinUCB(CompiledAgent):
     """
 
     kernels = Kernels(LinearState, act, update, checked=False, spread=spread)
-    scales_to_data, revision = True, 2
-    shows_scores = True
+    revision = 2
+    scales_to_data = shows_scores = True
     search_space: ClassVar = {"width": (0.02, 4.0), "ridge": (0.01, 10.0)}
 
     def __init__(

@@ -42,7 +42,7 @@ class Oracle(Agent):
             return self._act_by_formula(obs, allowed)
         self.task.row(obs)
         self._follows_env = self._bandit.problem.time_varying and self._bandit.is_showing(obs)
-        arm = self._best(np.asarray(obs)[None])[0]
+        arm = self.choose(np.asarray(obs)[None], True)[0]
         self.pulls += 1
         return int(arm)
 
@@ -51,16 +51,13 @@ class Oracle(Agent):
         self.task.feedback(action, reward)
 
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
-        return self._best(batch)
+        return np.asarray(self._means(batch).argmax(axis=1))
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
-        return np.equal.outer(self._best(batch), range(self.n_arms)).astype(float)
+        return np.equal.outer(self.choose(batch, True), range(self.n_arms)).astype(float)
 
     def estimates(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (means := self._means(batch)), np.zeros_like(means)
-
-    def _best(self, batch: np.ndarray) -> np.ndarray:
-        return np.asarray(self._means(batch).argmax(axis=1))
 
     def _means(self, batch: np.ndarray) -> np.ndarray:
         if not self._reads_env:

@@ -1,6 +1,7 @@
 """The real Vowpal Wabbit."""
 
 import re
+from functools import lru_cache
 from itertools import combinations
 from typing import Any, ClassVar
 
@@ -79,6 +80,25 @@ class VowpalWabbit(RandomisedAgent):
         super().restore(snapshot | {"command": self.command})
 
 
+@lru_cache(maxsize=1)  # a pull is mostly learnt just after its decision
+def shared_line(bins: int, *x: float) -> str:
+    """Return the line of an example that holds the features of the covariate."""
+    values = [f"{axis}:{u:.4f}" for axis, u in enumerate(x) if u]
+    tents, sides = [], (max(bins // 4, 1), max(bins // 2, 1))
+    for axis, u in enumerate(x):
+        if u or len(x) <= MOST_PAIRED:  # wide rows are mostly zeros
+            for cells in (sides[0], bins):
+                node, past = divmod(u * cells, 1)
+                tents.append(f"{axis}_{cells}_{node:.0f}:{1 - past:.3f}")
+                tents.append(f"{axis}_{cells}_{node + 1:.0f}:{past:.3f}" if past else "")
+    pairs = [
+        f"{i}_{j}_{cells}_{int(x[i] * cells)}_{int(x[j] * cells)}"
+        for i, j in combinations(range(len(x) * (len(x) <= MOST_PAIRED)), 2)
+        for cells in sides
+    ]
+    return " ".join(["shared |x", *values, "|t", *tents, "|p", *pairs])
+
+
 class VowpalWabbitRule:
     """The rule is Vowpal Wabbit's own: this holds its workspace, and writes examples for it."""
 
@@ -93,25 +113,6 @@ class VowpalWabbitRule:
         self.bins, self.scaled = agent.bins, agent.preprocessing.scaling.scaled
         self.arms = [f"|a {arm}" for arm in range(agent.n_arms)]
         self.learnt = 0, 0.0, 0.0  # pulls, their mean reward, and the squares about it
-        self.latest: tuple[list[float], str] = [], ""
-
-    def context(self, x: list[float]) -> str:
-        if x != self.latest[0]:
-            values = [f"{axis}:{u:.4f}" for axis, u in enumerate(x) if u]
-            tents, sides = [], (max(self.bins // 4, 1), max(self.bins // 2, 1))
-            for axis, u in enumerate(x):
-                if u or len(x) <= MOST_PAIRED:  # wide rows are mostly zeros
-                    for cells in (sides[0], self.bins):
-                        node, past = divmod(u * cells, 1)
-                        tents.append(f"{axis}_{cells}_{node:.0f}:{1 - past:.3f}")
-                        tents.append(f"{axis}_{cells}_{node + 1:.0f}:{past:.3f}" if past else "")
-            pairs = [
-                f"{i}_{j}_{cells}_{int(x[i] * cells)}_{int(x[j] * cells)}"
-                for i, j in combinations(range(len(x) * (len(x) <= MOST_PAIRED)), 2)
-                for cells in sides
-            ]
-            self.latest = x, " ".join(["shared |x", *values, "|t", *tents, "|p", *pairs])
-        return self.latest[1]
 
     def catch_up(self, history: History) -> None:
         for row in range(self.learnt[0], history.size):
@@ -121,11 +122,15 @@ class VowpalWabbitRule:
             squares += residual * (reward - level)
             cost = (level - reward) / ((squares / (row + 1)) ** 0.5 or 1)
             lines[arm] = f"0:{cost:.6g}:{max(history.probabilities[row], 1e-6):.6g} {lines[arm]}"
-            self.model.learn([self.context(self.scaled(history.x[row]).tolist()), *lines])
+            self.model.learn(
+                [shared_line(self.bins, *self.scaled(history.x[row]).tolist()), *lines]
+            )
             self.learnt = row + 1, level, squares
 
     def probabilities(self, x: np.ndarray) -> list[list[float]]:
-        return [self.model.predict([self.context(row), *self.arms]) for row in x.tolist()]
+        return [
+            self.model.predict([shared_line(self.bins, *row), *self.arms]) for row in x.tolist()
+        ]
 
     def best_arms(self, x: np.ndarray) -> np.ndarray:
         return np.asarray(np.argmax(self.probabilities(x), axis=1))

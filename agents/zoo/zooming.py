@@ -102,8 +102,7 @@ class Zooming(CompiledAgent):
     """
 
     kernels = Kernels(ZoomingState, act, update, is_full, checked=False, spread=spread)
-    scales_to_data = True
-    shows_scores = True
+    scales_to_data = shows_scores = True
     search_space: ClassVar = {"width": (0.01, 2.0), "L": (0.03, 3.0)}
 
     def __init__(

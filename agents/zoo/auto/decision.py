@@ -11,7 +11,6 @@ from ...kernels import History, Turn, best_arm, kernel, record
 from ...models import tabular
 from ...models.ranks import Ranks, transform
 from ...models.spectral_process import prediction
-from ...models.spectral_process.prediction import SpectralPredictor
 from ...models.tabular import TabularModels
 from .mixture import MODELS, PROCESS, Mixture, blend, noise_and_contrast, score
 from .tuning import TUNED
@@ -28,7 +27,7 @@ class AutoState(NamedTuple):
     residuals: np.ndarray  # each winsorised reward minus its prediction
     reward_stats: RewardStats
     ranks: Ranks
-    process: SpectralPredictor  # empty while paused, like `tabular`
+    process: prediction.SpectralPredictor  # empty while paused, like `tabular`
     sampler: UncertaintySampler
     tabular: TabularModels
     mixture: Mixture

@@ -11,7 +11,8 @@ from ...exploration.forced import PULLS, limits_moved
 from ...models.ranks import Ranks
 from ...models.spectral_process.fit import SpectralProcess, is_affordable
 from ...models.spectral_process.prediction import SpectralPredictor
-from ...models.tabular import TabularModels, TrainingSet
+from ...models.tabular import TabularModels
+from ...models.training import TrainingSet
 from ...models.two_head_network import initial_state
 from ...models.winsorising import HIGH, LOW
 from .decision import AutoState
@@ -78,9 +79,12 @@ class Fitter:
         self._choose_paused(s, t, size)
         x, arms, rewards = s.history.x[rows], s.history.arms[rows], s.history.rewards[rows]
         is_new = (
-            t >= self.next_rebuild or limits_moved(s.reward_stats) or self.window.start != start
+            t >= self.next_rebuild
+            or limits_moved(s.reward_stats)
+            or self.window.start != start
+            or (bool(paused) and not self.paused)
         )
-        if is_new := is_new or (bool(paused) and not self.paused):
+        if is_new:
             s = self._rescaled(s, arms, rewards)
             if self.can_fit_process and self.paused != "process":  # nothing else reads the ranks
                 s = s._replace(ranks=ranks_for(x))
@@ -177,8 +181,7 @@ class Fitter:
     def _outlook(self, t: int) -> tuple[float, float]:
         """Return the state's `future` and `remaining`, which size the process's bonus."""
         size = t - self.window.start
-        horizon = self.horizon if t < (self.horizon or 0) else None
-        horizon = horizon or max(USUAL_HORIZON, 4 * t)
+        horizon = self.horizon if self.horizon and t < self.horizon else max(USUAL_HORIZON, 4 * t)
         coming = min(horizon - t, self.window.lasting(t))
         future = min(coming, USUAL_HORIZON + size) / size * (self.n_arms / 2) ** TUNED.arms_power
         caution = TUNED.caution / math.sqrt(1 + size / TUNED.caution_decay)

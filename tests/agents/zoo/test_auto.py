@@ -124,7 +124,7 @@ def test_the_network_follows_torchs_gradient():
     after = network.trained(state, range(1), lambda size: (z, arms, y), 3, 0.0, True)
     expected = np.r_[inner.grad.ravel(), outer.grad.ravel()]
     assert 10 * after[network.MOMENTUM] == pytest.approx(expected, abs=1e-5)
-    network.predict(net, z[0], *(ours := np.zeros((2, 3))))
+    network.predict_heads(net, z[0], *(ours := np.zeros((2, 3))))
     assert ours == pytest.approx(np.array([part[0].tolist() for part in probabilities]), abs=1e-5)
 
 
