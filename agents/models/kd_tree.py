@@ -137,10 +137,8 @@ def _count_buckets(s: Any, count: int) -> tuple[float, float]:
     scale = (count - 1) / max(high - low, 1e-300)
     for i in range(count):
         s.buckets[np.uint64(int((s.distances[0, i] - low) * scale) + 1)] += 1
-    total = 0
-    for i in range(count + 1):
-        total += s.buckets[i]
-        s.buckets[i] = total
+    for i in range(count):
+        s.buckets[i + 1] += s.buckets[i]
     return low, scale
 
 

@@ -9,9 +9,16 @@ import numpy as np
 from .basis import Basis
 from .noises import fitted_noises, skew_factors
 from .posterior import Posterior, SufficientStatistics, posterior
-from .settings import SETTINGS
 from .spectrum import Design, Spectrum
 
+SHARING = 0.9  # the prior mean of the sum of the arms' loadings on the shared component
+LOADING_PRECISION = 2.4
+
+MOST_TERMS = 400
+FEW_AXES = 12
+MOST_WIDE_TERMS = 256  # with more than FEW_AXES
+TERMS_FACTOR = 3.0  # times t^0.3 and up to √3 for the axes: the fewest terms
+WORTH = 0.15  # the least prior variance of a term, over that of its estimate
 MOST_ENTRIES = 2**21  # arms × terms²
 CHUNK = 4096
 Points = Callable[[slice | np.ndarray], np.ndarray]  # from rows of the pulls to the unit cube
@@ -19,7 +26,7 @@ Points = Callable[[slice | np.ndarray], np.ndarray]  # from rows of the pulls to
 
 def is_affordable(dim: int, n_arms: int) -> bool:
     """Return whether the basis has room for a linear term on every axis."""
-    return dim < min(SETTINGS.most_terms / 2, (4 * MOST_ENTRIES / n_arms) ** 0.5)
+    return dim < min(MOST_TERMS / 2, (4 * MOST_ENTRIES / n_arms) ** 0.5)
 
 
 class SpectralProcess:
@@ -31,7 +38,7 @@ class SpectralProcess:
     def __init__(self, dim: int, n_arms: int) -> None:
         self.spectrum = Spectrum(dim, n_arms + 1)
         self.basis = Basis.of(self.spectrum.terms)
-        self.loadings = np.full(n_arms, SETTINGS.sharing / n_arms)
+        self.loadings = np.full(n_arms, SHARING / n_arms)
         self.noise, self.noises = 0.9, np.full(n_arms, 0.9)  # pooled, and each arm's
         self.pulls, self.highest = np.zeros(n_arms), 0.0  # the greatest standardised reward
         self.reward_mean = self.reward_sd = 0.0
@@ -64,7 +71,7 @@ class SpectralProcess:
         fit = posterior(self.sums, variances, self.loadings, self.noises)
         gradient = fit.gradient * learnt_share
         self.spectrum.improve(gradient, fit.curvature + abs(gradient) / 2)
-        usual, precision = SETTINGS.sharing / len(self.loadings), SETTINGS.loading_precision
+        usual, precision = SHARING / len(self.loadings), LOADING_PRECISION
         self.loadings = (fit.loading_slope + precision * usual) / (
             fit.loading_curvature + precision
         )
@@ -79,12 +86,12 @@ class SpectralProcess:
 
     def _choose_terms(self, points: Points, arms: np.ndarray, rewards: np.ndarray) -> None:
         t, dim, n_arms = len(rewards), self.spectrum.terms.shape[1], len(self.loadings)
-        usual = SETTINGS.terms * min(dim, 3) ** 0.5 * t**0.3 + 2 * dim + 4
-        limit = SETTINGS.most_terms if dim <= SETTINGS.few_axes else SETTINGS.most_wide_terms
+        usual = TERMS_FACTOR * min(dim, 3) ** 0.5 * t**0.3 + 2 * dim + 4
+        limit = MOST_TERMS if dim <= FEW_AXES else MOST_WIDE_TERMS
         affordable = min(limit, (MOST_ENTRIES / n_arms) ** 0.5)
         most = int(max(min(3 * usual, affordable), dim + 1))
         # A term is worth having once an arm's data could begin to move it.
-        self.spectrum.choose_terms(int(usual), most, SETTINGS.worth * self.noise * n_arms / t)
+        self.spectrum.choose_terms(int(usual), most, WORTH * self.noise * n_arms / t)
         self.basis = Basis.of(self.spectrum.terms).standardised(points(slice(0, t, 1 + t // CHUNK)))
         self.reward_mean, pulls = float(rewards.mean()), np.bincount(arms, minlength=n_arms)
         # Each arm counts alike, or one that is seldom pulled would be taken for a noiseless one.

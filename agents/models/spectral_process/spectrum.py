@@ -10,8 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from .basis import likeliest_terms, term_keys
-from .settings import SETTINGS
 
+# The prior standard deviations of the corrections to the log spectrum.
+LEVEL_SD = 1.05
+SLOPE_SD = 0.65
+BENDS_SD = 0.5
+INTERACTION_SD = 1.15
+RELEVANCE_SD = 1.0
+ROUGHNESS_SD = 0.65
+TERM_SD = 0.75
+OWN_LEVEL_SD = 1.15
+OWN_SLOPE_SD = 0.4
+
+SHARED = -1.9  # the shared component's default log variance, minus an arm's
 LEAST_CORRECTION = -7.5  # no log variance falls further below its default
 KNOTS = np.arange(18)  # the spectrum may bend at every half octave
 LONGEST_STEP = 1.5  # in any log variance
@@ -35,15 +46,15 @@ class Design(NamedTuple):
         level = -1.2 + crowding * (0.5 - 1.5 * log_frequency) - order * np.log(dim)
         default = level - (1.55 + 0.3 * interactions) * np.log1p(squared / 9)
         common = [
-            SETTINGS.level * varies,
+            LEVEL_SD * varies,
             ~varies,
-            SETTINGS.slope * log_frequency,
-            SETTINGS.bends * np.clip(log_frequency[:, None] / np.log(2**0.5) - KNOTS, 0, 1),
-            SETTINGS.interaction * interactions,
+            SLOPE_SD * log_frequency,
+            BENDS_SD * np.clip(log_frequency[:, None] / np.log(2**0.5) - KNOTS, 0, 1),
+            INTERACTION_SD * interactions,
         ]
         if dim > 1:
-            common += [SETTINGS.relevance * uses, SETTINGS.roughness * np.log(np.maximum(terms, 1))]
-        per_arm = [SETTINGS.own_level * varies, SETTINGS.own_slope * log_frequency, ~varies]
+            common += [RELEVANCE_SD * uses, ROUGHNESS_SD * np.log(np.maximum(terms, 1))]
+        per_arm = [OWN_LEVEL_SD * varies, OWN_SLOPE_SD * log_frequency, ~varies]
         return cls(
             np.where(varies, default, -2.7), np.column_stack(common), np.column_stack(per_arm)
         )
@@ -61,9 +72,9 @@ class Spectrum:
     def variances(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the (components, terms) variances, and the share of each above its minimum."""
         design = self.design
-        logs = design.default + design.common @ self.common + SETTINGS.term * self.by_term
+        logs = design.default + design.common @ self.common + TERM_SD * self.by_term
         logs = logs + self.per_arm @ design.per_arm.T
-        logs[-1] += SETTINGS.shared
+        logs[-1] += SHARED
         learnt = np.exp(logs.clip(-20, 3))
         total = learnt + np.exp(design.default + LEAST_CORRECTION)
         return total, learnt / total
@@ -85,16 +96,16 @@ class Spectrum:
         total_gradient, weight = gradient.sum(axis=0), curvature.sum(axis=0)
         # The terms' own corrections have a diagonal Hessian, so they are eliminated first.
         stiffness, term_gradient = (
-            1 + SETTINGS.term**2 * weight,
-            SETTINGS.term * total_gradient - self.by_term,
+            1 + TERM_SD**2 * weight,
+            TERM_SD * total_gradient - self.by_term,
         )
         hessian = (common.T * (weight / stiffness)) @ common + np.eye(len(self.common))
         slope = (
-            total_gradient - SETTINGS.term * weight * term_gradient / stiffness
+            total_gradient - TERM_SD * weight * term_gradient / stiffness
         ) @ common - self.common
         common_step = np.linalg.solve(hessian, slope)
-        term_step = (term_gradient - SETTINGS.term * weight * (common @ common_step)) / stiffness
-        moved = common @ common_step + SETTINGS.term * term_step
+        term_step = (term_gradient - TERM_SD * weight * (common @ common_step)) / stiffness
+        moved = common @ common_step + TERM_SD * term_step
 
         # With many arms each has few data, so its own corrections get a stronger prior.
         prior_strength = (len(self.per_arm) - 1) / 2
@@ -114,5 +125,5 @@ class Spectrum:
 
     def _typical_log_variance(self, terms: np.ndarray) -> np.ndarray:
         design = Design.of(terms)
-        correction = design.common @ self.common + SETTINGS.term * self._by_term(terms)
+        correction = design.common @ self.common + TERM_SD * self._by_term(terms)
         return design.default + np.maximum(correction, LEAST_CORRECTION)
