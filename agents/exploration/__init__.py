@@ -1,1 +1,1 @@
-"""Ways to explore that several agents share."""
+"""Several agents share these ways to explore."""

@@ -1,4 +1,4 @@
-"""Confidence bounds, and the successive elimination built on one of them."""
+"""These kernels give confidence bounds, and the successive elimination built on one of them."""
 
 import math
 
@@ -12,22 +12,22 @@ LOG, ROOT = range(2)
 
 
 def no_logs() -> np.ndarray:
-    """Scratch for `log_and_root`. Its last column says which rounds it is filled for."""
+    """Return scratch for `log_and_root`. Its last column says which rounds it is filled for."""
     return np.full((2, LOGS + 1), -1.0)
 
 
 @kernel
 def log_and_root(logs: np.ndarray, t: int) -> tuple[float, float]:
-    """ln t and √(2 ln t), to about 1e-14. Finding them anew would be a third of a UCB round."""
-    place = (t - 1) & (LOGS - 1)
-    if logs[LOG, LOGS] != t - place:
-        _fill_logs(logs[LOG], logs[ROOT], t - place)
-    return logs[LOG, place], logs[ROOT, place]
+    """Return ln t and √(2 ln t), to about 1e-14. Finding them anew takes a third of a UCB round."""
+    index = (t - 1) & (LOGS - 1)
+    if logs[LOG, LOGS] != t - index:
+        _fill_logs(logs[LOG], logs[ROOT], t - index)
+    return logs[LOG, index], logs[ROOT, index]
 
 
 @long_kernel
 def _fill_logs(logs: np.ndarray, roots: np.ndarray, first: int) -> None:
-    """The last bits settle ties, so another formula would change decisions."""
+    """Fill the tables from round `first`. Their last bits settle ties, so the formula must stay."""
     for k in range(len(logs) - 1):
         u = 1 / (first + k + 0.5)
         roots[k] = u * (1 + u * u * (1 / 12))  # from one logarithm to the next
@@ -42,7 +42,7 @@ def _fill_logs(logs: np.ndarray, roots: np.ndarray, first: int) -> None:
 
 @kernel
 def untried(turn: Turn) -> float:
-    """The score of an arm with no data: first when exploring, last when not."""
+    """Return the score of an arm with no data: first when exploring, last when not."""
     return math.inf if turn.explore else -math.inf
 
 
@@ -53,7 +53,7 @@ def mean_or_untried(total: float, pulls: float, turn: Turn) -> float:
 
 @kernel
 def upper_bound(total: float, pulls: float, radius: float, turn: Turn) -> float:
-    """mean + radius / √pulls."""
+    """Return mean + radius / √pulls, or just the mean when not exploring."""
     if pulls <= 0:
         return untried(turn)
     return total / pulls + turn.explore * radius / math.sqrt(pulls)
@@ -61,7 +61,7 @@ def upper_bound(total: float, pulls: float, radius: float, turn: Turn) -> float:
 
 @kernel
 def kl_upper_bound(mean: float, budget: float) -> float:
-    """The largest q with KL(Bernoulli(mean), Bernoulli(q)) <= budget."""
+    """Return the largest q with KL(Bernoulli(mean), Bernoulli(q)) <= budget."""
     if mean >= 1 or budget <= 0:
         return mean
     if mean <= 0:
@@ -83,13 +83,13 @@ def kl_upper_bound(mean: float, budget: float) -> float:
 
 @kernel
 def elimination_radius(rounds: float, horizon: float) -> float:
-    """Perchet and Rigollet's U(τ, T)."""
+    """Return Perchet and Rigollet's U(τ, T)."""
     return 2 * math.sqrt(2 * max(math.log(horizon / rounds), 1.0) / rounds)
 
 
 @kernel
 def next_survivor(pulls: np.ndarray, total: np.ndarray, dropped: np.ndarray, turn: Turn) -> int:
-    """The least pulled arm still in play; without exploration, the one with the best mean."""
+    """Return the least pulled arm still in play or, without exploration, the best of those."""
     for arm in range(len(pulls)):
         if dropped[arm]:
             turn.scores[arm] = -math.inf
@@ -113,18 +113,18 @@ def eliminate(
 
     Returns τ if it does and at least two arms survive, else 0.
     """
-    rounds, best, rivals = pulls[arm], -math.inf, -1
+    rounds, best, others = pulls[arm], -math.inf, -1
     for other in range(len(pulls)):
         if not dropped[other]:
             if pulls[other] < rounds:
                 return 0.0
             best = max(best, total[other] / pulls[other])
-            rivals += 1
-    if dropped[arm] or rivals == 0:
+            others += 1
+    if dropped[arm] or others == 0:
         return 0.0
     threshold = best - gamma * elimination_radius(rounds, horizon)
     for other in range(len(pulls)):
         if not dropped[other] and total[other] / pulls[other] < threshold:
             dropped[other] = True
-            rivals -= 1
-    return rounds if rivals else 0.0
+            others -= 1
+    return rounds if others else 0.0

@@ -1,4 +1,4 @@
-"""From each arm's estimate and spread to a decision: by optimism, or by Thompson sampling."""
+"""Optimism or Thompson sampling turns each arm's estimate and spread into a decision."""
 
 import math
 from typing import Any

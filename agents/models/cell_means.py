@@ -1,4 +1,4 @@
-"""The regressogram: each arm's mean reward in each cell of a regular grid.
+"""A regressogram holds each arm's mean reward in each cell of a regular grid.
 
 The kernels take any state with the fields `bins`, and `pulls` and `total` of shape (cells, arms).
 """

@@ -1,4 +1,4 @@
-"""What fitting any model needs: its data, the rewards' scale, and one thread."""
+"""Fitting any model needs its data, the rewards' scale, and one BLAS thread."""
 
 from contextlib import AbstractContextManager
 from functools import cache

@@ -1,1 +1,1 @@
-"""The built-in agents, with one decision rule in each file."""
+"""These are the built-in agents, with one decision rule in each file."""

@@ -1,8 +1,8 @@
-"""Adaptively binned successive elimination."""
+"""`abse` is successive elimination in cells that split."""
 
 import math
 from bisect import bisect_left
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -38,8 +38,9 @@ class ABSEState(NamedTuple):
 
 
 @kernel
-def orthant(x: np.ndarray, depth: int) -> Any:
-    code: Any = np.uint64(0)
+def orthant(x: np.ndarray, depth: int) -> np.uint64:
+    """Return a hash of which child of its parent holds x, at this depth."""
+    code = np.uint64(0)
     bins = 1 << depth
     for axis in range(len(x)):
         code = code * GOLDEN + np.uint64(bin_of(x[axis], bins) & 1)
@@ -47,7 +48,7 @@ def orthant(x: np.ndarray, depth: int) -> Any:
 
 
 @kernel
-def descend(s: ABSEState, x: np.ndarray) -> tuple[int, int, int, Any]:
+def descend(s: ABSEState, x: np.ndarray) -> tuple[int, int, int, int | np.int64]:
     """Find x's live cell, as (cell, depth, -1, -1).
 
     If that was never visited, return (parent, depth, holder, branch), where the last two say which
@@ -108,8 +109,9 @@ def spread(s: ABSEState, x: np.ndarray, arm: int) -> float:
 
 
 class ABSE(BinnedAgent):
-    """Successive elimination in cells that split until one arm is left (Perchet and Rigollet 2013).
+    """Adaptively binned successive elimination splits each cell until one arm is left in it.
 
+    The method is Perchet and Rigollet's (2013).
     A cell of side w = 2^-k eliminates with 2·U(τ, n·w^d) (see `BSE`) for ℓ rounds: the least ℓ
     with U(ℓ, n·w^d) <= 4L·d^(β/2)·w^β. If two arms survive and k < ⌈log₂(n / (K ln K)) / (d+2β)⌉,
     it splits into 2^d children, which inherit the arms and start fresh statistics.
@@ -140,7 +142,7 @@ class ABSE(BinnedAgent):
 
     @property
     def lifetimes(self) -> list[int]:
-        """The rounds ℓ that a cell lives, for each depth that splits."""
+        """A cell lives for this many rounds ℓ, at each depth that splits."""
         return [int(rounds) for rounds in self.state.lifetimes]
 
     def plan(self, horizon: int) -> ABSEState:

@@ -102,7 +102,7 @@ def spread(s: AdaptivePartitionState, x: np.ndarray, arm: int) -> float:
 
 
 class AdaptivePartition(CompiledAgent):
-    """This agent averages four random trees that split where the best arm is uncertain.
+    """Adaptive partitioning is UCB on four random trees that split where the best arm is uncertain.
 
     It needs no horizon, β or scale. A cell's mean is its parent's plus a Gaussian step, so a new
     cell borrows from the old ones; the steps' sizes are learnt for each level. It plays the highest
@@ -163,7 +163,7 @@ class AdaptivePartition(CompiledAgent):
         return s._replace(history=s.history.with_room(_next_check(t)))
 
     def rebuild(self, snapshot: dict[str, Any], revision: int) -> None:
-        """Revision 1 kept no pulls, so its trees stay, on the scale that they have."""
+        """Keep the trees of revision 1 on the scale that they have, since it kept no pulls."""
         clock, frame = snapshot["_clock"], restore_first_revision(self, snapshot)
         origin = self.preprocessing.scaling.frame[0]
         ranks = self.state.ranks if self.task.levels else Ranks.linear(frame - origin)

@@ -1,4 +1,4 @@
-"""The cost of binning alone."""
+"""`binned-oracle` shows the cost of binning alone."""
 
 from typing import Any, ClassVar, NamedTuple
 
@@ -32,7 +32,7 @@ def update(s: BinnedOracleState, x: np.ndarray, arm: int, reward: float, t: int)
 
 
 class BinnedOracle(BinnedAgent):
-    """The arm whose true mean, averaged over x's bin, is highest. The grid is binned UCB's.
+    """The binned oracle plays the best true mean, averaged over x's bin of binned UCB's grid.
 
     Args:
         bins, beta: as for `BinnedUCB`.

@@ -1,4 +1,4 @@
-"""Thompson sampling in each cell of the paper's grid."""
+"""`binned-ts` is Thompson sampling in each cell of binned UCB's grid."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -47,10 +47,11 @@ def update(s: BinnedTSState, x: np.ndarray, arm: int, reward: float, t: int) -> 
 
 
 class BinnedTS(BinnedAgent):
-    """Thompson sampling in x's bin, on binned UCB's grid: play the arm with the highest draw.
+    """Binned Thompson sampling plays the arm with the highest draw in x's bin of a regular grid.
 
     While every reward is 0 or 1, an arm's draw is from Beta(1 + hits, 1 + misses). Otherwise it is
     from N(mean, σ²/N), with σ as the env declares it or else 1/2, and untried arms go first.
+    The grid is binned UCB's.
 
     Args:
         width: multiplies the draws' spread; hits and misses are divided by its square. The

@@ -1,4 +1,4 @@
-"""The paper's policy: cut the cube into equal cells, and run UCB in each."""
+"""`binned-ucb` cuts the cube into equal cells, and runs UCB in each."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -62,7 +62,7 @@ def spread(s: BinnedUCBState, x: np.ndarray, arm: int) -> float:
 
 
 class BinnedUCB(BinnedAgent):
-    """The UCBogram of Rigollet and Zeevi (2010): UCB in each cell of a regular grid.
+    """Binned UCB, the UCBogram of Rigollet and Zeevi (2010), runs UCB in each cell of a grid.
 
     With M = ⌊(n / ln n)^(1/(2β+d))⌋ bins per axis, play the highest mean + √(2 ln t / N) in x's
     bin, where t is the global round and N counts that arm's pulls in that bin.
@@ -113,7 +113,7 @@ class BinnedUCB(BinnedAgent):
 
 
 class UCB(BinnedUCB):
-    """UCB1, which ignores the covariate: binned UCB with one bin."""
+    """UCB1 ignores the covariate: it is binned UCB with one bin."""
 
     search_space: ClassVar = {"width": (0.01, 2.0)}
 

@@ -1,4 +1,4 @@
-"""Binned successive elimination."""
+"""`bse` is successive elimination in each cell of a regular grid."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -42,7 +42,7 @@ def samples_per_arm(horizon: int, n_arms: int) -> float:
 
 
 class BSE(BinnedAgent):
-    """Successive elimination in each cell of a grid (after Perchet and Rigollet 2013).
+    """Binned successive elimination (after Perchet and Rigollet 2013) drops arms in each cell.
 
     With M = ⌊(n / (K ln K))^(1/(2β+d))⌋ bins per axis, each bin pulls its surviving arms in turn,
     and after round τ drops those more than U(τ, n / M^d) behind, where

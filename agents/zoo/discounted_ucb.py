@@ -1,4 +1,4 @@
-"""UCB that forgets gradually."""
+"""`discounted-ucb` is binned UCB that forgets gradually."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -51,7 +51,7 @@ def update(s: DiscountedUCBState, x: np.ndarray, arm: int, reward: float, t: int
 
 
 class DiscountedUCB(BinnedAgent):
-    """Garivier and Moulines' discounted UCB, in each bin of binned UCB's grid.
+    """Discounted UCB (Garivier and Moulines) forgets gradually, in each bin of binned UCB's grid.
 
     Counts and sums decay by γ every round; play the highest mean + 2√(ξ ln(ΣN) / N).
 

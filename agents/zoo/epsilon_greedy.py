@@ -1,4 +1,4 @@
-"""Bin means with random exploration."""
+"""`epsilon-greedy` adds random exploration to the means in each bin."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -39,9 +39,10 @@ def act(s: EpsilonGreedyState, x: np.ndarray, turn: Turn) -> int:
 
 
 class EpsilonGreedy(BinnedAgent):
-    """A random arm with probability ε, else the best mean in x's bin (after Yang and Zhu 2002).
+    """ε-greedy plays a random arm with probability ε, and otherwise the best mean in x's bin.
 
-    Arms that a bin has not tried go first. The grid is binned UCB's.
+    It follows Yang and Zhu (2002). Arms that a bin has not tried go first. The grid is binned
+    UCB's.
 
     Args:
         epsilon: a constant ε. By default it decays: ε = min(1, √(cells · arms / t)).

@@ -1,4 +1,4 @@
-"""A forest for each arm, which explores where its leaves are small or its trees disagree."""
+"""`forest` explores where an arm's leaves are small or its trees disagree."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -62,7 +62,7 @@ def spread(s: ForestState, x: np.ndarray, arm: int) -> float:
 
 
 class ForestBandit(CompiledAgent):
-    """Extremely randomised trees for each arm (after Nilsson et al. 2024).
+    """The forest bandit (after Nilsson et al. 2024) grows extremely randomised trees for each arm.
 
     The trees are regrown whenever the pulls have grown by a fifth, and their leaves learn each
     pull at once. With s² the rewards' variance and N the size of x's leaf, an arm's spread is

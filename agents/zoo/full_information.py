@@ -1,4 +1,4 @@
-"""The benchmark of Theorem 3: no need to explore."""
+"""`full-information` is the benchmark of Theorem 3, which has no need to explore."""
 
 import math
 from typing import Any, ClassVar
@@ -16,7 +16,7 @@ NEEDS = "full-information reads the other arms' rewards from the env, so it need
 
 
 class FullInformation(BinnedAgent):
-    """The reference that sees every arm's reward, and plays the best mean in x's bin.
+    """The full-information reference sees every arm's reward, and plays the best mean in x's bin.
 
     It has M = ⌊n^(1/(2β+d))⌋ bins per axis.
     `act` reads the round's rewards from the env, and keeps them until that round's `update`.

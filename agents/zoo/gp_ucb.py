@@ -63,7 +63,7 @@ def update(s: GPState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
 
 
 class GPUCB(CompiledAgent):
-    """This is GP-UCB (after Krause and Ong 2011), with a Gaussian process for each arm.
+    """GP-UCB (after Krause and Ong 2011) is UCB on a Gaussian process for each arm.
 
     Each process has a Matérn 3/2 kernel plus a constant. The agent plays the highest posterior
     mean + width · posterior standard deviation. Whenever the pulls have grown by 60%, inducing
@@ -137,7 +137,10 @@ class GPUCB(CompiledAgent):
 
 
 class GPTS(GPUCB):
-    """This is Thompson sampling on `GPUCB`'s model: it draws from N(mean, (width · sd)²)."""
+    """GP-TS is Thompson sampling on a Gaussian process for each arm.
+
+    The model is `GPUCB`'s, and the draws are from N(mean, (width · sd)²).
+    """
 
     draws = True
 

@@ -1,4 +1,4 @@
-"""UCB on Nadaraya-Watson estimates."""
+"""`kernel-ucb` is UCB on Nadaraya-Watson estimates."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -49,7 +49,7 @@ def spread(s: KernelUCBState, x: np.ndarray, arm: int) -> float:
 
 
 class KernelUCB(CompiledAgent):
-    """Play the highest Nadaraya-Watson mean + √(2 ln t / N), with N the sum of the weights.
+    """Kernel UCB plays the highest Nadaraya-Watson mean + √(2 ln t / N), where N sums the weights.
 
     The kernel is Σ_g φ_g(x) φ_g(x'), for the tent functions φ_g on a grid of spacing h, so a round
     costs 2^d whatever the history. At rounds t = 1, 2, 4, ... the grid is rebuilt with

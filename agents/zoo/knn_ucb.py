@@ -1,4 +1,4 @@
-"""UCB on nearest neighbours."""
+"""`knn-ucb` is UCB on the nearest neighbours of the covariate."""
 
 import math
 from typing import Any, ClassVar, NamedTuple
@@ -75,7 +75,7 @@ def spread(s: KnnUCBState, x: np.ndarray, arm: int) -> float:
 
 
 class KnnUCB(CompiledAgent):
-    """The k-nearest-neighbour UCB of Reeve, Mellor and Brown (2018).
+    """k-nearest-neighbour UCB (Reeve, Mellor and Brown 2018) chooses k for each arm and round.
 
     Of the k nearest past covariates, within Euclidean distance r_k, arm a has N_a. Each arm takes
     the k that minimises U_a = √(θ ln t / N_a) + φ·r_k; play the highest mean + U_a.

@@ -1,4 +1,4 @@
-"""Thompson sampling on LinUCB's model."""
+"""`lints` is Thompson sampling on LinUCB's model."""
 
 import math
 
@@ -20,7 +20,7 @@ def act(s: LinearState, x: np.ndarray, turn: Turn) -> int:
 
 
 class LinTS(LinUCB):
-    """Linear Thompson sampling (Agrawal and Goyal 2013), with a ridge regression for each arm.
+    """Linear Thompson sampling (Agrawal and Goyal 2013) draws from a ridge regression for each arm.
 
     Draw each arm's weights from N(fit, v²A⁻¹), and play the highest value at (1, x).
 

@@ -1,4 +1,4 @@
-"""The parametric baseline."""
+"""`linucb` is the parametric baseline: UCB on a linear model."""
 
 import math
 from typing import Any, ClassVar, NamedTuple
@@ -59,7 +59,7 @@ def spread(s: LinearState, x: np.ndarray, arm: int) -> float:
 
 
 class LinUCB(CompiledAgent):
-    """Ridge regression for each arm on (1, x); play the highest fit + √(φᵀA⁻¹φ).
+    """LinUCB fits a ridge regression on φ = (1, x) per arm, and plays the highest fit + √(φᵀA⁻¹φ).
 
     The intercepts are shrunk towards the mean of the first 20 rewards, not towards 0, so adding a
     constant to every reward changes no decision.

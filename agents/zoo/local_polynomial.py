@@ -1,4 +1,4 @@
-"""A polynomial in each bin, which gains from smoothness beyond Lipschitz."""
+"""`local-polynomial` fits a polynomial in each bin, to gain from smoothness beyond Lipschitz."""
 
 import math
 from itertools import combinations_with_replacement
@@ -60,10 +60,10 @@ def spread(s: LocalPolynomialState, x: np.ndarray, arm: int) -> float:
 
 
 class LocalPolynomial(BinnedAgent):
-    """UCB on a polynomial of degree ⌈β⌉ - 1 in each bin (after Hu, Kallus and Mao 2022).
+    """Local-polynomial UCB (after Hu, Kallus and Mao 2022) fits a polynomial in each bin.
 
     With M = ⌊(n / ln n)^(1/(2β+d))⌋ bins per axis, fit each arm in x's bin by ridge regression on
-    the monomials φ, and play the highest fit + width · √(2 ln t · φᵀA⁻¹φ).
+    the monomials φ up to degree ⌈β⌉ - 1, and play the highest fit + width · √(2 ln t · φᵀA⁻¹φ).
 
     Args:
         beta: up to 6. By default the declared one, and 2 where none is declared.

@@ -1,4 +1,4 @@
-"""Thompson sampling on a network's hidden layer."""
+"""`neural-linear` is Thompson sampling on a network's hidden layer."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -59,7 +59,7 @@ def spread(s: NeuralLinearState, x: np.ndarray, arm: int) -> float:
 
 
 class NeuralLinear(CompiledAgent):
-    """NeuralLinear (Riquelme et al. 2018): Bayesian linear regression on learnt features.
+    """NeuralLinear (Riquelme et al. 2018) is linear Thompson sampling on a network's features.
 
     A network with an output for each arm is trained whenever the pulls have grown by 15%. On its
     hidden layer each arm has a normal-inverse-gamma posterior, which learns every pull. Draw the

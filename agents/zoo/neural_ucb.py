@@ -1,4 +1,4 @@
-"""NeuralUCB and NeuralTS, whose uncertainty comes from the network's gradient."""
+"""NeuralUCB and NeuralTS take their uncertainty from the network's gradient."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -94,11 +94,11 @@ def spread(s: NeuralUCBState, x: np.ndarray, arm: int) -> float:
 
 
 class NeuralUCB(CompiledAgent):
-    """NeuralUCB (Zhou et al. 2020), in the diagonal form of its authors' code.
+    """NeuralUCB (Zhou et al. 2020) is UCB on a neural network, with a bonus from its gradient.
 
     One network f(x, arm) takes x in the arm's own block of inputs. With g its gradient at (x, arm),
     and U = ridge + the sum of g² over the pulls, play the highest f + width · √(Σ g²/U).
-    Covariates and rewards are standardised.
+    This is the diagonal form of its authors' code. Covariates and rewards are standardised.
 
     Args:
         steps: of gradient descent after each pull: one on it, and the rest on random past pulls.
@@ -145,7 +145,10 @@ class NeuralUCB(CompiledAgent):
 
 
 class NeuralTS(NeuralUCB):
-    """NeuralTS (Zhang et al. 2021): `NeuralUCB`'s bonus is the deviation of a normal draw."""
+    """NeuralTS (Zhang et al. 2021) is Thompson sampling on a neural network.
+
+    `NeuralUCB`'s bonus is the standard deviation of its normal draws.
+    """
 
     draws = True
 

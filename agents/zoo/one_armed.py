@@ -1,4 +1,4 @@
-"""Policies for one unknown arm against a known one."""
+"""`one-armed` plays one unknown arm against a known one."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -27,7 +27,7 @@ class OneArmedState(NamedTuple):
 
 @kernel
 def is_forced(t: int, q: float) -> bool:
-    """Whether t = ⌊e^(qj)⌋ for some j."""
+    """Return whether t = ⌊e^(qj)⌋ for some j."""
     return q > 0 and math.exp(q * math.ceil(math.log(t) / q)) < t + 1
 
 
@@ -59,7 +59,7 @@ def update(s: OneArmedState, x: np.ndarray, arm: int, reward: float, t: int) -> 
 
 @kernel
 def contradicts_the_model(s: OneArmedState) -> bool:
-    """Whether the known arm's mean is more than six standard errors from 0."""
+    """Return whether the known arm's mean is more than six standard errors from 0."""
     pulls, total, squares = s.known[0], s.known[1], s.known[2]
     if pulls < 10:
         return False
@@ -68,8 +68,9 @@ def contradicts_the_model(s: OneArmedState) -> bool:
 
 
 class OneArmed(CompiledAgent):
-    """For a mean of x - θ against a known 0 (after Goldenshluger and Zeevi 2009).
+    """The one-armed policy estimates a threshold θ, for a mean of x - θ against a known mean of 0.
 
+    It follows Goldenshluger and Zeevi (2009).
     θ̂ is the mean of x - y over the unknown arm's N pulls; before the first, arms are random.
     Where θ̂ is clearly below 0, it makes sure of 30 pulls of the known arm. It raises if that arm
     does not pay 0 on average.

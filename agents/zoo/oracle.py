@@ -1,4 +1,4 @@
-"""The policy that regret is measured against."""
+"""`oracle` is the policy that regret is measured against."""
 
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from ..core.task import Allowed, Environment
 
 
 class Oracle(Agent):
-    """The arm with the highest true mean. Its regret is exactly 0.
+    """The oracle plays the arm with the highest true mean, so its regret is exactly 0.
 
     Where the means depend on time, it takes the round from its env; if it is shown another env's
     observations, it counts its own pulls. Where a wrapper alters the observations, it reads the

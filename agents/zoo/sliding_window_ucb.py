@@ -1,4 +1,4 @@
-"""UCB that forgets all but the latest rounds."""
+"""`sliding-window-ucb` is binned UCB that forgets all but the latest rounds."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -53,7 +53,7 @@ def update(s: SlidingWindowState, x: np.ndarray, arm: int, reward: float, t: int
 
 
 class SlidingWindowUCB(BinnedAgent):
-    """Garivier and Moulines' sliding-window UCB, in each bin of binned UCB's grid.
+    """Sliding-window UCB (Garivier and Moulines) runs in each bin of binned UCB's grid.
 
     On the last τ rounds, play the highest mean + √(ξ ln min(t, τ) / N). A deterministic
     prediction counts the mean over all rounds as one more pull, for where the window says nothing.

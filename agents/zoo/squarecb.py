@@ -1,4 +1,4 @@
-"""SquareCB on any scikit-learn regressor."""
+"""`squarecb` is inverse-gap weighting on any scikit-learn regressor."""
 
 import math
 from typing import ClassVar
@@ -29,11 +29,12 @@ def inverse_gap_weights(means: list[float], gamma: float) -> list[float]:
 
 
 class SquareCB(RandomisedAgent):
-    """SquareCB (Foster and Rakhlin 2020), with refits as in Simchi-Levi and Xu (2022).
+    """SquareCB (Foster and Rakhlin 2020) weights the arms by their inverse gaps in a regression.
 
     Each arm has a regression of its rewards. An arm that is predicted to lie `gap` behind the
     best is played with probability 1 / (K + γ · gap), where γ = gamma · √(K t) and the gap is in
-    standard deviations of the rewards. The best takes the rest.
+    standard deviations of the rewards. The best takes the rest. Refits are as in Simchi-Levi and
+    Xu (2022).
 
     Args:
         model: a regressor, cloned for each fit. It sees the unit cube and standardised rewards.

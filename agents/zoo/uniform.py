@@ -1,4 +1,4 @@
-"""A random arm."""
+"""`uniform` plays a random arm."""
 
 from typing import ClassVar, NamedTuple
 
@@ -25,7 +25,7 @@ def update(s: UniformState, x: np.ndarray, arm: int, reward: float, t: int) -> N
 
 
 class Uniform(CompiledAgent):
-    """A uniformly random arm: the regret of learning nothing."""
+    """The uniform policy plays a random arm, and so shows the regret of learning nothing."""
 
     kernels = Kernels(UniformState, act, update, checked=False)
     search_space: ClassVar = {}

@@ -1,4 +1,4 @@
-"""The real Vowpal Wabbit."""
+"""`vw` runs the Vowpal Wabbit library."""
 
 import re
 from functools import lru_cache
@@ -27,7 +27,7 @@ MOST_PAIRED = 8  # dimensions
 
 
 class VowpalWabbit(RandomisedAgent):
-    """Vowpal Wabbit's contextual bandit, `--cb_explore_adf` (Bietti et al. 2021).
+    """Vowpal Wabbit's contextual bandit (Bietti et al. 2021) runs here with `--cb_explore_adf`.
 
     Namespace `x` holds the covariates, and `t` tent functions of them, on `bins` cells per axis
     and on a quarter as many. Up to 8 dimensions, `p` holds the cells of pairs of axes. Each is

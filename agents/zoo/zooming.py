@@ -1,4 +1,4 @@
-"""Contextual zooming: each arm covers the cube with balls, finer where it is played more."""
+"""`zooming` covers the cube with balls for each arm, finer where that is played more."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -37,7 +37,7 @@ def distance(s: ZoomingState, ball: int, x: np.ndarray) -> float:
 
 @kernel
 def ball_of(s: ZoomingState, x: np.ndarray, arm: int) -> int:
-    """The arm's smallest ball that holds x; of several, the one whose centre is nearest."""
+    """Return the arm's smallest ball that holds x; of several, that with the nearest centre."""
     found, nearest, ball = arm, math.inf, s.links[arm, CHILD]
     while ball:
         apart, radius = distance(s, ball, x), s.stats[ball, RADIUS]
@@ -89,12 +89,12 @@ def spread(s: ZoomingState, x: np.ndarray, arm: int) -> float:
 
 
 class Zooming(CompiledAgent):
-    """Contextual zooming (after Slivkins 2014), in the maximum norm.
+    """Contextual zooming (after Slivkins 2014) is UCB on balls that shrink where an arm is played.
 
     Take each arm's smallest ball around x, of radius r with N pulls, and play the highest
     mean + L·r^β + width·√(ln n / N). Once the last term is no more than the second, a pull there
     starts a ball of radius r/2 centred on it. The paper also lowers an index by those of other
-    balls; that is left out.
+    balls; that is left out. Distances are in the maximum norm.
 
     Args:
         width: the paper's is 4.

@@ -27,12 +27,13 @@ WEIGHTS = [f"weight_{name}" for name in ("process", *NAMES, *(f"rival_{name}" fo
 
 
 class Auto(CompiledAgent):
-    """The recommended agent has no settings, and uses only the spaces and the horizon.
+    """Auto, the recommended agent, is UCB on a stacked ensemble of regressors, with no settings.
 
     It mixes a Gaussian process, forests, nearest neighbours and a small network by how well each
     predicted pulls that it had not yet seen, and plays the highest estimate plus a bonus. It
     rescales the covariates, winsorises outlying rewards, forces some pulls of every arm, and
-    learns from a shorter window when the means drift.
+    learns from a shorter window when the means drift. Of the env, it uses only the spaces and the
+    horizon.
     """
 
     kernels = Kernels(AutoState, act, update, needs_rebuilding, checked=False, deviation=spread)
