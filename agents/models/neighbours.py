@@ -145,7 +145,10 @@ def _bound(least: np.ndarray, spare: np.ndarray) -> float:
             beyond += where_less(values, spare[other], 1, 0)
         bounds = _lesser(bounds, where_less(NEAR, beyond, np.inf, values))
     store(spare, 0, bounds)
-    return min(spare[:LANES])
+    bound = spare[0]
+    for i in range(1, LANES):
+        bound = min(bound, spare[i])
+    return bound
 
 
 @kernel

@@ -94,7 +94,9 @@ def find_scores(s: AutoState, x: np.ndarray, t: int, explore: bool, scores: np.n
     share = s.process_bonus * explore
     if share:
         find_bonuses(s, means, scores)
-    best = max(max(means), 0.0)
+    best = 0.0
+    for mean in means:
+        best = max(best, mean)
     local = s.local_bonus + s.miss_bonus * max(1 - best, 0.0)
     for arm in range(len(scores)):
         bonus = share * scores[arm] if share else 0.0

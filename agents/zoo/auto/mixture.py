@@ -81,9 +81,11 @@ def score(m: Mixture, arm: int, y: float) -> float:
         error = m.means[model, arm] - y
         for other in range(MODELS):
             m.error_sums[model, other] += error * (m.means[other, arm] - y)
-    blended = m.means[MODELS]
-    residual = y - blended[arm]
+    best, total = -np.inf, 0.0
+    for mean in m.means[MODELS]:
+        best, total = max(best, mean), total + mean
+    residual = y - m.means[MODELS, arm]
     m.error_sums[MODELS, ROUNDS] += 1
     m.error_sums[MODELS, SQUARES] += residual**2
-    m.error_sums[MODELS, CONTRAST] += max(blended) - sum(blended) / len(blended)
+    m.error_sums[MODELS, CONTRAST] += best - total / m.means.shape[1]
     return residual
