@@ -1,4 +1,4 @@
-"""NeuralUCB and NeuralTS, whose uncertainty comes from the network's gradient."""
+"""NeuralUCB and NeuralTS take their uncertainty from the network's gradient."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -10,7 +10,8 @@ from covbandit_gym.stream.draws import scramble, uniform
 
 from ..exploration.gaussian import explored_arm
 from ..kernels import CompiledAgent, Environment, History, Kernels, Turn, kernel, record
-from ..models.network import F, Network, descend, dot, forward, watch_scale
+from ..models.network import F, Network, descend, forward, watch_scale
+from ..models.vectors import dot
 
 
 class NeuralUCBState(NamedTuple):
@@ -93,11 +94,11 @@ def spread(s: NeuralUCBState, x: np.ndarray, arm: int) -> float:
 
 
 class NeuralUCB(CompiledAgent):
-    """NeuralUCB (Zhou et al. 2020), in the diagonal form of its authors' code.
+    """NeuralUCB (Zhou et al. 2020) is UCB on a neural network, with a bonus from its gradient.
 
     One network f(x, arm) takes x in the arm's own block of inputs. With g its gradient at (x, arm),
     and U = ridge + the sum of g² over the pulls, play the highest f + width · √(Σ g²/U).
-    Covariates and rewards are standardised.
+    This is the diagonal form of its authors' code. Covariates and rewards are standardised.
 
     Args:
         steps: of gradient descent after each pull: one on it, and the rest on random past pulls.
@@ -144,7 +145,10 @@ class NeuralUCB(CompiledAgent):
 
 
 class NeuralTS(NeuralUCB):
-    """NeuralTS (Zhang et al. 2021): `NeuralUCB`'s bonus is the deviation of a normal draw."""
+    """NeuralTS (Zhang et al. 2021) is Thompson sampling on a neural network.
+
+    `NeuralUCB`'s bonus is the standard deviation of its normal draws.
+    """
 
     draws = True
 

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler import long_kernel
-from ...exploration.forced import PULLS, forced_arm
-from ...exploration.reward_stats import RewardStats, add_reward, limits_moved
+from ...exploration.forced import PULLS, RewardStats, add_reward, forced_arm, limits_moved
 from ...kernels import History, Turn, best_arm, kernel, record
 from ...models import tabular
 from ...models.ranks import Ranks, transform
 from ...models.spectral_process import prediction
-from ...models.spectral_process.prediction import SpectralPredictor
 from ...models.tabular import TabularModels
 from .mixture import MODELS, PROCESS, Mixture, blend, noise_and_contrast, score
 from .tuning import TUNED
@@ -29,7 +27,7 @@ class AutoState(NamedTuple):
     residuals: np.ndarray  # each winsorised reward minus its prediction
     reward_stats: RewardStats
     ranks: Ranks
-    process: SpectralPredictor  # empty while paused, like `tabular`
+    process: prediction.SpectralPredictor  # empty while paused, like `tabular`
     sampler: UncertaintySampler
     tabular: TabularModels
     mixture: Mixture
