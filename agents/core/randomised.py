@@ -74,7 +74,7 @@ class RandomisedAgent(Agent):
         if allowed is not None:
             return self._act_by_formula(obs, allowed)
         row = self.task.row(obs)
-        arm = drawn(probabilities := self._probabilities_at(row), self.rng)
+        arm = drawn(probabilities := self.probabilities_at(row), self.rng)
         self.note_decision(row, arm, probabilities[arm])
         return int(self.task.action_of(arm))
 
@@ -120,6 +120,6 @@ class RandomisedAgent(Agent):
     def _keep(self, *pull: Any) -> None:
         self.preprocessing.history = self._history.added(*pull)
 
-    def _probabilities_at(self, row: np.ndarray) -> list[float]:
+    def probabilities_at(self, row: np.ndarray) -> list[float]:
         rule = self.current_rule()
         return list(rule.probabilities(self.preprocessing.scaling.scaled(row[None]))[0])

@@ -76,7 +76,7 @@ class SquareCB(RandomisedAgent):
         finally:
             self._block = None
 
-    def _probabilities_at(self, row: np.ndarray) -> list[float]:
+    def probabilities_at(self, row: np.ndarray) -> list[float]:
         rule = self.current_rule()
         if self._block is None:
             means = rule.model.means(self.preprocessing.scaling.scaled(row[None])).tolist()[0]

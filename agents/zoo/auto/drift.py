@@ -23,17 +23,17 @@ def since_change(
         largest_batch: how many rewards may have arrived at once, in any order.
     """
     pulls, means, squares = tallies[:, [PULLS, MEAN, SQUARES]].T
-    between = pulls @ (means - pulls @ means / pulls.sum()) ** 2
-    variance = (squares.sum() + between) / pulls.sum()
-    spans = SPANS[: np.searchsorted(SPANS, len(arms) // 2, "right")]
+    total, within = pulls.sum(), squares.sum()
+    variance = (within + pulls @ (means - pulls @ means / total) ** 2) / total
+    spans = SPANS[: SPANS.searchsorted(len(arms) // 2, "right")]
     if not (variance and len(spans)):
         return 0
-    variances = np.r_[squares / np.maximum(pulls, 1), squares.sum() / pulls.sum()] / variance / 2
+    variances = np.concatenate([squares / np.maximum(pulls, 1), [within / total]]) / variance / 2
     edges = np.minimum((1 + TUNED.look_back) * spans, len(arms))
-    known = np.r_[pulls, np.inf], variances
+    known = np.concatenate([pulls, [np.inf]]), variances
     # A longer window is tested more often, and has more to lose. Learning itself looks like a rise.
     fall = math.sqrt(
-        TUNED.z_threshold**2 + TUNED.z_growth * math.log1p(pulls.sum() / TUNED.z_growth_from)
+        TUNED.z_threshold**2 + TUNED.z_growth * math.log1p(total / TUNED.z_growth_from)
     )
     thresholds = fall, TUNED.rise * fall, TUNED.batch_allowance * largest_batch
     return int(_strongest_shift(arms, residuals, *known, variance**0.5, spans, edges, *thresholds))
