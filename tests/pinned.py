@@ -1,14 +1,14 @@
-"""The runs whose decisions `data/decisions.json` pins. Run it to print those of some agents."""
+"""The runs whose decisions `data/decisions.json` pins. Run it to pin those of some agents."""
 
 import json
 import sys
 
 import numpy as np
-from helpers import Foreign, Halves, accepts, make
+from helpers import DATA, Foreign, Halves, accepts, make
 
 import agents
 
-ROUNDS = 120
+FILE, ROUNDS = DATA / "decisions.json", 120
 ENVS = {
     "default": lambda: make(horizon=2000),
     "field": lambda: make("FieldBandit-v0", dim=3, n_arms=4, noise="gaussian", horizon=2000),
@@ -42,4 +42,5 @@ def decisions_of(name, rounds=ROUNDS):
 
 
 if __name__ == "__main__":
-    print(json.dumps({name: decisions_of(name) for name in sys.argv[1:]}, indent=1))
+    pinned = json.loads(FILE.read_text()) | {name: decisions_of(name) for name in sys.argv[1:]}
+    FILE.write_text(json.dumps(pinned, indent=1) + "\n")

@@ -198,7 +198,7 @@ class Agent(Parameterised, ABC):
         if not len(batch):
             return np.zeros((0, self.n_arms))
         found, _ = self.checked_probabilities(batch, samples, self.task.barred(allowed))
-        return found[0] if single else found
+        return np.minimum(found[0] if single else found, 1.0)  # a sum may round to more
 
     def chances(self, batch: np.ndarray, samples: int) -> np.ndarray:
         """Return the probabilities, (n, arms), as the hook of `probabilities`.

@@ -62,30 +62,18 @@ def decide(
         raise ValueError(arguments.refusal("exploration", "a share from 0 to 1", exploration))
     task, barred = agent.task, agent.task.barred(allowed)
     found, is_sampled = agent.checked_probabilities(task.single(obs), SAMPLES, barred)
-    probabilities = found[0]
     if agent.has_stateless_act and (rng or exploration or allowed is not None):
-        probabilities = with_exploration(probabilities, exploration, barred)
+        probabilities = with_exploration(found[0], exploration, barred)
         arm = drawn(probabilities.tolist(), rng or agent.rng)
         agent.note_decision(obs, arm, probabilities.item(arm))
-        return Decision(task.action_of(arm), probabilities.item(arm))
-    arm = task.arm_of(agent.act(obs, **task.options_for(barred)))
-    if not (is_sampled or probabilities[arm] or agent.has_own_formula or agent.has_stateless_act):
-        raise UnknownProbability(
-            f"{type(agent).__name__} chose another action than a copy of it did, so the "
-            "probability is unknown. Draw random numbers from self.rng, keep what act changes on "
-            "the instance, or define chances(batch, samples)"
-        )
-    if is_sampled or not probabilities[arm]:
-        # The decision is one more sample. So it is a uniform draw from the samples, and their
-        # frequency is its true probability.
-        probabilities = (SAMPLES * probabilities + (np.arange(task.n_arms) == arm)) / (SAMPLES + 1)
-    if exploration:
-        arm = drawn(
-            with_exploration(np.arange(task.n_arms) == arm, exploration, barred).tolist(),
-            rng or agent.rng,
-        )
-        probabilities = with_exploration(probabilities, exploration, barred)
-    return Decision(task.action_of(arm), probabilities.item(arm))
+    else:
+        arm = task.arm_of(agent.act(obs, **task.options_for(barred)))
+        probabilities = _counting(agent, arm, found[0], is_sampled)
+        if exploration:
+            chosen = with_exploration(np.arange(task.n_arms) == arm, exploration, barred)
+            arm = drawn(chosen.tolist(), rng or agent.rng)
+            probabilities = with_exploration(probabilities, exploration, barred)
+    return Decision(task.action_of(arm), min(probabilities.item(arm), 1.0))
 
 
 def repeat(agent: Agent, obs: np.ndarray, decision: Decision) -> None:
@@ -96,3 +84,20 @@ def repeat(agent: Agent, obs: np.ndarray, decision: Decision) -> None:
         with suppress(CannotCopy):
             steer(agent, obs, agent.task.arm_of(decision.action), SAMPLES)
         agent.act(obs.copy())
+
+
+def _counting(agent: Agent, arm: int, probabilities: np.ndarray, is_sampled: bool) -> np.ndarray:
+    """Return the probabilities, with the agent's own decision counted if they are frequencies.
+
+    The decision is then a uniform draw from all the samples, so its frequency among them is its
+    true probability.
+    """
+    if probabilities[arm] and not is_sampled:
+        return probabilities
+    if not (is_sampled or agent.has_own_formula or agent.has_stateless_act):
+        raise UnknownProbability(
+            f"{type(agent).__name__} chose another action than a copy of it did, so the "
+            "probability is unknown. Draw random numbers from self.rng, keep what act changes on "
+            "the instance, or define chances(batch, samples)"
+        )
+    return np.asarray(SAMPLES * probabilities + (np.arange(agent.n_arms) == arm)) / (SAMPLES + 1)

@@ -92,7 +92,7 @@ class History(NamedTuple):
 
 @kernel
 def record(history: History, x: np.ndarray, arm: int, reward: float) -> None:
-    """Add a pull from inside an update kernel, if the history has room for it.
+    """Add a pull from inside an update kernel. `CompiledAgent.refit_at` makes room for it.
 
     Examples:
         >>> from agents.kernels import History, record
@@ -102,12 +102,13 @@ def record(history: History, x: np.ndarray, arm: int, reward: float) -> None:
         (1, [2.0])
     """
     row = history.used[0]
-    if row < len(history.arms):
-        for axis in range(len(x)):
-            history.x[row, axis] = x[axis]
-        history.arms[row], history.rewards[row], history.used[0] = arm, reward, row + 1
-        # The block loop hands over rewards in order. Elsewhere `CompiledAgent` corrects this.
-        history.order[row], history.probabilities[row] = row, np.nan
+    if row == len(history.arms):
+        raise IndexError("the history is full; call refit_at in the constructor and in upkeep")
+    for axis in range(len(x)):
+        history.x[row, axis] = x[axis]
+    history.arms[row], history.rewards[row], history.used[0] = arm, reward, row + 1
+    # The block loop hands over rewards in order. Elsewhere `CompiledAgent` corrects this.
+    history.order[row], history.probabilities[row] = row, np.nan
 
 
 class Pending:

@@ -64,7 +64,8 @@ def act(s: AdaptivePartitionState, x: np.ndarray, turn: Turn) -> int:
 
 @kernel
 def update(s: AdaptivePartitionState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
-    record(s.history, x, arm, reward)
+    if len(s.history.arms):
+        record(s.history, x, arm, reward)
     _learn(s, x, arm, forced.add_reward(s.reward_stats, arm, reward), t)
 
 

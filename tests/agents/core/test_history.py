@@ -5,7 +5,7 @@ import pytest
 from helpers import Halves, each
 
 import agents
-from agents.core.history import NO_DECISION, History, Pending
+from agents.core.history import NO_DECISION, History, Pending, record
 
 X = np.float32([[0.1], [0.7], [0.4], [0.9]])
 
@@ -47,3 +47,9 @@ def test_rewards_out_of_order_keep_the_order_of_their_decisions_over_a_save(name
     for t in (3, 0, 1):
         agent.update(X[t].tolist(), chosen[t], 0.0)
     assert history_of(agent).order.tolist() == [2, 3, 0, 1]
+
+
+def test_a_kernel_cannot_lose_a_pull_to_a_full_history():
+    record(history := History.empty(1).with_room(1), X[0], 0, 1.0)
+    with pytest.raises(IndexError, match="call refit_at"):
+        record(history, X[1], 0, 1.0)

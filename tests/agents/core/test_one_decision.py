@@ -302,3 +302,9 @@ def test_a_subclass_may_use_the_obvious_names_for_its_own_ends(tmp_path):
     Thompson(env_of(), 0).save(tmp_path / "agent")
     agent = Thompson.load(tmp_path / "agent")
     assert (agents.decide(agent, [0.5]), agent._actions) == ((1, 1.0), [1])
+
+
+def test_no_probability_rounds_to_more_than_one():
+    agent = agents.make("binned-ts", make(n_arms=3), 0)
+    assert agents.decide(agent, [0.5], allowed=[2]) == (2, 1.0)
+    assert agent.probabilities([0.5], allowed=[2]).tolist() == [0, 0, 1]

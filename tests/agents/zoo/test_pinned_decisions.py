@@ -2,15 +2,13 @@
 
 import json
 
-import pytest
-from helpers import CLASSES, DATA, each
-from pinned import decisions_of
+from helpers import CLASSES, each
+from pinned import FILE, decisions_of
 
-PINNED = json.loads((DATA / "decisions.json").read_text())
+PINNED = json.loads(FILE.read_text())
 
 
 @each(CLASSES)
 def test_the_decisions_are_the_pinned_ones(name):
-    if name not in PINNED:
-        pytest.fail(f"add the output of `python tests/pinned.py {name}` to data/decisions.json")
+    assert name in PINNED, f"run `python tests/pinned.py {name}`"
     assert decisions_of(name) == PINNED[name]
