@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Protocol
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
 from covbandit_gym.wrappers import LastPull
@@ -99,7 +100,7 @@ class Trained(Agent):
         self._state: Any = None
         self._pull: tuple[Any, float | None] | None = None  # the last arm, and its reward if known
 
-    def act(self, obs: Any) -> int:
+    def act(self, obs: ArrayLike) -> int:
         self.task.row(obs)
         found = self.recipe[0](self._shown(obs), self._state, self.rng)
         if not isinstance(found, tuple) or len(found) != 2:
@@ -109,7 +110,7 @@ class Trained(Agent):
         self._pull = action, None
         return action  # type: ignore[no-any-return]
 
-    def update(self, obs: Any, action: int, reward: float) -> None:
+    def update(self, obs: ArrayLike, action: int, reward: float) -> None:
         self._pull = action, self.task.feedback(action, reward)[1]
 
     def _shown(self, obs: Any) -> Any:

@@ -87,7 +87,7 @@ class Agent(Parameterised, ABC):
         self._bookmark: dict[str, Any] | None = None
 
     @abstractmethod
-    def act(self, obs: Any) -> int:
+    def act(self, obs: ArrayLike) -> int:
         """Return the arm to pull for this observation. Each call is one decision.
 
         Callers may add `allowed=`, a list of arms; a subclass need not take it. `agents.decide`
@@ -101,7 +101,7 @@ class Agent(Parameterised, ABC):
         """
 
     @abstractmethod
-    def update(self, obs: Any, action: int, reward: float) -> None:
+    def update(self, obs: ArrayLike, action: int, reward: float) -> None:
         """Learn from one pull. It may come late, or out of order.
 
         Callers may also pass arrays with a row for each of many pulls; a subclass gets them singly.

@@ -1,6 +1,6 @@
 """One decision: the call that advances an agent and returns its action with the probability.
 
-`Policy`, replay and recording all advance their agents here, so an agent learns alike in each.
+`Policy` and recording decide here, and replay repeats decisions here, so an agent learns alike.
 """
 
 from contextlib import suppress
@@ -76,13 +76,22 @@ def decide(
     return Decision(task.action_of(arm), min(probabilities.item(arm), 1.0))
 
 
-def repeat(agent: Agent, obs: np.ndarray, decision: Decision) -> None:
-    """Advance the agent as if it had made this decision, which comes from a history or a log."""
-    if agent.has_stateless_act:
-        agent.note_decision(obs, agent.task.arm_of(decision.action), decision.probability)
-    else:
-        with suppress(CannotCopy):
-            steer(agent, obs, agent.task.arm_of(decision.action), SAMPLES)
+class Repeater:
+    """A repeater advances an agent as if it had made the decisions of a history or a log."""
+
+    def __init__(self) -> None:
+        self._count, self._act_has_state = 0, False
+
+    def repeat(self, agent: Agent, obs: np.ndarray, decision: Decision) -> None:
+        """Advance the agent by this decision."""
+        arm, self._count = agent.task.arm_of(decision.action), self._count + 1
+        if agent.has_stateless_act:
+            return agent.note_decision(obs, arm, decision.probability)
+        # An `act` that keeps state must draw the same arm again. Steering it there needs copies,
+        # so one that has shown no state is only looked at again when the count has doubled.
+        if self._act_has_state or self._count.bit_count() == 1:
+            with suppress(CannotCopy):
+                self._act_has_state |= steer(agent, obs, arm, SAMPLES)
         agent.act(obs.copy())
 
 

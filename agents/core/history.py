@@ -1,9 +1,9 @@
 """An agent's pulls: the history of those with a reward, and the decisions that still await one."""
 
+import json
 import math
 import zlib
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,12 +123,14 @@ class Pending:
     """
 
     def __init__(
-        self,
-        made: int = 0,
-        waiting: dict[int, list[tuple[int, float, Any]]] | None = None,
-        longest_wait: int = LONGEST_WAIT,
+        self, made: int = 0, waiting: str = "[]", longest_wait: int = LONGEST_WAIT
     ) -> None:
-        self.made, self.waiting, self.longest_wait = made, waiting or {}, longest_wait
+        self.made, self.longest_wait = made, longest_wait
+        self.waiting: dict[int, list[tuple[int, float, Any]]] = dict(json.loads(waiting))
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return the constructor's arguments. The decisions are one text, for speed."""
+        return vars(self) | {"waiting": json.dumps(list(self.waiting.items()))}
 
     def add(self, x: Any, arm: int, probability: float = math.nan, note: Any = None) -> None:
         """Register a decision. `x` is the covariate, as bytes or a contiguous array."""
@@ -140,15 +142,16 @@ class Pending:
             recent = {k: [d for d in ds if d[0] >= oldest] for k, ds in self.waiting.items()}
             self.waiting = {key: decisions for key, decisions in recent.items() if decisions}
 
-    def in_order(self) -> list[tuple[int, float, Any]]:
-        """Return the decisions from the earliest to the latest."""
-        return sorted(chain.from_iterable(self.waiting.values()), key=lambda decision: decision[0])
-
-    def take(self, x: Any, arm: int) -> tuple[int, float]:
-        """Remove the decision that this pull answers, and return its order and probability."""
+    def take(self, x: Any, arm: int) -> tuple[int, float, Any]:
+        """Remove and return the decision that this pull answers. Its order may be NO_DECISION."""
         decisions = self.waiting.pop(key := zlib.crc32(x) * MAX_ARMS + arm, None)
         if not decisions:
-            return NO_DECISION, math.nan
+            return NO_DECISION, math.nan, None
         if len(decisions) > 1:
             self.waiting[key] = decisions
-        return decisions.pop(0)[:2]
+        return decisions.pop(0)
+
+    def put_back(self, x: Any, arm: int, decision: tuple[int, float, Any]) -> None:
+        """Undo `take`, for a pull that was refused."""
+        if decision[0] != NO_DECISION:
+            self.waiting.setdefault(zlib.crc32(x) * MAX_ARMS + arm, []).insert(0, decision)

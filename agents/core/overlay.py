@@ -15,9 +15,11 @@ class Overlay:
         own: the items that were read or written, by their keys.
     """
 
-    def __init__(self, whole: Any, memo: dict[int, Any], give_up: Callable[[], NoReturn]) -> None:
+    def __init__(
+        self, whole: Any, copied: Callable[[Any], Any], give_up: Callable[[], NoReturn]
+    ) -> None:
         self.whole, self.own, self.added = whole, dict[Any, Any](), 0
-        self.memo, self.give_up, self.is_dict = memo, give_up, isinstance(whole, dict)
+        self.copied, self.give_up, self.is_dict = copied, give_up, isinstance(whole, dict)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -36,7 +38,7 @@ class Overlay:
         if self.is_dict and key not in self:
             self[key] = copy.copy(self.whole)[key]  # a defaultdict's default, or the KeyError
         elif key not in self.own:
-            self.own[key] = copy.deepcopy(self.whole[key], self.memo)
+            self.own[key] = self.copied(self.whole[key])
         return self.own[key]
 
     def __setitem__(self, key: Any, item: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .arrays import writeable
 from .history import NO_DECISION, History, Pending
 from .scaling import Scaling, Unscaled
 from .task import Task
@@ -79,8 +80,8 @@ class Preprocessing:
             "is_fixed": self.scaling.is_fixed,
             "history": self.history and self.history.snapshot(),
             "log": self.log.snapshot(),
-            "pending": dict(vars(self.pending)),
-            "next_look": self._next_review,
+            "pending": self.pending.snapshot(),
+            "next_review": self._next_review,
             "last_change": self._last_change,
         }
 
@@ -90,7 +91,11 @@ class Preprocessing:
         self.scaling.frame, self.scaling.is_fixed = saved["frame"], saved["is_fixed"]
         self.history = saved["history"] and History(**saved["history"])
         self.log, self.pending = History(**saved["log"]), Pending(**saved["pending"])
-        self._next_review, self._last_change = saved["next_look"], saved["last_change"]
+        self._next_review, self._last_change = saved["next_review"], saved["last_change"]
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        # Arrays that were mapped from a file, as joblib's are, may be read-only.
+        vars(self).update({name: writeable(value) for name, value in attributes.items()})
 
     def _new_origin(self, history: History) -> np.ndarray | None:
         if history.size not in (4, 16, 64):

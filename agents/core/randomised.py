@@ -2,33 +2,23 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from covbandit_gym.arguments import MAX_HORIZON
 
 from .agent import Agent
-from .history import NO_DECISION, History, Pending
+from .history import NO_DECISION, Pending
 from .preprocessing import Preprocessing
 from .probabilities import drawn
 from .scaling import Scaling
 from .task import Allowed, Environment
 
 
-class Rule(Protocol):
-    """A rule gives the arms' probabilities at points of the unit cube, from a model it fits."""
-
-    def catch_up(self, history: History) -> None:
-        """Learn the pulls that were added since the last call."""
-
-    def probabilities(self, x: np.ndarray) -> list[list[float]]: ...
-
-    def best_arms(self, x: np.ndarray) -> np.ndarray: ...
-
-
 class RandomisedAgent(Agent):
-    """A randomised agent draws each arm from the probabilities that its `Rule` states.
+    """A randomised agent draws each arm from the probabilities that its rule states.
 
     The rule follows from the history alone, and is brought up to date only for a decision. So a
     copy or a file holds the history, and nothing of the other library.
@@ -45,8 +35,12 @@ class RandomisedAgent(Agent):
         self._scaled_at = 0
 
     @abstractmethod
-    def new_rule(self) -> Rule:
-        """Return a rule that has learnt nothing."""
+    def new_rule(self) -> Any:
+        """Return a rule that has learnt nothing.
+
+        It has `catch_up(history)`, which learns the pulls added since the last call, and
+        `probabilities(x)` and `best_arms(x)` for points of the unit cube.
+        """
 
     @property
     def is_unfitted(self) -> bool:
@@ -70,7 +64,7 @@ class RandomisedAgent(Agent):
         self._rule.catch_up(history)
         return self._rule
 
-    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
+    def act(self, obs: ArrayLike, allowed: Allowed | None = None) -> int:
         if allowed is not None:
             return self._act_by_formula(obs, allowed)
         row = self.task.row(obs)
@@ -81,9 +75,9 @@ class RandomisedAgent(Agent):
     def note_decision(self, obs: Any, arm: int, probability: float) -> None:
         self.preprocessing.pending.add(np.array(obs, float).tobytes(), arm, float(probability))
 
-    def update(self, obs: Any, action: int, reward: float) -> None:
+    def update(self, obs: ArrayLike, action: int, reward: float) -> None:
         row, (arm, reward) = self.task.row(obs), self.task.feedback(action, reward)
-        order, probability = self.preprocessing.pending.take(row.astype(float), arm)
+        order, probability, _ = self.preprocessing.pending.take(row.astype(float), arm)
         if math.isnan(probability):
             self.preprocessing.defer(row, arm, reward)
         else:

@@ -38,7 +38,7 @@ AGENTS = {
     "dqn": "agents.adapters.sb3.agent:DQN",
 }
 POLICY = "agents.policies.policy:Policy"
-_NAMES = {place: name for name, place in AGENTS.items()}
+_NAMES = {path: name for name, path in AGENTS.items()}
 
 
 def names() -> list[str]:

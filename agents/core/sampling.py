@@ -5,8 +5,11 @@ import io
 import pickle
 import random
 import sys
+import threading
 from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 from types import FunctionType
 from typing import Any, NoReturn
 
@@ -14,8 +17,8 @@ import gymnasium as gym
 import numpy as np
 
 from .overlay import Overlay
-from .randomness import global_states, sparing_global_generators
 
+GENERATORS_LOCK = threading.RLock()  # held by whoever borrows the global generators
 LONG = 32  # items, from which a container gets an overlay instead of a copy
 
 
@@ -28,31 +31,42 @@ class Copies:
 
     Only the random generators go on from one copy to the next. A copy costs as much as the part of
     the agent that `act` reads, so a history that only `update` goes through is free.
+
+    Attributes:
+        act_has_state: whether an `act` so far has changed its copy, the generators apart.
     """
 
     def __init__(self, agent: Any, use_overlays: bool = True) -> None:
-        self._agent, self._has_given_up = agent, not use_overlays
+        self._agent, self.act_has_state = agent, False
         envs = [agent.env, agent.env.unwrapped] if agent.env else []
         self._shared = {id(part): part for part in (agent.task, *envs)}
         # A space makes its generator at first use, so spaces are shared and their draws undone.
         self._spaces = [env.action_space for env in envs]
         self._long: dict[int, Any] = {}
         self._pickled(vars(agent), self._inspect)
+        self._long = self._long if use_overlays else {}
         self._shared |= {id(space): space for space in self._spaces}
         self._generators: dict[int, Any] = {}  # from the id of the agent's own to the copies'
 
     def copy(self) -> tuple[Any, list[Overlay]]:
         """Return a new copy of the agent, and the overlays that it holds."""
         agent, memo = self._agent, self._shared | self._generators
-        long = {} if self._has_given_up else self._long
-        overlays = {key: Overlay(whole, memo, self._give_up) for key, whole in long.items()}
+
+        def copied(item: Any) -> Any:
+            known, twin = len(memo), copy.deepcopy(item, memo)
+            if any(map(_is_generator, islice(memo.values(), known, None))):
+                self._give_up()  # only a whole copy finds all the generators before `act` draws
+            return twin
+
+        overlays = {key: Overlay(whole, copied, self._give_up) for key, whole in self._long.items()}
         memo |= overlays
         try:
             twin = copy.deepcopy(agent, memo)
         except Exception as error:
             raise CannotCopy(
                 f"predict and probabilities act on a copy, and a {type(agent).__name__} cannot be "
-                f"copied ({error}); define choose(batch, deterministic) and chances(batch, samples)"
+                f"copied ({error}); define choose(batch, deterministic) and "
+                "chances(batch, samples), and leave allowed= to the base class"
             ) from error
         if not self._generators:
             own = set(map(id, agent.generators()))
@@ -62,22 +76,27 @@ class Copies:
 
     def undoing_draws(self, work: Callable[[], Any]) -> Any:
         """Do the work, and undo what it draws from spaces and from the global generators."""
-        states = self._space_states()
-        try:
-            return sparing_global_generators(work)
-        finally:
-            for space, state in zip(self._spaces, states, strict=True):
-                space.np_random.bit_generator.state = state
+        with GENERATORS_LOCK:
+            spaces, python, numpy, torch = self._outside_states()
+            try:
+                return work()
+            finally:
+                for space, state in zip(self._spaces, spaces, strict=True):
+                    space.np_random.bit_generator.state = state
+                random.setstate(python)
+                np.random.set_state(numpy)
+                if torch is not None:
+                    sys.modules["torch"].set_rng_state(sys.modules["torch"].from_numpy(torch))
 
     def arms(self, obs: Any, samples: int, **options: Any) -> list[int]:
         """Return the arm of the next `act`, and then `samples` more if that drew at random."""
-        if self._has_given_up or not self._long:
-            return self._sampled(obs, samples, options)
-        try:
-            arms = self._sampled(obs, samples, options)
-        except Exception:  # if the overlays are not to blame, real copies raise it again
-            self._has_given_up = True
-        return self._sampled(obs, samples, options) if self._has_given_up else arms
+        if self._long:
+            with suppress(Exception):  # if the overlays are not to blame, real copies raise again
+                arms = self._sampled(obs, samples, options)
+                if self._long:
+                    return arms
+            self._long, self._generators = {}, {}
+        return self._sampled(obs, samples, options)
 
     def use_up_draws(self, obs: Any) -> None:
         """Move the agent's own generators on as one `act` would, and change nothing else."""
@@ -91,9 +110,11 @@ class Copies:
         twin, overlays = self.copy()
         draws, contents = self._draws(), self._contents(twin)
         arms = [arm_of(twin)]
+        is_stateless = self._is_unchanged(twin, overlays, contents)
+        self.act_has_state |= not is_stateless
         if not samples or self._draws() == draws:
             return arms
-        if self._is_unchanged(twin, overlays, contents):
+        if is_stateless:
             more = [arm_of(twin) for _ in range(samples)]
             if self._is_unchanged(twin, overlays, contents):
                 return arms + more
@@ -111,10 +132,18 @@ class Copies:
         """Return bytes that change when any generator is drawn from."""
         generators = self._generators.values()
         own = [g.get_state().numpy() if hasattr(g, "initial_seed") else g for g in generators]
-        return pickle.dumps((own, self._space_states(), global_states()))
+        return pickle.dumps((own, self._outside_states()))
 
-    def _space_states(self) -> list[Any]:
-        return [space.np_random.bit_generator.state for space in self._spaces]
+    def _outside_states(self) -> tuple[list[Any], Any, Any, Any]:
+        """Return the states of the spaces, and of the generators of Python, NumPy and torch."""
+        spaces = [space.np_random.bit_generator.state for space in self._spaces]
+        torch = sys.modules.get("torch")
+        return (
+            spaces,
+            random.getstate(),
+            np.random.get_state(False),
+            torch and torch.get_rng_state().numpy(),
+        )
 
     def _contents(self, value: Any) -> bytes | None:
         """Return bytes that change when the value does, its generators and overlays apart."""
@@ -144,7 +173,7 @@ class Copies:
         return written.getvalue()
 
     def _give_up(self) -> NoReturn:
-        self._has_given_up = True  # as well as raising, since NumPy swallows some errors
+        self._long = {}  # as well as raising, since NumPy swallows some errors
         raise NotImplementedError
 
 
@@ -159,14 +188,18 @@ def frequencies(
     return counts / counts.sum(axis=1, keepdims=True), max(map(len, found)) > 1
 
 
-def steer(agent: Any, obs: np.ndarray, arm: int, tries: int) -> None:
-    """Use up the agent's random draws until its next `act` picks this arm, if it ever does."""
+def steer(agent: Any, obs: np.ndarray, arm: int, tries: int) -> bool:
+    """Use up the agent's random draws until its next `act` picks this arm, if it ever does.
+
+    Return whether `act` changes the agent. If it does not, what it picks cannot matter.
+    """
     for _ in range(tries):
         copies = Copies(agent)
         arms = copies.undoing_draws(lambda: copies.arms(obs, 1))  # noqa: B023
-        if arms[0] == arm or len(arms) == 1:
-            return
+        if arms[0] == arm or len(arms) == 1 or not copies.act_has_state:
+            break
         copies.use_up_draws(obs)
+    return copies.act_has_state
 
 
 def _is_namespace(part: Any) -> bool:

@@ -122,7 +122,7 @@ def evaluate(  # type: ignore[misc]  # the overloads leave the options to this s
     check_size(rows, read.features.shape[1] + len(logged_arms))
     indices = cache(lambda *arms: read.arm_indices(arms))
     pulled = indices(*logged_arms)
-    _refuse_giveaways(read.features, pulled, read.probabilities)
+    _refuse_leakage(read.features, pulled, read.probabilities)
     if adaptive is None:
         is_sorted = any(_is_sorted(column) for column in (pulled, read.rewards))
         adaptive = has_trend(read.probabilities) and not is_sorted
@@ -169,7 +169,7 @@ def _is_sorted(column: np.ndarray) -> bool:
     return bool(np.ptp(column) and abs(np.diff(column)).sum() <= np.ptp(column) * (1 + 1e-9))
 
 
-def _refuse_giveaways(features: pd.DataFrame, arms: np.ndarray, probabilities: np.ndarray) -> None:
+def _refuse_leakage(features: pd.DataFrame, arms: np.ndarray, probabilities: np.ndarray) -> None:
     """Refuse a column that settles the arm although that was drawn at random, as its alias does."""
     log_likelihood = np.log(probabilities).sum()  # that all these draws fell as the column says
     few = len(arms) / 20

@@ -1,4 +1,4 @@
-"""What `evaluate` found."""
+"""The results of `evaluate` for several targets, as a table, a figure and a report."""
 
 import os
 from dataclasses import fields

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..policies.learner import Learner, chunks, fingerprints
 
-LEAST_STRETCH = 50  # rows; a shorter one may match by chance
+SHORTEST_SEGMENT = 50  # rows; a shorter one may match by chance
 GRAIN = 0.002  # of a column's deviation: an export may have rounded the numbers by less
 FEW_TWINS, MANY_TWINS, SURE = 0.002, 0.25, 4
 
@@ -19,7 +19,7 @@ def were_learnt(
     history = learner.history.select()
     ours = np.column_stack([history.x, history.rewards, history.arms])
     theirs = np.column_stack([values, rewards, arms])
-    were = _stretches(_keys(ours), _keys(theirs), learner.logs)
+    were = _segments(_keys(ours), _keys(theirs), learner.logs)
     known = np.ma.masked_invalid(ours)
     centre, grain = known.mean(axis=0).filled(0), GRAIN * known.std(axis=0).filled(0)
     for offset in (None, 0.0, 0.5):
@@ -45,17 +45,17 @@ def _matches(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     counts = np.unique(ours, return_counts=True)[1]
     twins = counts[counts > 1].sum() / len(ours)
     error = np.sqrt((twins * (1 - twins) + 1 / len(ours)) * (2 / len(ours) + 1 / len(theirs)))
-    if found.mean() <= twins + SURE * error and (twins > FEW_TWINS or len(ours) < LEAST_STRETCH):
+    if found.mean() <= twins + SURE * error and (twins > FEW_TWINS or len(ours) < SHORTEST_SEGMENT):
         return np.zeros(len(theirs), bool)
     return found if twins < MANY_TWINS else np.ones(len(theirs), bool)
 
 
-def _stretches(ours: np.ndarray, theirs: np.ndarray, logs: list[tuple[int, int]]) -> np.ndarray:
+def _segments(ours: np.ndarray, theirs: np.ndarray, logs: list[tuple[int, int]]) -> np.ndarray:
     """Flag where the log holds, in any order, all that was fitted at once or learnt in between."""
     were, sums = np.zeros(len(theirs), bool), np.r_[np.uint64(0), np.cumsum(theirs)]
     edges = sorted({0, len(ours), *(edge for span in logs for edge in span)})
     for start, end in {(0, len(ours)), *pairwise(edges)}:
-        if min(LEAST_STRETCH, len(theirs)) <= (size := end - start) <= len(theirs):
+        if min(SHORTEST_SEGMENT, len(theirs)) <= (size := end - start) <= len(theirs):
             for first in np.flatnonzero(sums[size:] - sums[:-size] == ours[start:end].sum())[:1]:
                 were[first : first + size] = True
     return were

@@ -13,7 +13,7 @@ from ..models.trees.forest import Forest, forest_means, grown_by_arm
 from ..policies.learner import chunks
 
 TREND_ROWS = 2**17  # at most, evenly spaced
-FIRST_ROWS, GROWTH = 20, 1.3  # of the stretches that a learner's log is cut into
+FIRST_ROWS, GROWTH = 20, 1.3  # of the segments that a learner's log is cut into
 
 
 class Effort(NamedTuple):

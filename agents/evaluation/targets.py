@@ -14,7 +14,7 @@ from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
 
 from ..core.agent import Agent
-from ..core.decision import SAMPLES, Decision, repeat
+from ..core.decision import SAMPLES, Decision, Repeater
 from ..policies.embedding import unit_task
 from ..policies.logs import Log
 from ..policies.policy import EncodedPolicy, Policy
@@ -131,12 +131,12 @@ def _of_policy(
         twin, is_new = EncodedPolicy(policy.untaught(arms)), np.ones_like(is_new)
     values = twin.columns.of_table(log.features, True)
 
-    def teach(row: int, decision: Decision, reward: float) -> None:
+    def feed(row: int, decision: Decision, reward: float) -> None:
         if is_new[row] and learn is not False:
-            twin.teach(values[row], decision, reward)
+            twin.feed(values[row], decision, reward)
 
     found = _replayed(
-        arms, log, order, seed, lambda rows: padded(twin.probabilities(values[rows])), teach
+        arms, log, order, seed, lambda rows: padded(twin.probabilities(values[rows])), feed
     )
     return found._replace(rows=is_new)
 
@@ -146,21 +146,22 @@ def _acceptance(log: Log) -> float:
 
 
 def _steps_of(agent: Agent, batch: np.ndarray) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """Return the two functions through which `_replayed` asks and teaches an agent."""
+    """Return the two functions through which `_replayed` asks and feeds an agent."""
 
-    def teach(row: int, decision: Decision, reward: float) -> None:
+    def feed(row: int, decision: Decision, reward: float) -> None:
         action = agent.task.action_of(decision.action)
-        repeat(agent, batch[row], Decision(action, decision.probability))
+        repeater.repeat(agent, batch[row], Decision(action, decision.probability))
         agent.update(batch[row].copy(), action, reward)
 
     agent.task.rows(batch)
+    repeater = Repeater()
     return lambda rows: agent.checked_probabilities(batch.take(rows, axis=0), SAMPLES, None)[
         0
-    ], teach
+    ], feed
 
 
 def _replayed(
-    arms: list[Any], log: Log, order: Order, seed: int, probabilities_at: Any, teach: Any
+    arms: list[Any], log: Log, order: Order, seed: int, probabilities_at: Any, feed: Any
 ) -> TargetDecisions:
     """Replay a log: rejection sampling hands the learner pulls that fall as its own would.
 
@@ -180,6 +181,6 @@ def _replayed(
         probabilities[rows[start:end]] = probabilities_at(rows[start:end])
         row = int(rows[end - 1])
         if probabilities[row, arm := int(pulled[row])] > thresholds[row]:
-            teach(row, Decision(arm, probabilities.item(row, arm)), float(log.rewards[row]))
+            feed(row, Decision(arm, probabilities.item(row, arm)), float(log.rewards[row]))
             replayed += 1
     return TargetDecisions(arms, probabilities, replayed=replayed)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy import ndarray
+from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
 from covbandit_gym.stream import Block
@@ -163,7 +164,7 @@ class CompiledAgent(Agent):
         """Return whether to restart and learn the history again, although the scale stays."""
         return False
 
-    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
+    def act(self, obs: ArrayLike, allowed: Allowed | None = None) -> int:
         if allowed is not None:
             return self._act_by_formula(obs, allowed)
         entry, fields, core, strides, first, pending = self._for_act or self._bind_act()
@@ -177,7 +178,7 @@ class CompiledAgent(Agent):
             pending.add(obs if ready else self._pending_key(obs), arm)
         return arm + first
 
-    def update(self, obs: Any, action: int, reward: float) -> None:
+    def update(self, obs: ArrayLike, action: int, reward: float) -> None:
         entry, fields, core, strides, first, pending = self._for_update or self._bind_update()
         ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
         is_plain = type(action) is int and type(reward) is float
@@ -195,9 +196,8 @@ class CompiledAgent(Agent):
             self._for_act = None
             return self.catch_up() if self.preprocessing.defer(obs, arm, reward) else None
         if pending:
-            self._keep_pull(
-                obs, arm, reward, *pending.take(obs if ready else self._pending_key(obs), arm)
-            )
+            order, probability, _ = pending.take(obs if ready else self._pending_key(obs), arm)
+            self._keep_pull(obs, arm, reward, order, probability)
         if status:
             self._settle()
 
@@ -314,8 +314,6 @@ class CompiledAgent(Agent):
         vars(self).update(attributes)
         # Arrays that were mapped from a file, as joblib's are, may be read-only.
         self._core, self.state = writeable(self._core), writeable(self._fields)
-        kept = self.preprocessing
-        kept.history, kept.log = writeable(kept.history), writeable(kept.log)
 
     def _formula_probabilities(
         self, batch: np.ndarray, samples: int, barred: np.ndarray | None

@@ -117,15 +117,16 @@ class Columns:
     def of_row(self, row: Mapping[Any, Any], learns: bool) -> list[float]:
         if learns and not self.each:
             self._name([str(name) for name in row])
-        cells = self.cells_of(row)
+        try:
+            cells = [row[column.name] for column in self.each]
+        except KeyError:
+            cells = [row[key] for key in self.check_keys(list(row))]
         return [column.value(cell, learns) for column, cell in zip(self.each, cells, strict=True)]
 
-    def cells_of(self, row: Mapping[Any, Any]) -> list[Any]:
-        """Return the row's cell for each column, as it was given."""
-        try:
-            return [row[column.name] for column in self.each]
-        except KeyError:
-            return [row[key] for key in self.check_keys(list(row))]
+    def have_learnt(self, values: list[float]) -> bool:
+        """Return whether a row will be read as these values again, whatever is learnt meanwhile."""
+        pairs = zip(self.each, values, strict=True)
+        return bool(values) and all(c.numbers or (c.codes and v != UNSEEN) for c, v in pairs)
 
     def table_of(self, rows: Table | Rows) -> pd.DataFrame:
         """Read the rows to decide on, from a DataFrame, a list of dicts or a path."""

@@ -2,6 +2,9 @@
 
 import copy
 import math
+from collections import deque
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ import numpy as np
 from covbandit_gym.tables.hashing import row_keys
 
 from ..core import registry
-from ..core.decision import Decision, repeat
+from ..core.decision import Decision, Repeater
 from ..core.history import NO_DECISION, History, Pending
 from ..running.specs import AgentSpec
 from .columns import Columns
@@ -17,6 +20,7 @@ from .embedding import Embedding, unit_task
 from .logs import check_size
 
 CHUNK = 2**14  # rows whose copies are held at once
+UNREAD = b""  # the key of a decision on a row whose columns or categories were not learnt yet
 GROWTH = 1.5  # of the history, between reviews of whether the embedding still fits it
 
 
@@ -27,6 +31,7 @@ class Learner:
         agent: None while it is behind the history.
         history: its covariates are the columns' values. The rows of a fitted log are shuffled
             already, and have a probability so that the agent takes them in that order.
+        arrivals: for each pull of the history, how many decisions had been made when it arrived.
         pending: each decision's note holds its arm and its row's values.
         logs: where each log that was fitted starts and ends in the history.
         pulled: the arms that have a pull.
@@ -36,10 +41,11 @@ class Learner:
     def __init__(self, spec: AgentSpec, seed: int, horizon: int | None) -> None:
         self.spec, self.seed, self.horizon = spec, seed, horizon
         self.history, self.pending = History.empty(0), Pending()
+        self.arrivals: list[int] = []
         self.logs, self.pulled = list[tuple[int, int]](), frozenset[int]()
         self.agent: Any = None
-        self.embedding = Embedding.of(np.zeros((0, 0)), [])
-        self.next_look, self.misses = 0, 1.0
+        self.embedding = Embedding.of(self.values, [])
+        self.next_review, self.misses = 0, 1.0
 
     @property
     def values(self) -> np.ndarray:
@@ -53,56 +59,52 @@ class Learner:
             agent = self.spec.build(
                 unit_task(len(embedding.sources), n_arms, self.horizon), self.seed
             )
-            _teach(agent, embedding, self.history)
-            for _, probability, (arm, values) in self.pending.in_order():
-                known = np.array(values or [math.nan] * self.values.shape[1])
-                repeat(agent, embedding.points(known), Decision(arm, probability))
+            self._feed(agent, embedding, 0, self._decisions())
             self.agent = None  # so that an interrupt cannot leave it with another's embedding
             self.embedding, self.agent = embedding, agent
         return self.embedding
 
     def learn(
-        self,
-        columns: Columns,
-        n_arms: int,
-        key: bytes,
-        values: list[float],
-        arm: int,
-        reward: float,
+        self, columns: Columns, n_arms: int, values: list[float], arm: int, reward: float
     ) -> None:
-        """Learn one pull. `key` is that of the row, as its decision was given to `pending`."""
+        """Learn one pull."""
         agent, self.agent = self.agent, None  # so that an interrupt cannot leave it a pull behind
         if not (size := self.history.size):
             self.history, agent = History.empty(len(values)), None
-        if (decision := self.pending.take(key, arm))[0] == NO_DECISION:
-            decision = self.pending.take(b"", arm)  # one from before any column was known
+        key, decision = self._answered(row := np.array(values), arm)
+        self.arrivals[size:] = [self.pending.made]
         pulled, self.pulled = self.pulled, self.pulled | {arm}
-        self.history = self.history.added(values, arm, reward, *decision)
+        self.history = self.history.added(row, arm, reward, *decision[:2])
         try:
-            if agent is not None and (size + 1 < self.next_look or self._review(columns)):
-                agent.update(self.embedding.points(np.array(values)), arm, reward)
+            if agent is not None and (size + 1 < self.next_review or self._review(columns)):
+                agent.update(self.embedding.points(row), arm, reward)
                 self.agent = agent
             self.prepare(columns, n_arms)
         except Exception:  # a pull that the agent refuses must not stay, to be refused again
             self.history.used[0], self.pulled, self.agent = size, pulled, agent
+            self.pending.put_back(key, arm, decision)
             raise
 
     def with_log(self, columns: Columns, n_arms: int, log: History) -> "Learner":
         """Return a new learner, so that an error or an interrupt leaves this one as it is."""
-        size = self.history.size
+        size, new = self.history.size, copy.copy(self)
         check_size(size + log.size, columns.width + n_arms)
         order = np.argsort(fingerprints(log.x, log.arms, log.rewards), kind="stable")
         log = log.select(np.random.default_rng([self.seed, size]).permutation(order))
-        log.probabilities[:] = 1 / n_arms
-        new, agent = copy.copy(self), self.agent if size else None
+        log.probabilities[:], new.pending = 1 / n_arms, copy.copy(self.pending)
+        new.pending.waiting = {key: alike.copy() for key, alike in self.pending.waiting.items()}
+        for row in range(log.size if new.pending.waiting else 0):
+            number, probability, _ = new._answered(log.x[row], log.arms.item(row))[1]
+            if number != NO_DECISION:
+                log.order[row], log.probabilities[row] = number, probability
         new.history = self.history.followed_by(log) if size else log
+        new.arrivals = self.arrivals[:size] + [self.pending.made] * log.size
         new.logs = [*self.logs, (size, new.history.size)]
         new.pulled = self.pulled | set(np.unique(log.arms).tolist())
-        if new.history.size >= self.next_look and not new._review(columns):
-            agent = None
-        self.agent, new.agent = None, agent
-        if agent is not None:
-            _teach(agent, self.embedding, log)
+        fits = new.history.size < self.next_review or new._review(columns)
+        self.agent, new.agent = None, self.agent if size and fits else None
+        if new.agent is not None:
+            new._feed(new.agent, self.embedding, size, deque())
         new.prepare(columns, n_arms)
         return new
 
@@ -110,7 +112,8 @@ class Learner:
         name = registry.name_of(self.spec.factory)
         return {key: value for key, value in vars(self).items() if key != "agent"} | {
             "history": self.history.snapshot(),
-            "pending": dict(vars(self.pending)),
+            "arrivals": np.array(self.arrivals, int),
+            "pending": self.pending.snapshot(),
             "embedding": tuple(self.embedding),
             "spec": (self.spec.label, name, self.spec.parameters if name else {}),
         }
@@ -130,12 +133,49 @@ class Learner:
             saved, embedding=Embedding(*saved["embedding"]), agent=load_agent(spec.factory)
         )
         learner.history, learner.pending = History(**saved["history"]), Pending(**saved["pending"])
+        learner.arrivals = saved["arrivals"].tolist()
         return learner
+
+    def _answered(self, values: np.ndarray, arm: int) -> tuple[bytes, tuple[int, float, Any]]:
+        """Take the pending decision that a pull answers, and return it after its key."""
+        decision = self.pending.take(key := values.tobytes(), arm)
+        return (
+            (key, decision)
+            if decision[0] != NO_DECISION
+            else (UNREAD, self.pending.take(UNREAD, arm))
+        )
+
+    def _decisions(self) -> deque[tuple[int, float, Any]]:
+        """Return every decision that is known, answered or not, in the order made."""
+        answered = self.history.select(self.history.order[: self.history.size] != NO_DECISION)
+        known = [(order, p, (arm, x)) for x, arm, _, order, p in answered.pulls()]
+        return deque(sorted(chain(known, *self.pending.waiting.values()), key=itemgetter(0)))
+
+    def _feed(self, agent: Any, embedding: Embedding, start: int, decisions: deque[Any]) -> None:
+        """Take the agent through these decisions and the rewards from `start`, as they happened."""
+        history, repeater = self.history.select(slice(start, None)), Repeater()
+
+        def decide_until(made: float) -> None:
+            while decisions and decisions[0][0] < made:
+                _, probability, (arm, values) = decisions.popleft()
+                row = values if len(values) else np.full(history.x.shape[1], np.nan)
+                repeater.repeat(
+                    agent, embedding.points(np.asarray(row)), Decision(arm, probability)
+                )
+
+        arrivals = iter(self.arrivals[start:])
+        for part in map(history.select, chunks(history.size)):
+            for point, arm, reward, order, p in part._replace(x=embedding.points(part.x)).pulls():
+                decide_until(next(arrivals))
+                if order == NO_DECISION and not math.isnan(p):
+                    agent.note_decision(point, arm, p)
+                agent.update(point, arm, reward)
+        decide_until(math.inf)
 
     def _review(self, columns: Columns) -> bool:
         """Count the misses again, and return whether the embedding still fits the history."""
         size = self.history.size
-        rewards, self.next_look = self.history.rewards[:size], math.ceil(GROWTH * size)
+        rewards, self.next_review = self.history.rewards[:size], math.ceil(GROWTH * size)
         is_miss = rewards[size // 2 :] < rewards.max()
         self.misses = float(is_miss.mean()) if np.ptp(rewards) else 1.0
         return not self.embedding.differs(self._embedding_for(columns))
@@ -159,16 +199,3 @@ def fingerprints(values: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> n
         with np.errstate(over="ignore"):
             keys[part] = row_keys((rows.astype(np.float32, order="C") + 0).view(np.uint32))
     return keys
-
-
-def _teach(agent: Any, embedding: Embedding, history: History) -> None:
-    """Take the agent through a history: each decision that was made, and each reward."""
-    for part in map(history.select, chunks(history.size)):
-        for point, arm, reward, order, probability in part._replace(
-            x=embedding.points(part.x)
-        ).pulls():
-            if order != NO_DECISION:
-                repeat(agent, point, Decision(arm, probability))
-            elif not math.isnan(probability):
-                agent.note_decision(point, arm, probability)
-            agent.update(point, arm, reward)

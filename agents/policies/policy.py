@@ -15,7 +15,7 @@ from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
 from covbandit_gym.tables.read import Names, Rows, Table, listed
 
-from ..core.decision import SAMPLES, Decision, decide, repeat
+from ..core.decision import SAMPLES, Decision, Repeater, decide
 from ..core.history import History
 from ..core.importance import importances
 from ..core.probabilities import NoModel, with_exploration
@@ -23,7 +23,7 @@ from ..running.specs import AgentLike, AgentSpec
 from ..saving import archive
 from .arms import Arms
 from .columns import Columns
-from .learner import Learner
+from .learner import UNREAD, Learner
 from .logs import Log
 
 EXPLORATION, LEAST_EXPLORATION = 0.2, 0.002  # the first is divided by √pulls
@@ -153,13 +153,14 @@ class Policy:
             Choice(arm='none', probability=1.0)
         """
         with self._lock:
-            values = self._columns.of_row(row := _mapping(row), False)
+            values = self._columns.of_row(_mapping(row), False)
             point, learner = self._points(np.array(values)), self._learner
             flags = self._arms.flags(allowed)
             arm, probability = decide(
                 learner.agent, point, flags, exploration=self._exploration(), rng=self._rng
             )
-            learner.pending.add(self._key(row), arm, probability, (arm, values))
+            key = np.array(values).tobytes() if self._columns.have_learnt(values) else UNREAD
+            learner.pending.add(key, arm, probability, (arm, values))
             return Choice(self._arms.names[arm], probability)
 
     def update(
@@ -196,9 +197,9 @@ class Policy:
                 c.numbers is c.codes for c in self._columns.each
             )
             columns = copy.deepcopy(self._columns) if is_open else self._columns
-            key, values = self._key(row := _mapping(row)), columns.of_row(row, True)
+            values = columns.of_row(_mapping(row), True)
             self._columns = columns  # first, so that after an interrupt they fit the pulls
-            self._learner.learn(columns, len(self._arms.names), key, values, index, reward)
+            self._learner.learn(columns, len(self._arms.names), values, index, reward)
 
     def probabilities(
         self, rows: Row | Rows | Table, allowed: Iterable[ArmName] | None = None
@@ -359,10 +360,6 @@ class Policy:
 
         return labelled(found) if found.ndim == 2 else list(map(labelled, found))
 
-    def _key(self, row: Mapping[Any, Any]) -> bytes:
-        """Return what an update has in common with the decision that it answers."""
-        return "\0".join(map(str, self._columns.cells_of(row))).encode(errors="replace")
-
     def _exploration(self) -> float:
         if self.exploration is not None:
             return self.exploration
@@ -390,18 +387,18 @@ class EncodedPolicy:
 
     def __init__(self, policy: Policy) -> None:
         self.arms, self.columns, self.learner = policy._arms.names, policy._columns, policy._learner
-        self._policy = policy
+        self._policy, self._repeater = policy, Repeater()
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         with self._policy._lock:
             return self._policy._probabilities(self._policy._points(values), None)
 
-    def teach(self, values: np.ndarray, decision: Decision, reward: float) -> None:
+    def feed(self, values: np.ndarray, decision: Decision, reward: float) -> None:
         """Have the policy make this decision, and learn its reward."""
         point, learner, arm = self._policy._points(values), self.learner, decision.action
-        repeat(learner.agent, point, decision)
-        learner.pending.add(b"replay", *decision)
-        learner.learn(self.columns, len(self.arms), b"replay", values.tolist(), arm, reward)
+        self._repeater.repeat(learner.agent, point, decision)
+        learner.pending.add(values.tobytes(), *decision, (arm, values.tolist()))
+        learner.learn(self.columns, len(self.arms), values.tolist(), arm, reward)
 
 
 def _mapping(row: Any) -> Mapping[Any, Any]:

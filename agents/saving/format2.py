@@ -61,15 +61,17 @@ def upgraded_state(snapshot: dict[str, Any], agent: Any) -> dict[str, Any]:
     if "_intake" not in snapshot or not hasattr(agent, "preprocessing"):
         return snapshot
     kept = snapshot["preprocessing"] = snapshot.pop("_intake")
+    kept["next_review"] = kept.pop("next_look", 2)
     for name in ("history", "log"):
         if (rows := kept.get(name)) is not None:
             kept[name] = History.of(rows[:, :-2], rows[:, -2], rows[:, -1]).snapshot()
     if hasattr(agent, "current_rule"):  # squarecb and vw
-        kept["history"], waiting = _with_probabilities(snapshot.pop("_past")).snapshot(), {}
+        kept["history"] = _with_probabilities(snapshot.pop("_past")).snapshot()
+        waiting = agent.preprocessing.pending.waiting
         for key, probabilities in snapshot.pop("_awaited").items():
             checksum, arm = divmod(key, agent.n_arms)
             waiting[checksum * MAX_ARMS + arm] = [(NO_DECISION, p, None) for p in probabilities]
-        kept["pending"] = vars(agent.preprocessing.pending) | {"waiting": waiting}
+        kept["pending"] = agent.preprocessing.pending.snapshot()
     if hasattr(agent, "kernels"):
         _upgrade_compiled(snapshot, agent)
     return _with_new_keys(snapshot, agent)
@@ -86,7 +88,8 @@ def upgraded_policy(saved: dict[str, Any]) -> dict[str, Any]:
     for name in ("unanswered", "_counted", "_pulled"):
         learner.pop(name, None)
     learner |= {"history": history.snapshot(), "pulled": frozenset(history.arms.tolist())}
-    learner |= {"pending": {"made": made}, "embedding": learner.pop("layout")}
+    learner |= {"pending": {"made": made}, "arrivals": was_decided.cumsum()}
+    learner |= {"embedding": learner.pop("layout"), "next_review": learner.pop("next_look")}
     return saved
 
 

@@ -1,8 +1,9 @@
 """`binned-oracle` shows the cost of binning alone."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from covbandit_gym.binning import bin_averages, cell_of
 
@@ -59,7 +60,7 @@ class BinnedOracle(BinnedAgent):
     def plays_blocks(self) -> bool:
         return type(self) is BinnedOracle
 
-    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
+    def act(self, obs: ArrayLike, allowed: Allowed | None = None) -> int:
         self._follow_instance()
         return super().act(obs, allowed)
 

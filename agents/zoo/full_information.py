@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.envs import bandit_for_reference, wrappers_of
 from ..core.task import Allowed, Environment
@@ -52,13 +53,13 @@ class FullInformation(BinnedAgent):
         bins, shape = self.grid(horizon, samples=horizon)
         return EpsilonGreedyState(np.zeros(shape), np.zeros(shape), bins, 0.0, 0.0)
 
-    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
+    def act(self, obs: ArrayLike, allowed: Allowed | None = None) -> int:
         arm, bandit = super().act(obs, allowed), bandit_for_reference(self.env, "full-information")
         if bandit.episode is not None:
             self.awaited.setdefault(self._covariate_key(obs), []).append(bandit.peek().rewards[0])
         return arm
 
-    def update(self, obs: Any, action: int, reward: float) -> None:
+    def update(self, obs: ArrayLike, action: int, reward: float) -> None:
         key = self._covariate_key(obs)
         pulled, reward = self.task.feedback(action, reward)
         if key not in self.awaited:  # a pull from elsewhere: only its own reward is known

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from covbandit_gym.stream import Block
 
@@ -37,7 +38,7 @@ class Oracle(Agent):
     def play_block(self, block: Block, progress: Progress) -> None:
         progress.arms[:] = block.best_arm
 
-    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
+    def act(self, obs: ArrayLike, allowed: Allowed | None = None) -> int:
         if allowed is not None:
             return self._act_by_formula(obs, allowed)
         self.task.row(obs)
@@ -46,7 +47,7 @@ class Oracle(Agent):
         self.pulls += 1
         return int(arm)
 
-    def update(self, obs: Any, action: int, reward: float) -> None:
+    def update(self, obs: ArrayLike, action: int, reward: float) -> None:
         self.task.row(obs)
         self.task.feedback(action, reward)
 

@@ -13,7 +13,7 @@ from .fonts import fit_fonts
 from .portrait import Portrait, arm_colours
 
 
-class Canvas:
+class FramePainter:
     """A canvas draws the static background once, and each frame adds only what moves."""
 
     def __init__(self, problem: Problem) -> None:
@@ -64,4 +64,4 @@ class Canvas:
                 line.set_ydata(means)
 
 
-canvas_of = lru_cache(maxsize=4)(Canvas)
+canvas_of = lru_cache(maxsize=4)(FramePainter)

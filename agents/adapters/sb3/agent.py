@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
 from covbandit_gym.extras import needs_extra
@@ -142,7 +143,7 @@ class SB3Agent(Agent):
             self._learn_for(rounds, lambda _, info: trainer.hand_over(info=info))
         return self
 
-    def act(self, obs: Any, allowed: Allowed | None = None) -> int:
+    def act(self, obs: ArrayLike, allowed: Allowed | None = None) -> int:
         if allowed is not None:
             return self._act_by_formula(obs, allowed)
         self._learn_log()
@@ -150,7 +151,7 @@ class SB3Agent(Agent):
         self.note_decision(obs, arm, math.nan)
         return int(self.task.action_of(arm))
 
-    def update(self, obs: Any, action: int, reward: float) -> None:
+    def update(self, obs: ArrayLike, action: int, reward: float) -> None:
         pull = self.task.row(obs).reshape(self.task.shape), *self.task.feedback(action, reward)
         if self._unanswered or self._trainer.model.gamma:
             self._unanswered = max(self._unanswered - 1, 0)
@@ -208,7 +209,7 @@ class SB3Agent(Agent):
     def _watch_scale(self, obs: Any, arm: int, reward: float) -> None:
         # The frame settles within the first few pulls, so the network need not start again.
         kept = self.preprocessing
-        decision = kept.pending.take(np.array(obs, float).tobytes(), arm)
+        decision = kept.pending.take(np.array(obs, float).tobytes(), arm)[:2]
         if (frame := kept.keep(obs, arm, reward, *decision)) is not None:
             kept.scaling.frame = frame
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.random import mtrand
 
-from ...core.randomness import GENERATORS_LOCK
+from ...core.sampling import GENERATORS_LOCK
 
 T = TypeVar("T")
 

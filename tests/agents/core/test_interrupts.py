@@ -10,7 +10,7 @@ from gymnasium.wrappers import TimeLimit
 from helpers import COMPILED, ROOT, Halves, accepts, each, env_for, make, same_state
 
 import agents
-from agents.core.randomness import GENERATORS_LOCK
+from agents.core.sampling import GENERATORS_LOCK
 from agents.kernels.agent import UPKEEP_LOCK
 
 SOURCE = (str(ROOT / "agents"), str(ROOT / "covbandit_gym"))

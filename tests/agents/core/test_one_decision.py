@@ -308,3 +308,57 @@ def test_no_probability_rounds_to_more_than_one():
     agent = agents.make("binned-ts", make(n_arms=3), 0)
     assert agents.decide(agent, [0.5], allowed=[2]) == (2, 1.0)
     assert agent.probabilities([0.5], allowed=[2]).tolist() == [0, 0, 1]
+
+
+class Optimist(ExploreThenCommit):
+    """It is deterministic, counts its pulls in `act`, and ignores the covariate."""
+
+    def act(self, obs):
+        self.t += 1
+        arm = int(np.argmax(self.total / self.pulls + np.sqrt(np.log(self.t) / self.pulls)))
+        self.pulls[arm] += 1
+        return arm
+
+    def update(self, obs, action, reward):
+        self.total[action] += reward
+
+
+@pytest.mark.parametrize("form", ["the same rows", "other spellings", "a table"])
+def test_a_policy_that_is_rebuilt_under_late_feedback_decides_as_the_loop_does(form):
+    agent, policy = Optimist(env_of(), 0), agents.Policy([0, 1], Optimist, exploration=0)
+    for start in range(0, 600, 50):
+        rows = [
+            {"day": t, "city": f"c{t // 170}", "size": None if t % 7 else 1}
+            for t in range(start, start + 50)
+        ]
+        arms = [policy.decide(row).arm for row in rows]
+        assert arms == [agent.act([0.5]) for _ in rows]
+        rewards = [float(arm) for arm in arms]
+        agent.update(np.zeros((50, 1)), arms, rewards)
+        if form == "a table":
+            policy.update(pd.DataFrame(rows), arms, rewards)
+            continue
+        for row, arm, reward in zip(rows, arms, rewards, strict=True):
+            spelt = {
+                "day": float(row["day"]),
+                "city": row["city"].upper(),
+                "size": row["size"] or np.nan,
+            }
+            policy.update(spelt if form == "other spellings" else row, arm, reward)
+
+
+@pytest.mark.parametrize("cells", [31, 32, 200])
+def test_an_agent_with_a_generator_for_each_cell(cells):
+    class PerCell(Sampling):
+        def __init__(self, env, seed=None):
+            super().__init__(env, seed)
+            self.streams = self.rng.spawn(cells)
+
+        def act(self, obs):
+            return int(self.streams[int(obs[0] * cells)].random() < 0.3)
+
+    agent = PerCell(env_of(), 0)
+    assert agent.probabilities([0.5], samples=2000) == pytest.approx([0.7, 0.3], abs=0.04)
+    assert [agent.act([0.5]) for _ in range(20)] == PerCell(env_of(), 0).predict([[0.5]] * 20)[
+        0
+    ].tolist()

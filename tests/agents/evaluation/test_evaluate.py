@@ -66,8 +66,10 @@ def test_a_learners_log_is_modelled_from_earlier_rows_only():
     log = simulated("learning", 0)[0]
     assert reward_model.has_trend(log["probability"].to_numpy())
     assert not reward_model.has_trend(simulated("skewed", 0)[0]["probability"].to_numpy())
-    for known, wanted in reward_model._splits(len(log), True):
-        assert known.max() < wanted.min()
+    t = np.arange(1000)  # as the reward, so that the mean of the earlier rows is under t / 2
+    for in_order in (True, False):
+        means = reward_model.fitted_means(t[:, None], 0 * t, 1.0 * t, 1, DummyRegressor(), in_order)
+        assert (means[50:, 0] < t[50:] / 2).all() == in_order
 
 
 @pytest.mark.parametrize(
