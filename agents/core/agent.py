@@ -15,7 +15,7 @@ from covbandit_gym.stream import seed_key
 
 from ..saving import archive
 from .envs import bandit_in
-from .forms import add_forms
+from .forms import add_forms, has_added_form
 from .importance import importances
 from .loops.steps import Steps, Watcher
 from .parameters import Parameterised
@@ -172,7 +172,7 @@ class Agent(Parameterised, ABC):
     def choose(self, batch: np.ndarray, deterministic: bool) -> np.ndarray:
         """Return an action for each row, as the hook of `predict`. By default a copy acts."""
         copies, task = Copies(self, use_overlays=False), self.task
-        twin, _ = copies.copy()
+        twin = copies.copy().agent
         if deterministic and twin.exploring is True:  # a subclass may have its own use for the name
             vars(twin)["exploring"] = False
         arms = copies.undoing_draws(lambda: [task.arm_of(twin.act(obs)) for obs in batch.copy()])
@@ -314,7 +314,7 @@ class Agent(Parameterised, ABC):
         """Return the probabilities for a checked batch, and whether they had to be sampled."""
         if self.has_stateless_act:
             return self._formula_probabilities(batch, samples, barred)
-        if barred is not None and not hasattr(type(self).act, "as_written"):  # it takes `allowed`
+        if barred is not None and not has_added_form(type(self).act):  # it takes `allowed`
             return frequencies(self, batch, samples, **self.task.options_for(barred))
         if self.has_own_formula:
             return self._formula_probabilities(batch, samples, barred)
@@ -352,7 +352,9 @@ class Agent(Parameterised, ABC):
 
 
 def _is_built_in(method: Any) -> bool:
-    return str(getattr(method, "__module__", "")).startswith("agents.")
+    """Return whether a method's code is this package's. A decorator can copy its `__module__`."""
+    home = getattr(method, "__globals__", {}).get("__name__", "")
+    return home.startswith("agents.") and home != add_forms.__module__
 
 
 def _initialised(agent: A) -> A:

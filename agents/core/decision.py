@@ -16,7 +16,7 @@ from .probabilities import drawn, with_exploration
 from .sampling import CannotCopy, steer
 from .task import Allowed
 
-SAMPLES = 100  # of `act`, for an agent that has no formula for its probabilities
+SAMPLES, SAMPLES_PER_ARM = 100, 10  # the least, where an agent has no formula for its probabilities
 
 
 class UnknownProbability(ValueError):
@@ -46,7 +46,7 @@ def decide(
     """Advance the agent by one decision as `act` does, and return it with its probability.
 
     Where the agent has no formula for it, the probability is the action's frequency among the
-    decision itself and 100 more, which copies of the agent make.
+    decision itself and more that copies of the agent make: 100, or 10 per arm if that is more.
 
     Args:
         allowed: the actions to choose among, as for `Agent.act`.
@@ -61,14 +61,15 @@ def decide(
     if not 0 <= exploration <= 1:
         raise ValueError(arguments.refusal("exploration", "a share from 0 to 1", exploration))
     task, barred = agent.task, agent.task.barred(allowed)
-    found, is_sampled = agent.checked_probabilities(task.single(obs), SAMPLES, barred)
+    samples = max(SAMPLES, SAMPLES_PER_ARM * task.n_arms)
+    found, is_sampled = agent.checked_probabilities(task.single(obs), samples, barred)
     if agent.has_stateless_act and (rng or exploration or allowed is not None):
         probabilities = with_exploration(found[0], exploration, barred)
         arm = drawn(probabilities.tolist(), rng or agent.rng)
         agent.note_decision(obs, arm, probabilities.item(arm))
     else:
         arm = task.arm_of(agent.act(obs, **task.options_for(barred)))
-        probabilities = _counting(agent, arm, found[0], is_sampled)
+        probabilities = _counting(agent, arm, found[0], is_sampled, samples)
         if exploration:
             chosen = with_exploration(np.arange(task.n_arms) == arm, exploration, barred)
             arm = drawn(chosen.tolist(), rng or agent.rng)
@@ -82,8 +83,8 @@ class Repeater:
     def __init__(self) -> None:
         self._count, self._act_has_state = 0, False
 
-    def repeat(self, agent: Agent, obs: np.ndarray, decision: Decision) -> None:
-        """Advance the agent by this decision."""
+    def repeat(self, agent: Agent, obs: np.ndarray, decision: Decision, **options: object) -> None:
+        """Advance the agent by this decision. The options are those that `act` had."""
         arm, self._count = agent.task.arm_of(decision.action), self._count + 1
         if agent.has_stateless_act:
             return agent.note_decision(obs, arm, decision.probability)
@@ -91,11 +92,13 @@ class Repeater:
         # so one that has shown no state is only looked at again when the count has doubled.
         if self._act_has_state or self._count.bit_count() == 1:
             with suppress(CannotCopy):
-                self._act_has_state |= steer(agent, obs, arm, SAMPLES)
-        agent.act(obs.copy())
+                self._act_has_state |= steer(agent, obs, arm, SAMPLES, **options)
+        agent.act(obs.copy(), **options)
 
 
-def _counting(agent: Agent, arm: int, probabilities: np.ndarray, is_sampled: bool) -> np.ndarray:
+def _counting(
+    agent: Agent, arm: int, probabilities: np.ndarray, is_sampled: bool, samples: int
+) -> np.ndarray:
     """Return the probabilities, with the agent's own decision counted if they are frequencies.
 
     The decision is then a uniform draw from all the samples, so its frequency among them is its
@@ -109,4 +112,4 @@ def _counting(agent: Agent, arm: int, probabilities: np.ndarray, is_sampled: boo
             "probability is unknown. Draw random numbers from self.rng, keep what act changes on "
             "the instance, or define chances(batch, samples)"
         )
-    return np.asarray(SAMPLES * probabilities + (np.arange(agent.n_arms) == arm)) / (SAMPLES + 1)
+    return np.asarray(samples * probabilities + (np.arange(agent.n_arms) == arm)) / (samples + 1)

@@ -19,22 +19,22 @@ from .probabilities import drawn, substitutes
 def add_forms(cls: Any) -> None:
     """Wrap the class's own `act` and `update`, unless they serve those forms themselves."""
     act, update = cls.act, vars(cls).get("update")  # an `act` from a mixin needs it too
-    is_done = hasattr(act, "as_written") or hasattr(act, "__isabstractmethod__")
+    is_done = has_added_form(act) or hasattr(act, "__isabstractmethod__")
     if isfunction(act) and not is_done and "allowed" not in arguments.keywords(act):
         cls.act = _wrapping(act, _with_allowed(act))
     if isfunction(update) and not hasattr(update, "takes_many"):
         cls.update = _wrapping(update, _with_many(update))
 
 
+def has_added_form(method: Any) -> bool:
+    """Return whether the method's outermost wrapper is one of `add_forms`."""
+    return hasattr(method, "as_written") and method.as_written is method.__wrapped__
+
+
 def as_written(method: Any) -> Any:
     """Return a bound method without the added form, which costs a loop some time."""
-    inner: Any = getattr(method, "as_written", None)
-    is_outermost = inner and getattr(method, "__wrapped__", None) is inner
-    return (
-        MethodType(inner, method.__self__)
-        if is_outermost and hasattr(method, "__self__")
-        else method
-    )
+    is_wrapped = has_added_form(method) and hasattr(method, "__self__")
+    return MethodType(method.as_written, method.__self__) if is_wrapped else method
 
 
 def is_many(agent: Any, obs: Any, action: Any) -> bool:

@@ -15,7 +15,7 @@ from covbandit_gym.stream import seed_key
 
 from ..core.agent import Agent
 from ..core.decision import SAMPLES, Decision, Repeater
-from ..policies.embedding import unit_task
+from ..policies.learner import agent_for_rows
 from ..policies.logs import Log
 from ..policies.policy import EncodedPolicy, Policy
 from ..running.specs import AgentSpec
@@ -84,7 +84,7 @@ def _afresh(
     if spec.reference:
         raise ValueError(f"{spec.label} reads an env's true means, so a log cannot score it")
     rounds = max(int(len(points) * _acceptance(log)), 1)
-    agent = spec.build(unit_task(points.shape[1], len(arms), rounds), seed)
+    agent = agent_for_rows(spec, points.shape[1], len(arms), rounds, seed)
     return _replayed(arms, log, order, seed, *_steps_of(agent, points))
 
 

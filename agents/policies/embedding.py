@@ -85,10 +85,6 @@ def _embed(
                 )
 
 
-def unit_task(dim: int, n_arms: int, horizon: int | None) -> Task:
-    return Task(n_arms, 0, (dim,), [0.0] * dim, [1.0] * dim, None, horizon)
-
-
 def _common(codes: np.ndarray) -> list[int]:
     counts = np.bincount(codes.astype(int), minlength=1)
     common = np.argsort(-counts, kind="stable")[:MAX_COORDINATES]

@@ -9,14 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from covbandit_gym.stream import seed_key
 from covbandit_gym.tables.hashing import row_keys
 
 from ..core import registry
+from ..core.agent import Agent
 from ..core.decision import Decision, Repeater
 from ..core.history import NO_DECISION, History, Pending
+from ..core.task import Task
 from ..running.specs import AgentSpec
 from .columns import Columns
-from .embedding import Embedding, unit_task
+from .embedding import Embedding
 from .logs import check_size
 
 CHUNK = 2**14  # rows whose copies are held at once
@@ -32,6 +35,7 @@ class Learner:
         history: its covariates are the columns' values. The rows of a fitted log are shuffled
             already, and have a probability so that the agent takes them in that order.
         arrivals: for each pull of the history, how many decisions had been made when it arrived.
+        allowed: by a decision's order, the arms that a user's `act` was given, if not all.
         pending: each decision's note holds its arm and its row's values.
         logs: where each log that was fitted starts and ends in the history.
         pulled: the arms that have a pull.
@@ -42,6 +46,7 @@ class Learner:
         self.spec, self.seed, self.horizon = spec, seed, horizon
         self.history, self.pending = History.empty(0), Pending()
         self.arrivals: list[int] = []
+        self.allowed: dict[int, list[int]] = {}
         self.logs, self.pulled = list[tuple[int, int]](), frozenset[int]()
         self.agent: Any = None
         self.embedding = Embedding.of(self.values, [])
@@ -56,8 +61,8 @@ class Learner:
         """Build the agent if it is behind or has other arms, and return its embedding."""
         if self.agent is None or self.agent.n_arms != n_arms:
             embedding = self._embedding_for(columns)
-            agent = self.spec.build(
-                unit_task(len(embedding.sources), n_arms, self.horizon), self.seed
+            agent = agent_for_rows(
+                self.spec, len(embedding.sources), n_arms, self.horizon, self.seed
             )
             self._feed(agent, embedding, 0, self._decisions())
             self.agent = None  # so that an interrupt cannot leave it with another's embedding
@@ -157,10 +162,11 @@ class Learner:
 
         def decide_until(made: float) -> None:
             while decisions and decisions[0][0] < made:
-                _, probability, (arm, values) = decisions.popleft()
+                order, probability, (arm, values) = decisions.popleft()
+                options = {"allowed": self.allowed[order]} if order in self.allowed else {}
                 row = values if len(values) else np.full(history.x.shape[1], np.nan)
                 repeater.repeat(
-                    agent, embedding.points(np.asarray(row)), Decision(arm, probability)
+                    agent, embedding.points(np.asarray(row)), Decision(arm, probability), **options
                 )
 
         arrivals = iter(self.arrivals[start:])
@@ -184,6 +190,15 @@ class Learner:
         if not self.history.size:
             return Embedding.of(np.zeros((0, 0)), [])
         return Embedding.of(self.values, columns.are_categories)
+
+
+def agent_for_rows(spec: AgentSpec, dim: int, n_arms: int, horizon: int | None, seed: int) -> Agent:
+    """Build an agent that has no env, and whose observations are rows in the unit cube."""
+    task = Task(n_arms, 0, (dim,), [0.0] * dim, [1.0] * dim, None, horizon)
+    task.action_space.seed(seed_key(seed, "action space"))
+    if not isinstance(agent := spec.build(task, seed), Agent):
+        raise TypeError(f"{spec.label} must derive from agents.Agent to have probabilities")
+    return agent
 
 
 def chunks(rows: int) -> list[slice]:

@@ -160,6 +160,8 @@ class Policy:
                 learner.agent, point, flags, exploration=self._exploration(), rng=self._rng
             )
             key = np.array(values).tobytes() if self._columns.have_learnt(values) else UNREAD
+            if flags is not None and not learner.agent.has_stateless_act:
+                learner.allowed[learner.pending.made] = np.flatnonzero(flags).tolist()
             learner.pending.add(key, arm, probability, (arm, values))
             return Choice(self._arms.names[arm], probability)
 

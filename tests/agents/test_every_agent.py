@@ -187,3 +187,11 @@ def test_an_agent_mapped_read_only_from_a_file_goes_on(name, tmp_path):
     mapped, x = joblib.load(tmp_path / "agent", mmap_mode="r"), np.full((3, agent.dim), 0.3)
     assert np.array_equal(mapped.predict(x)[0], agent.predict(x)[0])
     assert same_state(mapped.learn(150).state, agent.learn(150).state)
+
+
+@each(["squarecb", "vw"])
+def test_so_does_one_whose_model_another_library_holds(name, tmp_path):
+    agent = agents.make(name, env_for(name), 0).learn(150)
+    joblib.dump(agent, tmp_path / "agent")
+    mapped, x = joblib.load(tmp_path / "agent", mmap_mode="r"), np.full((3, agent.dim), 0.3)
+    assert np.array_equal(mapped.learn(50).probabilities(x), agent.learn(50).probabilities(x))

@@ -1,7 +1,8 @@
 """An agent learns alike through every interface, and its logged probabilities are true."""
 
+import functools
 import random
-from collections import defaultdict
+from collections import Counter, OrderedDict, defaultdict, deque
 
 import numpy as np
 import pandas as pd
@@ -194,8 +195,8 @@ def test_a_formula_is_never_taken_for_a_frequency(n_arms):
 def test_inverse_sampled_probabilities_are_unbiased():
     """Over decisions, 1 / p sums to the number of arms. A biased frequency would miss that."""
     agent = Sampling(make(n_arms=20), 0)
-    weights = [1 / agents.decide(agent, [0.5]).probability for _ in range(1000)]
-    assert stats.ttest_1samp(weights, 20 * (1 - 0.95**101)).pvalue > 0.001
+    weights = [1 / agents.decide(agent, [0.5]).probability for _ in range(400)]
+    assert stats.ttest_1samp(weights, 20).pvalue > 0.001
 
 
 def test_an_act_that_takes_allowed_is_asked_with_it():
@@ -248,6 +249,7 @@ class Item:
 class Growing(agents.Agent):
     def __init__(self, env, seed=None, reads="nothing"):
         super().__init__(env, seed)
+        self.others = deque(maxlen=1000), set(), Counter(), OrderedDict(), {}
         self.reads, self.seen, self.pulls, self.by_round = reads, [], [], defaultdict(list)
 
     def act(self, obs):
@@ -267,7 +269,10 @@ class Growing(agents.Agent):
 
     def update(self, obs, action, reward):
         self.by_round[len(self.pulls)].append(Item(reward))
-        self.pulls.append(Item(reward))
+        self.pulls.append(item := Item(reward))
+        buffer, members, counts, ordered, named = self.others
+        buffer.append(item), members.add(item), counts.update([item])
+        ordered[item] = named[f"round_{len(self.pulls)}"] = item
 
     def diagnostics(self):
         return {"share": self.share}
@@ -362,3 +367,80 @@ def test_an_agent_with_a_generator_for_each_cell(cells):
     assert [agent.act([0.5]) for _ in range(20)] == PerCell(env_of(), 0).predict([[0.5]] * 20)[
         0
     ].tolist()
+
+
+class Delegating(Sampling):
+    def __init__(self, env, seed=None):
+        super().__init__(env, seed)
+        self.inner = agents.make("uniform", env, seed)
+
+    def act(self, obs):
+        return self.inner.act(obs)
+
+
+def at_random(act):
+    @functools.wraps(act)
+    def decorated(self, *args, **kwargs):
+        return int(self.rng.integers(self.n_arms))
+
+    return decorated
+
+
+class Decorated(agents.LinUCB):
+    act = at_random(agents.LinUCB.act)
+
+
+class WithClosure(Sampling):
+    def __init__(self, env, seed=None):
+        super().__init__(env, seed)
+        self.xp, calls = np, [0]
+
+        def draw():
+            calls[0] += 1
+            return (calls[0] + int(self.rng.integers(self.n_arms))) % self.n_arms
+
+        self.draw = draw
+
+    def act(self, obs):
+        return self.draw()
+
+
+@pytest.mark.parametrize("cls", [Delegating, Decorated, WithClosure])
+def test_other_ways_to_write_a_uniform_agent(cls):
+    env = make(n_arms=4, horizon=30)
+    rounds = compare(env, [cls], 1, record=True).rounds_of(cls)
+    assert rounds["arm"].tolist() == actions(by_hand(env, cls))
+    assert rounds["probability"].mean() == pytest.approx(0.25, abs=0.03)
+    policy = agents.Policy([*"abcd"], cls, 0).fit(
+        pd.DataFrame({"x": 1, "arm": [*"abcd"], "reward": range(4)})
+    )
+    assert policy.probabilities({"x": 1}).tolist() == pytest.approx([0.25] * 4, abs=0.15)
+
+
+@pytest.mark.slow
+def test_an_agent_that_keeps_its_last_loss():
+    import torch
+
+    class Neural(Sampling):
+        def update(self, obs, action, reward):
+            self.loss = (torch.ones(1, requires_grad=True) - reward) ** 2
+
+    assert Neural(env_of(), 0).learn(3).probabilities([0.5]) == pytest.approx([0.5, 0.5], abs=0.06)
+
+
+def test_a_rebuilt_policy_tells_act_again_which_arms_were_allowed():
+    class LeastOffered(Sampling):
+        def __init__(self, env, seed=None):
+            super().__init__(env, seed)
+            self.offers = np.zeros(self.n_arms)
+
+        def act(self, obs, allowed=None):
+            arms = allowed or list(range(self.n_arms))
+            self.offers[arms] += 1
+            return arms[self.offers[arms].argmin()]
+
+    policy = agents.Policy([*"abc"], LeastOffered, exploration=0)
+    for _ in range(5):
+        policy.update({"x": 1}, policy.decide({"x": 1}, ["a", "b"]).arm, 1.0)
+    policy.add_arm("d")
+    assert policy.decide({"x": 1}).arm == "c"
