@@ -97,8 +97,11 @@ def test_a_changed_method_takes_over_all_that_the_file_holds(version, name, tmp_
     assert continued(twin.learn(300), twin.env) == continued(agent, agent.env)
 
 
-RELEASED = DATA / "format2" / "0.2.0"
-CONTINUED = json.loads((RELEASED / "continued.json").read_text())
+MID_RUN = {
+    folder / f"{stem}.npz": arms
+    for folder in (DATA / "format2" / "0.2.0", DATA / "format3")
+    for stem, arms in json.loads((folder / "continued.json").read_text()).items()
+}
 
 
 def served(policy):
@@ -110,9 +113,10 @@ def served(policy):
     return arms
 
 
-@pytest.mark.parametrize("stem", CONTINUED)
-def test_what_release_0_2_0_saved_in_mid_run_goes_on_as_it_did(stem, tmp_path):
-    """The agents' files hold a history, a waiting log and, for two, a pending decision."""
+@pytest.mark.parametrize("file", MID_RUN, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_what_was_saved_in_mid_run_goes_on_as_it_did(file, tmp_path):
+    """The files hold a history, a waiting log and, for some, pending decisions."""
+    stem = file.stem
 
     def goes_on(path):
         if stem.startswith("policy"):
@@ -122,5 +126,5 @@ def test_what_release_0_2_0_saved_in_mid_run_goes_on_as_it_did(stem, tmp_path):
         history, _ = play(env, agents.load(path, env), env.reset(seed=1)[0], 60)
         return "".join(map(str, actions(history)))
 
-    agents.load(RELEASED / f"{stem}.npz").save(tmp_path / "again")
-    assert goes_on(RELEASED / f"{stem}.npz") == goes_on(tmp_path / "again") == CONTINUED[stem]
+    agents.load(file).save(tmp_path / "again")
+    assert goes_on(file) == goes_on(tmp_path / "again") == MID_RUN[file]
