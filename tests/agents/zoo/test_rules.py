@@ -221,9 +221,9 @@ def test_knn_ucb(dim, bound):
                 scores.append(math.inf)
                 continue
             pulls = np.maximum(mine.cumsum(), 1e-300)
-            doubt = np.sqrt(0.5 * math.log(len(past) + 1) / pulls) + distances[order]
-            k = doubt.argmin()
-            scores.append((rewards[order] * mine)[: k + 1].sum() / pulls[k] + doubt[k])
+            bonus = np.sqrt(0.5 * math.log(len(past) + 1) / pulls) + distances[order]
+            k = bonus.argmin()
+            scores.append((rewards[order] * mine)[: k + 1].sum() / pulls[k] + bonus[k])
         return scores
 
     env = make(dim=dim, n_arms=3, horizon=N)
