@@ -331,9 +331,8 @@ class Agent(Parameterised, ABC):
     def _formula_probabilities(
         self, batch: np.ndarray, samples: int, barred: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
-        return self._restricted_to_allowed(
-            np.asarray(self.chances(batch, samples)), batch, barred
-        ), False
+        found = np.asarray(self.chances(batch, samples))
+        return self._restricted_to_allowed(found, batch, barred), False
 
     def _restricted_to_allowed(
         self, found: np.ndarray, batch: np.ndarray, barred: np.ndarray | None

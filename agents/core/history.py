@@ -132,6 +132,12 @@ class Pending:
         """Return the constructor's arguments. The decisions are one text, for speed."""
         return vars(self) | {"waiting": json.dumps(list(self.waiting.items()))}
 
+    def copy(self) -> "Pending":
+        """Return the same decisions, which can then be taken without changing these."""
+        twin = Pending(self.made, longest_wait=self.longest_wait)
+        twin.waiting = {key: decisions.copy() for key, decisions in self.waiting.items()}
+        return twin
+
     def add(self, x: Any, arm: int, probability: float = math.nan, note: Any = None) -> None:
         """Register a decision. `x` is the covariate, as bytes or a contiguous array."""
         order, self.made = self.made, self.made + 1

@@ -64,6 +64,11 @@ class RandomisedAgent(Agent):
         self._rule.catch_up(history)
         return self._rule
 
+    def probabilities_at(self, row: np.ndarray) -> list[float]:
+        """Return the probabilities that `act` draws from, for one checked observation."""
+        rule = self.current_rule()
+        return list(rule.probabilities(self.preprocessing.scaling.scaled(row[None]))[0])
+
     def act(self, obs: ArrayLike, allowed: Allowed | None = None) -> int:
         if allowed is not None:
             return self._act_by_formula(obs, allowed)
@@ -113,7 +118,3 @@ class RandomisedAgent(Agent):
 
     def _keep(self, *pull: Any) -> None:
         self.preprocessing.history = self._history.added(*pull)
-
-    def probabilities_at(self, row: np.ndarray) -> list[float]:
-        rule = self.current_rule()
-        return list(rule.probabilities(self.preprocessing.scaling.scaled(row[None]))[0])

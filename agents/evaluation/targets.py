@@ -23,6 +23,8 @@ from .overlap import were_learnt
 
 RAREST = 0.05  # replay is exact but on the rows whose probabilities are below this quantile
 Order = Callable[[], np.ndarray]  # of the rows, for a replay
+Probabilities = Callable[[np.ndarray], np.ndarray]  # a learner's, as (rows, arms), for these rows
+Feed = Callable[[int, Decision, float], None]  # hands a learner a row, its decision and its reward
 
 
 class TargetDecisions(NamedTuple):
@@ -145,33 +147,31 @@ def _acceptance(log: Log) -> float:
     return float(np.quantile(log.probabilities, RAREST))  # type: ignore[arg-type]
 
 
-def _steps_of(agent: Agent, batch: np.ndarray) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _steps_of(agent: Agent, batch: np.ndarray) -> tuple[Probabilities, Feed]:
     """Return the two functions through which `_replayed` asks and feeds an agent."""
+    agent.task.rows(batch)
+    repeater = Repeater()
+
+    def probabilities_at(rows: np.ndarray) -> np.ndarray:
+        return agent.checked_probabilities(batch.take(rows, axis=0), SAMPLES, None)[0]
 
     def feed(row: int, decision: Decision, reward: float) -> None:
         action = agent.task.action_of(decision.action)
         repeater.repeat(agent, batch[row], Decision(action, decision.probability))
         agent.update(batch[row].copy(), action, reward)
 
-    agent.task.rows(batch)
-    repeater = Repeater()
-    return lambda rows: agent.checked_probabilities(batch.take(rows, axis=0), SAMPLES, None)[
-        0
-    ], feed
+    return probabilities_at, feed
 
 
 def _replayed(
-    arms: list[Any], log: Log, order: Order, seed: int, probabilities_at: Any, feed: Any
+    arms: list[Any], log: Log, order: Order, seed: int, probabilities_at: Probabilities, feed: Feed
 ) -> TargetDecisions:
     """Replay a log: rejection sampling hands the learner pulls that fall as its own would.
 
     The method is that of Dudík et al. (2012). Each row is decided before it may be learnt.
     """
-    pulled, probabilities, replayed = (
-        log.arm_indices(arms),
-        np.zeros((len(log.rewards), len(arms))),
-        0,
-    )
+    pulled, replayed = log.arm_indices(arms), 0
+    probabilities = np.zeros((len(pulled), len(arms)))
     draws = np.random.default_rng(seed_key(seed, "replay")).random(len(pulled))
     thresholds = draws * np.asarray(log.probabilities) / _acceptance(log)
     rows = order()

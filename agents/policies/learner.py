@@ -23,7 +23,7 @@ from .embedding import Embedding
 from .logs import check_size
 
 CHUNK = 2**14  # rows whose copies are held at once
-UNREAD = b""  # the key of a decision on a row whose columns or categories were not learnt yet
+UNKNOWN_ROW = b""  # the key of a decision whose row has columns or categories not learnt yet
 GROWTH = 1.5  # of the history, between reviews of whether the embedding still fits it
 
 
@@ -69,6 +69,24 @@ class Learner:
             self.embedding, self.agent = embedding, agent
         return self.embedding
 
+    def await_reward(
+        self,
+        values: np.ndarray,
+        decision: Decision,
+        is_known: bool = True,
+        flags: np.ndarray | None = None,
+    ) -> None:
+        """Keep a decision that the agent has made, until a pull answers it.
+
+        Args:
+            is_known: whether the row's columns and categories have been learnt.
+            flags: the arms that were allowed, if not all.
+        """
+        if flags is not None and not self.agent.has_stateless_act:
+            self.allowed[self.pending.made] = np.flatnonzero(flags).tolist()
+        key = values.tobytes() if is_known else UNKNOWN_ROW
+        self.pending.add(key, *decision, (decision.action, values.tolist()))
+
     def learn(
         self, columns: Columns, n_arms: int, values: list[float], arm: int, reward: float
     ) -> None:
@@ -94,14 +112,13 @@ class Learner:
         """Return a new learner, so that an error or an interrupt leaves this one as it is."""
         size, new = self.history.size, copy.copy(self)
         check_size(size + log.size, columns.width + n_arms)
-        order = np.argsort(fingerprints(log.x, log.arms, log.rewards), kind="stable")
-        log = log.select(np.random.default_rng([self.seed, size]).permutation(order))
-        log.probabilities[:], new.pending = 1 / n_arms, copy.copy(self.pending)
-        new.pending.waiting = {key: alike.copy() for key, alike in self.pending.waiting.items()}
+        rows = np.argsort(fingerprints(log.x, log.arms, log.rewards), kind="stable")
+        log = log.select(np.random.default_rng([self.seed, size]).permutation(rows))
+        log.probabilities[:], new.pending = 1 / n_arms, self.pending.copy()
         for row in range(log.size if new.pending.waiting else 0):
-            number, probability, _ = new._answered(log.x[row], log.arms.item(row))[1]
-            if number != NO_DECISION:
-                log.order[row], log.probabilities[row] = number, probability
+            order, probability, _ = new._answered(log.x[row], log.arms.item(row))[1]
+            if order != NO_DECISION:
+                log.order[row], log.probabilities[row] = order, probability
         new.history = self.history.followed_by(log) if size else log
         new.arrivals = self.arrivals[:size] + [self.pending.made] * log.size
         new.logs = [*self.logs, (size, new.history.size)]
@@ -144,11 +161,9 @@ class Learner:
     def _answered(self, values: np.ndarray, arm: int) -> tuple[bytes, tuple[int, float, Any]]:
         """Take the pending decision that a pull answers, and return it after its key."""
         decision = self.pending.take(key := values.tobytes(), arm)
-        return (
-            (key, decision)
-            if decision[0] != NO_DECISION
-            else (UNREAD, self.pending.take(UNREAD, arm))
-        )
+        if decision[0] == NO_DECISION:
+            return UNKNOWN_ROW, self.pending.take(UNKNOWN_ROW, arm)
+        return key, decision
 
     def _decisions(self) -> deque[tuple[int, float, Any]]:
         """Return every decision that is known, answered or not, in the order made."""

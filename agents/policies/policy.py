@@ -23,7 +23,7 @@ from ..running.specs import AgentLike, AgentSpec
 from ..saving import archive
 from .arms import Arms
 from .columns import Columns
-from .learner import UNREAD, Learner
+from .learner import Learner
 from .logs import Log
 
 EXPLORATION, LEAST_EXPLORATION = 0.2, 0.002  # the first is divided by √pulls
@@ -135,10 +135,8 @@ class Policy:
                 self._arms if self._arms.names else Arms.of(read.arms()),
                 copy.deepcopy(self._columns),
             )
-            pulled, values = (
-                read.arm_indices(arms.names),
-                columns.of_table(read.features, True, numeric),
-            )
+            pulled = read.arm_indices(arms.names)
+            values = columns.of_table(read.features, True, numeric)
             pulls = History.of(values, pulled, read.rewards)
             learner = self._learner.with_log(columns, len(arms.names), pulls)
             self._arms, self._columns, self._learner = arms, columns, learner
@@ -154,16 +152,13 @@ class Policy:
         """
         with self._lock:
             values = self._columns.of_row(_mapping(row), False)
-            point, learner = self._points(np.array(values)), self._learner
+            point, learner = self._points(encoded := np.array(values)), self._learner
             flags = self._arms.flags(allowed)
-            arm, probability = decide(
+            decision = decide(
                 learner.agent, point, flags, exploration=self._exploration(), rng=self._rng
             )
-            key = np.array(values).tobytes() if self._columns.have_learnt(values) else UNREAD
-            if flags is not None and not learner.agent.has_stateless_act:
-                learner.allowed[learner.pending.made] = np.flatnonzero(flags).tolist()
-            learner.pending.add(key, arm, probability, (arm, values))
-            return Choice(self._arms.names[arm], probability)
+            learner.await_reward(encoded, decision, self._columns.have_learnt(values), flags)
+            return Choice(self._arms.names[decision.action], decision.probability)
 
     def update(
         self, row: Row | Rows | Table, arm: ArmName | ArrayLike, reward: float | ArrayLike
@@ -399,7 +394,7 @@ class EncodedPolicy:
         """Have the policy make this decision, and learn its reward."""
         point, learner, arm = self._policy._points(values), self.learner, decision.action
         self._repeater.repeat(learner.agent, point, decision)
-        learner.pending.add(values.tobytes(), *decision, (arm, values.tolist()))
+        learner.await_reward(values, decision)
         learner.learn(self.columns, len(self.arms), values.tolist(), arm, reward)
 
 

@@ -62,11 +62,8 @@ class StoredExperiment:
 
     def adopt(self) -> None:
         """Write the records of the env and the agents, and give the experiment its stored runs."""
-        experiment, store, columns = (
-            self._experiment,
-            self._store,
-            self._experiment.setting.recorded,
-        )
+        experiment, store = self._experiment, self._store
+        columns = experiment.setting.recorded
         if not store.has_runs():
             store.write_experiment(self._record)
         for label, record in experiment.agent_records.items():

@@ -14,6 +14,8 @@ from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+from covbandit_gym.jit.caching import names_in
+
 OURS = ("agents", "covbandit_gym")
 CONTAINERS = (dict, list, tuple, set, frozenset, CellType, property, classmethod)
 
@@ -74,16 +76,15 @@ def source_digest(factory: Callable[..., Any], parameters: dict[str, Any]) -> st
 def _held_by(value: Any, is_users: bool) -> list[Any]:
     """List the objects through which a value may reach code. A library's data is passed over."""
     if isinstance(value, FunctionType):
-        names = [name for code in _code_in(value.__code__) for name in code.co_names] * is_users
+        names = sorted(names_in(value.__code__)) if is_users else []
         used = [value.__globals__.get(name) for name in names]
         return [*used, *(value.__defaults__ or ()), value.__kwdefaults__, value.__closure__]
     if isinstance(value, type):  # `trained` keeps a user's function in a class that it makes
         is_made = getattr(sys.modules.get(value.__module__), value.__name__, None) is not value
         return [*value.__bases__, *vars(value).values()] if is_users or is_made else []
     is_model = callable(value) or hasattr(type(value), "get_params")
-    if (is_users or is_model or isinstance(value, CONTAINERS)) and not isinstance(
-        value, ModuleType
-    ):
+    may_hold_code = is_users or is_model or isinstance(value, CONTAINERS)
+    if may_hold_code and not isinstance(value, ModuleType):
         return [type(value), *filter(gc.is_tracked, gc.get_referents(value))]
     return []
 

@@ -80,15 +80,15 @@ def _write(content: dict[str, Any], arrays: list[np.ndarray], path: FilePath) ->
 
 
 @overload
-def load(path: FilePath, env: gym.Env[Any, Any], **parameters: Any) -> "Agent": ...
+def load(path: FilePath, env: gym.Env[Any, Any], **parameters: object) -> "Agent": ...
 
 
 @overload
-def load(path: FilePath, env: None = None, **parameters: Any) -> "Agent | Policy": ...
+def load(path: FilePath, env: None = None, **parameters: object) -> "Agent | Policy": ...
 
 
 def load(
-    path: FilePath, env: gym.Env[Any, Any] | None = None, **parameters: Any
+    path: FilePath, env: gym.Env[Any, Any] | None = None, **parameters: object
 ) -> "Agent | Policy":
     """Read a saved agent or `Policy`, which goes on exactly as it would have without the break.
 

@@ -20,6 +20,7 @@ from .spaces import Space
 log = logging.getLogger(__name__)
 AT_ONCE, RANDOM_TRIALS = 4, 8  # fixed, so that the search does not depend on the cores
 FORMAT = "covbandit trials", 1
+SCORE, FIRST_REGRET = range(2)  # the two figures that a journal keeps of a trial
 Settings = dict[str, Any]
 
 
@@ -119,11 +120,12 @@ class Search:
         keyed, journal = dict(zip(keys, settings, strict=True)), self._journal
         stored = [key for key in keyed if key in self._unchecked and key not in journal.stale]
         self._unchecked -= keyed.keys()
-        self._check(stored, self._run([keyed[key] for key in stored], seeds, first_only=True), 1)
+        replayed = self._run([keyed[key] for key in stored], seeds, first_only=True)
+        self._check(stored, replayed, FIRST_REGRET)
         new = [key for key in keyed if key not in journal.scores or key in journal.stale]
         found = dict(zip(new, self._run([keyed[key] for key in new], seeds), strict=True))
         stale = [key for key in new if key in journal.stale]
-        self._check(stale, [found[key] for key in stale], 0)
+        self._check(stale, [found[key] for key in stale], SCORE)
         errors = {key: error for key, error in found.items() if isinstance(error, Exception)}
         if must_succeed and len(errors) == len(keyed):
             raise errors[keys[0]]
@@ -133,7 +135,7 @@ class Search:
         return list(map(Trial, settings, (journal.scores.get(key, [math.nan])[0] for key in keys)))
 
     def _check(self, keys: list[str], replayed: list[Any], figure: int) -> None:
-        """Outdate the journal unless each trial repeats its score (0) or its first regret (1)."""
+        """Outdate the journal unless each trial repeats this figure: `SCORE` or `FIRST_REGRET`."""
         for key, again in zip(keys, replayed, strict=True):
             stored = self._journal.scores[key][figure]
             if isinstance(again, Exception) or not math.isclose(again[figure], stored):
