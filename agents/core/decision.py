@@ -3,6 +3,7 @@
 `Policy` and recording decide here, and replay repeats decisions here, so an agent learns alike.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from covbandit_gym import arguments
 
 from .agent import Agent
-from .probabilities import drawn, with_exploration
+from .probabilities import ROUNDING, drawn, with_exploration
 from .sampling import CannotCopy, steer
 from .task import Allowed
 
@@ -61,20 +62,50 @@ def decide(
     if not 0 <= exploration <= 1:
         raise ValueError(arguments.refusal("exploration", "a share from 0 to 1", exploration))
     task, barred = agent.task, agent.task.barred(allowed)
-    samples = max(SAMPLES, SAMPLES_PER_ARM * task.n_arms)
+    is_drawn = agent.has_stateless_act and bool(rng or exploration or allowed is not None)
+    arm, probability = choose(
+        agent,
+        obs,
+        barred,
+        lambda own: with_exploration(own, exploration, barred),
+        rng or agent.rng,
+        calls_act=not is_drawn,
+    )
+    if is_drawn:
+        agent.note_decision(obs, arm, probability)
+    return Decision(task.action_of(arm), probability)
+
+
+def choose(
+    agent: Agent,
+    obs: ArrayLike,
+    barred: np.ndarray | None,
+    adjusted: Callable[[np.ndarray], np.ndarray],
+    rng: np.random.Generator,
+    calls_act: bool,
+) -> tuple[int, float]:
+    """Return an arm and its probability, which `adjusted` makes of the agent's own.
+
+    Args:
+        calls_act: the agent decides, and is overruled as seldom as the adjustment allows.
+            Otherwise the arm is drawn from the formula, and the agent stays as it is.
+    """
+    task, samples = agent.task, samples_for(agent)
     found, is_sampled = agent.checked_probabilities(task.single(obs), samples, barred)
-    if agent.has_stateless_act and (rng or exploration or allowed is not None):
-        probabilities = with_exploration(found[0], exploration, barred)
-        arm = drawn(probabilities.tolist(), rng or agent.rng)
-        agent.note_decision(obs, arm, probabilities.item(arm))
-    else:
-        arm = task.arm_of(agent.act(obs, **task.options_for(barred)))
-        probabilities = _counting(agent, arm, found[0], is_sampled, samples)
-        if exploration:
-            chosen = with_exploration(np.arange(task.n_arms) == arm, exploration, barred)
-            arm = drawn(chosen.tolist(), rng or agent.rng)
-            probabilities = with_exploration(probabilities, exploration, barred)
-    return Decision(task.action_of(arm), min(probabilities.item(arm), 1.0))
+    if not calls_act:
+        wanted = adjusted(found[0]).tolist()
+        arm = drawn(wanted, rng)
+        return arm, min(wanted[arm], 1.0)
+    arm = task.arm_of(agent.act(obs, **task.options_for(barred)))
+    final = adjusted(own := _counting(agent, arm, found[0], is_sampled, samples))
+    if final[arm] < own[arm] - ROUNDING and rng.random() * own[arm] > final[arm]:
+        arm = drawn(np.maximum(final - own, 0).tolist(), rng)
+    return arm, min(final.item(arm), 1.0)
+
+
+def samples_for(agent: Agent) -> int:
+    """Return how many decisions make up a probability, if the agent has no formula for it."""
+    return max(SAMPLES, SAMPLES_PER_ARM * agent.n_arms)
 
 
 class Repeater:

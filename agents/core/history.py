@@ -3,7 +3,7 @@
 import json
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,11 +114,11 @@ def record(history: History, x: np.ndarray, arm: int, reward: float) -> None:
 class Pending:
     """Pending decisions are those that await their rewards, found again by covariate and arm.
 
-    Of several with the same covariate and arm, a reward answers the earliest.
+    Of several with the same covariate and arm, a reward answers the earliest by default.
 
     Attributes:
         made: the number of decisions so far.
-        waiting: from a key to a list of decisions, each as (order, probability, note).
+        waiting: from a key to a list of decisions, each as (order, probability).
         longest_wait: a decision is kept for at least this many later ones.
     """
 
@@ -126,38 +126,34 @@ class Pending:
         self, made: int = 0, waiting: str = "[]", longest_wait: int = LONGEST_WAIT
     ) -> None:
         self.made, self.longest_wait = made, longest_wait
-        self.waiting: dict[int, list[tuple[int, float, Any]]] = dict(json.loads(waiting))
+        self.waiting: dict[int, list[tuple[int, float]]] = dict(json.loads(waiting))
 
     def snapshot(self) -> dict[str, Any]:
         """Return the constructor's arguments. The decisions are one text, for speed."""
         return vars(self) | {"waiting": json.dumps(list(self.waiting.items()))}
 
-    def copy(self) -> "Pending":
-        """Return the same decisions, which can then be taken without changing these."""
-        twin = Pending(self.made, longest_wait=self.longest_wait)
-        twin.waiting = {key: decisions.copy() for key, decisions in self.waiting.items()}
-        return twin
-
-    def add(self, x: Any, arm: int, probability: float = math.nan, note: Any = None) -> None:
+    def add(self, x: Any, arm: int, probability: float = math.nan) -> None:
         """Register a decision. `x` is the covariate, as bytes or a contiguous array."""
         order, self.made = self.made, self.made + 1
         key = zlib.crc32(x) * MAX_ARMS + arm
-        self.waiting.setdefault(key, []).append((order, probability, note))
+        self.waiting.setdefault(key, []).append((order, probability))
         if not order % self.longest_wait:
             oldest = order - self.longest_wait
             recent = {k: [d for d in ds if d[0] >= oldest] for k, ds in self.waiting.items()}
             self.waiting = {key: decisions for key, decisions in recent.items() if decisions}
 
-    def take(self, x: Any, arm: int) -> tuple[int, float, Any]:
-        """Remove and return the decision that this pull answers. Its order may be NO_DECISION."""
+    def take(
+        self, x: Any, arm: int, pick: Callable[[Any], int] | None = None
+    ) -> tuple[int, float]:
+        """Remove and return the decision that this pull answers. Its order may be NO_DECISION.
+
+        Args:
+            pick: returns the index of the one to take, given several decisions.
+        """
         decisions = self.waiting.pop(key := zlib.crc32(x) * MAX_ARMS + arm, None)
         if not decisions:
-            return NO_DECISION, math.nan, None
+            return NO_DECISION, math.nan
         if len(decisions) > 1:
             self.waiting[key] = decisions
-        return decisions.pop(0)
-
-    def put_back(self, x: Any, arm: int, decision: tuple[int, float, Any]) -> None:
-        """Undo `take`, for a pull that was refused."""
-        if decision[0] != NO_DECISION:
-            self.waiting.setdefault(zlib.crc32(x) * MAX_ARMS + arm, []).insert(0, decision)
+            return decisions.pop(pick(decisions) if pick else 0)
+        return decisions[0]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import writeable
 from .history import NO_DECISION, History, Pending
+from .ordering import ReorderBuffer
 from .scaling import Scaling, Unscaled
 from .task import Task
 
@@ -29,12 +30,16 @@ class Preprocessing:
         keeps_all: keeps the history after the scaling is final, for an agent whose grid may change.
         pending: the decisions that await their rewards, from which the history has its order.
         log: pulls that the agent did not choose. They wait, to be learnt in random order.
+        buffer: puts late feedback in order, for an agent that asks for it. Otherwise None.
+        held: by their decisions' order, the pulls that wait in the buffer.
     """
 
     def __init__(self, scaling: Scaling) -> None:
         self.scaling, self.task = scaling, scaling.task
         self.history = None if scaling.is_fixed else History.empty(self.task.dim)
         self.keeps_all, self.pending, self.log = False, Pending(), History.empty(self.task.dim)
+        self.buffer: ReorderBuffer | None = None
+        self.held: dict[int, tuple[np.ndarray, int, float, float]] = {}
         self._next_review, self._last_change = 2, 0
 
     def keep_all(self) -> None:
@@ -64,6 +69,8 @@ class Preprocessing:
     def defer(self, obs: ArrayLike, arm: int, reward: float) -> bool:
         """Add a pull to the log, and return whether the log is full."""
         self.log = self.log.added(np.ravel(obs), arm, reward, NO_DECISION, math.nan)
+        if self.buffer:
+            self.buffer.observe([reward])
         return _is_full(self.log)
 
     def shuffled_log(self, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, int, float]]:
@@ -81,6 +88,8 @@ class Preprocessing:
             "history": self.history and self.history.snapshot(),
             "log": self.log.snapshot(),
             "pending": self.pending.snapshot(),
+            "buffer": self.buffer and self.buffer.snapshot(),
+            "held": {order: (x.tolist(), *rest) for order, (x, *rest) in self.held.items()},
             "next_review": self._next_review,
             "last_change": self._last_change,
         }
@@ -91,6 +100,8 @@ class Preprocessing:
         self.scaling.frame, self.scaling.is_fixed = saved["frame"], saved["is_fixed"]
         self.history = saved["history"] and History(**saved["history"])
         self.log, self.pending = History(**saved["log"]), Pending(**saved["pending"])
+        self.buffer = saved["buffer"] and ReorderBuffer.restored(saved["buffer"])
+        self.held = {order: (np.array(x), *rest) for order, (x, *rest) in saved["held"].items()}
         self._next_review, self._last_change = saved["next_review"], saved["last_change"]
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Probabilities over the arms: restricting them to some arms, mixing them, drawing from them.
 
 `barred` is a mask with 1 for each arm that is not allowed, or None if every arm is.
+Each row of a batch may have its own.
 """
 
 from bisect import bisect_right
@@ -8,6 +9,8 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+
+ROUNDING = 1e-12  # a probability below this is what rounding left over
 
 
 class NoModel(TypeError):
@@ -26,13 +29,19 @@ def with_exploration(
     """Return the probabilities if this share of the decisions goes to a random allowed arm."""
     if barred is None:
         return (1 - share) * probabilities + share / probabilities.shape[-1]
-    evenly = (1 - barred) * (share / (len(barred) - barred.sum()))
-    return np.asarray((1 - share) * probabilities + evenly)
+    return np.asarray((1 - share) * probabilities + share * evenly(barred))
+
+
+def evenly(barred: np.ndarray) -> np.ndarray:
+    """Return equal probabilities for the allowed arms."""
+    allowed = 1 - barred
+    return np.asarray(allowed / allowed.sum(axis=-1, keepdims=True))
 
 
 def redistributed(probabilities: np.ndarray, barred: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Return the probabilities with those of the barred arms handed on in these shares."""
-    return np.asarray(probabilities * (1 - barred) + (probabilities @ barred)[:, None] * shares)
+    moved = probabilities * barred
+    return np.asarray(probabilities - moved + moved.sum(axis=-1, keepdims=True) * shares)
 
 
 def substitutes(agent: Any, batch: np.ndarray, barred: np.ndarray) -> np.ndarray:
@@ -43,7 +52,7 @@ def substitutes(agent: Any, batch: np.ndarray, barred: np.ndarray) -> np.ndarray
     try:
         means = np.nan_to_num(agent.estimate(batch)[0], nan=-1e300)
     except NoModel:
-        means = np.zeros((len(batch), len(barred)))
+        means = np.zeros((len(batch), barred.shape[-1]))
     means = np.where(barred, -np.inf, means)
     leaders = means == means.max(axis=1, keepdims=True)
     return np.asarray(leaders / leaders.sum(axis=1, keepdims=True))

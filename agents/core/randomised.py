@@ -82,7 +82,7 @@ class RandomisedAgent(Agent):
 
     def update(self, obs: ArrayLike, action: int, reward: float) -> None:
         row, (arm, reward) = self.task.row(obs), self.task.feedback(action, reward)
-        order, probability, _ = self.preprocessing.pending.take(row.astype(float), arm)
+        order, probability = self.preprocessing.pending.take(row.astype(float), arm)
         if math.isnan(probability):
             self.preprocessing.defer(row, arm, reward)
         else:

@@ -122,6 +122,18 @@ class Copies:
             self._long, self._generators = {}, {}
         return self._sampled(obs, samples, options)
 
+    def reseed(self) -> None:
+        """Give the agent's own generators and spaces fresh entropy."""
+        self._long = {}
+        self.copy()
+        for own in [*self._originals.values(), *(space.np_random for space in self._spaces)]:
+            if isinstance(own, np.random.Generator):
+                own.bit_generator.state = type(own.bit_generator)().state
+            elif isinstance(own, np.ndarray):
+                own[:] = np.random.default_rng().integers(2**63)
+            elif hasattr(own, "seed"):
+                own.seed()
+
     def use_up_draws(self, obs: Any, **options: Any) -> None:
         """Move the agent's own generators on as one `act` would, and change nothing else."""
         self._generators = self._originals

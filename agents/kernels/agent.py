@@ -1,6 +1,8 @@
 """The Python side of a compiled agent: it checks what goes to the machine code."""
 
+import os
 import threading
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,11 +15,12 @@ from covbandit_gym.stream import Block
 from ..core.agent import Agent
 from ..core.arrays import named, replaced, writeable
 from ..core.forms import is_many, update_many
-from ..core.history import History
+from ..core.history import NO_DECISION, History
 from ..core.loops.blocks import Progress
+from ..core.ordering import ReorderBuffer
 from ..core.parameters import constructed
 from ..core.preprocessing import Preprocessing
-from ..core.probabilities import redistributed
+from ..core.probabilities import ROUNDING, evenly, redistributed
 from ..core.scaling import Scaling, Unscaled
 from ..core.task import Allowed, Environment
 from .definition import Kernels, layout
@@ -35,8 +38,14 @@ from .entry import (
 )
 
 FLOAT32 = np.dtype(np.float32)
-NO_ARMS, ROUNDING = np.zeros(0), 1e-12
+NO_ARMS = np.zeros((1, 0))
 UPKEEP_LOCK = threading.RLock()  # two threads in one agent's upkeep would corrupt its arrays
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it lacks
+    os.register_at_fork(
+        before=UPKEEP_LOCK.acquire,
+        after_in_parent=UPKEEP_LOCK.release,
+        after_in_child=UPKEEP_LOCK.release,
+    )
 
 
 class CompiledAgent(Agent):
@@ -55,6 +64,8 @@ class CompiledAgent(Agent):
         scales_itself: the kernels get the covariates unscaled, as float32.
         shuffles_logs: set it if the order of pulls can mislead the method. Pulls that it did not
             choose then wait, and are learnt in random order before its next decision.
+        learns_in_order: set it if the method takes the order of its pulls for time. A reward that
+            overtakes earlier ones then waits for them. It needs a history in the state.
         shows_scores: set it if `act` always fills `turn.scores`. They are then its `diagnostics`.
 
     Examples:
@@ -79,6 +90,7 @@ class CompiledAgent(Agent):
     scales_to_data: ClassVar[bool] = False
     scales_itself: ClassVar[bool] = False
     shuffles_logs: ClassVar[bool] = False
+    learns_in_order: ClassVar[bool] = False
     shows_scores: ClassVar[bool] = False
     unsaved = Agent.unsaved | {"_fields", "_core", "preprocessing"}
     # All that the entry points need, in slots, which are the quickest attributes to read. They
@@ -106,6 +118,7 @@ class CompiledAgent(Agent):
         self.preprocessing = Preprocessing((Unscaled if is_raw else Scaling)(self.task))
         if self.task.is_bounded and not (self.scales_to_data or is_raw):
             self.preprocessing.scaling.is_fixed = True
+        self.preprocessing.buffer = ReorderBuffer() if self.learns_in_order else None
         self.state, self._must_restart = (), False
 
     @property
@@ -138,6 +151,11 @@ class CompiledAgent(Agent):
         """Whether the agent has been given no pull."""
         return not (self.updates or self.preprocessing.log.size)
 
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        """The least and the greatest reward that the method can take."""
+        return self._core.lowest_reward, self._core.highest_reward
+
     def set_clock(self, updates: int, deadline: int) -> None:
         """Have `upkeep` called when the count of updates reaches `deadline`."""
         self._core.clock[UPDATES : DEADLINE + 1] = updates, deadline
@@ -167,7 +185,7 @@ class CompiledAgent(Agent):
     def act(self, obs: ArrayLike, allowed: Allowed | None = None) -> int:
         if allowed is not None:
             return self._act_by_formula(obs, allowed)
-        entry, fields, core, strides, first, pending = self._for_act or self._bind_act()
+        entry, fields, core, strides, first, pending, _ = self._for_act or self._bind_act()
         ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
         try:
             arm: int = entry(fields, core, obs if ready else self.preprocessing.scaling.point(obs))
@@ -179,13 +197,16 @@ class CompiledAgent(Agent):
         return arm + first
 
     def update(self, obs: ArrayLike, action: int, reward: float) -> None:
-        entry, fields, core, strides, first, pending = self._for_update or self._bind_update()
+        bound = self._for_update or self._bind_update()
+        entry, fields, core, strides, first, pending, buffer = bound
         ready = type(obs) is ndarray and obs.strides == strides and obs.dtype == FLOAT32
         is_plain = type(action) is int and type(reward) is float
         if not (is_plain and 0 <= (arm := action - first) < self.n_arms):
             if not isinstance(action, int | np.integer) and is_many(self, obs, action):
                 return update_many(self, obs, action, reward)
             arm, reward = self.task.feedback(action, reward)
+        if buffer and not buffer.is_calm(pending.made) and self._holds(buffer, obs, arm, reward):
+            return None
         x = obs if ready else self.preprocessing.scaling.point(obs)
         try:
             status = entry(fields, core, x, arm, reward)
@@ -196,7 +217,9 @@ class CompiledAgent(Agent):
             self._for_act = None
             return self.catch_up() if self.preprocessing.defer(obs, arm, reward) else None
         if pending:
-            order, probability, _ = pending.take(obs if ready else self._pending_key(obs), arm)
+            order, probability = pending.take(obs if ready else self._pending_key(obs), arm)
+            if buffer and order != NO_DECISION and buffer.holds(order, reward, pending.made):
+                buffer.pop()  # it had been given up, so nothing comes before it
             self._keep_pull(obs, arm, reward, order, probability)
         if status:
             self._settle()
@@ -280,7 +303,7 @@ class CompiledAgent(Agent):
             self._settle()
 
     def note_decision(self, obs: Any, arm: int, probability: float) -> None:
-        if pending := (self._for_update or self._bind_update())[-1]:
+        if pending := (self._for_update or self._bind_update())[-2]:
             pending.add(self._pending_key(obs), arm, probability)
         self._core.clock[UNANSWERED] += 1
         self._core.rng[0] = self.rng.bit_generator.random_raw()  # the formula left it as it was
@@ -289,8 +312,10 @@ class CompiledAgent(Agent):
         return [self._core.rng]
 
     def catch_up(self) -> None:
-        """Finish what an interrupt cut short, and learn the log's pulls that are waiting."""
+        """Finish what an interrupt cut short, and learn the pulls that need wait no longer."""
         self._settle()
+        if (kept := self.preprocessing).held:
+            self._release(kept.pending.made + 1)
         for obs, arm, reward in self.preprocessing.shuffled_log(self.rng):
             self._core.clock[UNANSWERED] += 1
             CompiledAgent.update(self, obs, self.task.action_of(arm), reward)
@@ -322,9 +347,10 @@ class CompiledAgent(Agent):
             return super()._formula_probabilities(batch, samples, barred)
         if barred is None:
             return self._kernel_probabilities(batch, samples, NO_ARMS)
+        barred = np.ascontiguousarray(np.atleast_2d(barred))
         found, is_sampled = self._kernel_probabilities(batch, samples, barred)
         # A kernel's random arm may be a barred one. It then stands for any allowed arm.
-        return redistributed(found, barred, (1 - barred) / (1 - barred).sum()), is_sampled
+        return redistributed(found, barred, evenly(barred)), is_sampled
 
     def _kernel_probabilities(
         self, batch: np.ndarray, samples: int, barred: np.ndarray
@@ -350,6 +376,32 @@ class CompiledAgent(Agent):
     def _pending_key(self, obs: Any) -> np.ndarray:
         """Return the observation as `Pending` knows it, in whatever form it was given."""
         return np.array(obs, FLOAT32 if self.task.is_unit_cube else float, order="C")
+
+    def _holds(self, buffer: ReorderBuffer, obs: Any, arm: int, reward: float) -> bool:
+        """Put a pull in the reorder buffer if it answers a decision, and return whether it does."""
+        kept = self.preprocessing
+        self._recover(obs, reward)
+        order, probability = kept.pending.take(
+            self._pending_key(obs), arm, lambda alike: buffer.pick(alike, reward, itemgetter(0))
+        )
+        if order == NO_DECISION:
+            return False
+        kept.held[order] = np.array(obs), arm, reward, probability
+        buffer.holds(order, reward, kept.pending.made)
+        self._release(kept.pending.made)
+        self._for_act = None if kept.held else self._for_act  # the next decision may release more
+        return True
+
+    def _release(self, made: int) -> None:
+        """Learn the held pulls that are due once this many decisions have been made."""
+        kept, clock = self.preprocessing, self._core.clock
+        while kept.buffer and kept.buffer.is_due(made):
+            entry, fields, core, *_ = self._for_update or self._bind_update()
+            obs, arm, reward, probability = kept.held.pop(order := kept.buffer.pop())
+            clock[UNANSWERED] = max(clock[UNANSWERED], 1)  # or it would be taken for a log's
+            entry(fields, core, kept.scaling.point(obs), arm, reward)
+            self._keep_pull(obs, arm, reward, order, probability)
+            self._settle()
 
     def _keep_pull(self, obs: Any, arm: int, reward: float, order: int, probability: float) -> None:
         """Finish the history's row for a pull, and restart if its scale or its plan must change."""
@@ -386,12 +438,11 @@ class CompiledAgent(Agent):
                 self._core.clock[OWED] = 0
 
     def _recover(self, obs: Any, reward: float | None = None) -> None:
-        """After an entry point refused, name the invalid input, or do the upkeep that is owed."""
+        """Name the invalid input, or do the upkeep that is owed, as an entry point needs."""
         try:
             self.task.row(obs)
             if reward is not None:
-                limits = self._core.lowest_reward, self._core.highest_reward
-                arguments.number("reward", reward, *limits)
+                arguments.number("reward", reward, *self.reward_range)
         except ValueError as error:
             raise error from None
         self._settle()
@@ -414,7 +465,7 @@ class CompiledAgent(Agent):
         strides = (4,) if kept.scaling.is_identity else None  # of an observation that is ready
         pending = kept.pending if kept.history or self._history_in_state else None
         entry, core = self._entry(name, *examples), tuple(self._core)
-        return entry, self._fields, core, strides, self.task.action_of(0), pending
+        return entry, self._fields, core, strides, self.task.action_of(0), pending, kept.buffer
 
     def _entry(self, name: str, *examples: Any) -> Any:
         x = np.zeros(1, FLOAT32)

@@ -115,15 +115,18 @@ def entry_points(kernels: Any, home: str, checked: bool, every_arm: bool) -> dic
     def probabilities(
         fields: Any, shared: Any, x: np.ndarray, samples: int, barred: np.ndarray, out: np.ndarray
     ) -> bool:
-        """Fill `out`, and return whether any row had to be sampled."""
+        """Fill `out`, and return whether any row had to be sampled.
+
+        `barred` has a mask for each row, or one for all.
+        """
         state, core, is_sampled = State(*fields), Core(*shared), False
         t = core.clock[UPDATES] + 1
         for row in range(len(x)):
-            key, found = core.rng[0], out[row]
+            key, found, mask = core.rng[0], out[row], barred[min(row, len(barred) - 1)]
             # A user's kernel may do anything with an arm that it draws, so it must really draw.
             recorded = len(found) * (not checked)
             for draw in range(samples + 1):
-                turn = Turn(t, True, core.scores, core.rng, found[:recorded], barred)
+                turn = Turn(t, True, core.scores, core.rng, found[:recorded], mask)
                 arm = act(state, x[row], turn)
                 if not 0 <= arm < len(found):
                     raise InvalidAction(NO_ARM)

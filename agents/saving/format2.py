@@ -70,7 +70,7 @@ def upgraded_state(snapshot: dict[str, Any], agent: Any) -> dict[str, Any]:
         waiting = agent.preprocessing.pending.waiting
         for key, probabilities in snapshot.pop("_awaited").items():
             checksum, arm = divmod(key, agent.n_arms)
-            waiting[checksum * MAX_ARMS + arm] = [(NO_DECISION, p, None) for p in probabilities]
+            waiting[checksum * MAX_ARMS + arm] = [(NO_DECISION, p) for p in probabilities]
         kept["pending"] = agent.preprocessing.pending.snapshot()
     if hasattr(agent, "kernels"):
         _upgrade_compiled(snapshot, agent)

@@ -209,7 +209,7 @@ class SB3Agent(Agent):
     def _watch_scale(self, obs: Any, arm: int, reward: float) -> None:
         # The frame settles within the first few pulls, so the network need not start again.
         kept = self.preprocessing
-        decision = kept.pending.take(np.array(obs, float).tobytes(), arm)[:2]
+        decision = kept.pending.take(np.array(obs, float).tobytes(), arm)
         if (frame := kept.keep(obs, arm, reward, *decision)) is not None:
             kept.scaling.frame = frame
 

@@ -24,7 +24,7 @@ def test_a_reward_answers_the_earliest_like_decision_until_that_is_long_overdue(
     pending = Pending(longest_wait=4)
     for covariate, arm, probability in [(b"a", 0, 0.1), (b"a", 1, 0.2), (b"a", 0, 0.3)]:
         pending.add(covariate, arm, probability)
-    assert [pending.take(b"a", 0)[:2], pending.take(b"a", 0)[:2]] == [(0, 0.1), (2, 0.3)]
+    assert [pending.take(b"a", 0), pending.take(b"a", 0)] == [(0, 0.1), (2, 0.3)]
     assert pending.take(b"a", 0)[0] == pending.take(b"b", 1)[0] == NO_DECISION
     for _ in range(6):
         pending.add(b"c", 0)

@@ -1,0 +1,228 @@
+"""Put late feedback back into the order of the decisions.
+
+Rewards that arrive first are a biased sample if the delay depends on the outcome, as when clicks
+are reported at once and misses after a timeout. So a reward is held until the earlier decisions
+have theirs. Some never will, so, as in stream processing, a watermark passes over the decisions
+that lie more than an allowed lateness behind the latest one that has its reward.
+"""
+
+import heapq
+import math
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+WINDOW = 4096  # recent rewards, on which the allowed lateness and the usual reward are measured
+SIGNIFICANT = 4.0  # the z-score from which late rewards differ from the others
+BIAS_LEFT = 0.1  # the share of the early rewards' bias that the allowed lateness leaves
+SCARCE = 0.1  # of its usual rate, below which an outcome is missing from the feedback
+ALARM = math.log(1000)  # the log likelihood ratio at which that is believed
+ENOUGH = 16  # rewards with a missing outcome, from which their lateness can be measured
+TRUST = 100  # decisions, all answered, that make the prior for the share that is answered
+
+
+class Burst(NamedTuple):
+    """A burst is all the rewards that arrive between two decisions. These counts precede it."""
+
+    made: int = 0  # decisions
+    answered: int = 0  # decisions that have their reward
+    reached: int = 0  # decisions up to the latest of those
+
+
+class Lateness(NamedTuple):
+    """The lateness says how long to wait for a reward, and which rewards come early."""
+
+    allowed: int = 0  # decisions
+    mean: float = 0.0  # of the rewards
+    sign: float = 0.0  # 1 if early rewards lie above the mean, and -1 if below
+
+    @classmethod
+    def of(cls, lateness: np.ndarray, rewards: np.ndarray) -> "Lateness":
+        """Return the shortest wait that removes most of the bias, or none if there is no bias."""
+        waits, groups = np.unique(lateness, return_inverse=True)
+        mean, n = rewards.mean(), len(rewards)
+        biases, counts = np.bincount(groups, rewards - mean).cumsum(), np.bincount(groups).cumsum()
+        errors = rewards.std() * np.sqrt(counts * (n - counts) / n)
+        if not (np.ptp(rewards) and (abs(biases) > SIGNIFICANT * errors)[:-1].any()):
+            return cls()
+        worst = biases[abs(biases).argmax()]
+        last = np.flatnonzero(abs(biases[:-1]) >= BIAS_LEFT * abs(worst))[-1]
+        return cls(int(waits[last + 1]), float(mean), float(np.sign(worst)))
+
+
+@dataclass
+class Shortage:
+    """Page's CUSUM tests whether an outcome has stopped arriving, before any of it has come late.
+
+    The counts run from `start`, the burst in which the CUSUM last left 0.
+    """
+
+    start: Burst = Burst()  # noqa: RUF009  (it is immutable)
+    cusum: float = 0.0
+    rewards: int = 0
+    seen: int = 0  # rewards with the outcome
+    missing: float = 0.0  # how many more of those there are at least; 0 until the alarm
+
+    def add(self, is_outcome: bool, share: float, burst: Burst) -> None:
+        """Count a reward. `share` is the outcome's usual share of the rewards."""
+        if not self.cusum:
+            self.start, self.rewards, self.seen = burst, 0, 0
+        self.rewards, self.seen = self.rewards + 1, self.seen + is_outcome
+        step = math.log(SCARCE if is_outcome else (1 - SCARCE * share) / (1 - share))
+        is_over = self.seen >= ENOUGH or self.rewards >= WINDOW
+        self.cusum = 0.0 if is_over else max(self.cusum + step, 0.0)
+        has_alarmed = self.cusum > (0 if self.missing else ALARM)
+        self.missing = has_alarmed * self.rewards * min(share, SCARCE) / 2
+
+    def is_explained(self, before: int, now: int, answered: int) -> bool:
+        """Return whether the outcome may lie among these decisions' unusually many unanswered."""
+        usual = (self.start.answered + TRUST) / (before + TRUST)
+        excess = (now - before) * usual - (answered - self.start.answered)
+        return 0 < self.missing <= excess
+
+
+class ReorderBuffer:
+    """A reorder buffer says when each reward may be learnt. It knows decisions by their order.
+
+    Attributes:
+        is_strict: it never passes over a decision, since each is sure to get a reward.
+        next: every earlier decision has been released or passed over.
+        held: a heap of the decisions whose rewards wait for earlier ones.
+        stragglers: how many rewards came after they were passed over, although lateness mattered.
+    """
+
+    def __init__(self, is_strict: bool = False) -> None:
+        self.is_strict, self.next, self.held, self.stragglers = is_strict, 0, list[int](), 0
+        self._answered = self._reached = self._measured_at = self._calm_from = 0
+        self._burst, self._lateness = Burst(), Lateness()
+        self._held_rewards: dict[int, float] = {}
+        self._arrivals = deque[complex](maxlen=WINDOW)  # each is a lateness and a reward
+        self._rewards = deque[float](maxlen=WINDOW)  # those that were released, or were in a log
+        self._usual: tuple[float, float] | None = None  # the commonest reward, and its share
+        self._shortages = Shortage(), Shortage()  # of any other reward, and of the usual one
+
+    def observe(self, rewards: Iterable[float]) -> None:
+        """Note rewards that answer no decision. They show which outcomes to expect."""
+        self._rewards.extend(rewards)
+
+    def is_calm(self, made: int) -> bool:
+        """Return whether feedback has long been prompt, and at most the last decision awaits it."""
+        return self.next >= made - 1 and made >= self._calm_from and not self.held
+
+    def holds(self, order: int, reward: float, made: int) -> bool:
+        """Take a reward that arrived after `made` decisions, and return whether to await `pop`."""
+        is_prompt = order == self.next == made - 1 and not self.held
+        if is_prompt and made >= self._calm_from:
+            self.next = self._reached = made
+            self._answered += 1
+            self._rewards.append(reward)
+            return False
+        if made != self._burst.made:
+            self._burst = Burst(made, self._answered, self._reached)
+        heapq.heappush(self.held, order)
+        self._held_rewards[order] = reward
+        self._answered, self._reached = self._answered + 1, max(self._reached, order + 1)
+        if not self.is_strict:
+            self._calm_from = self._calm_from if is_prompt else made + WINDOW
+            self.stragglers += order < self.next and self._lateness.allowed > 0
+            self._measure(max(self._burst.reached - 1 - order, 0), reward)
+        return True
+
+    def pass_over(self, order: int) -> None:
+        """Wait no longer for this decision, nor for earlier ones."""
+        self.next = max(self.next, order + 1)
+
+    def is_due(self, made: int) -> bool:
+        """Return whether a reward may be learnt, once `made` decisions have been made.
+
+        No decision is passed over in the middle of a burst, which may come in any order.
+        """
+        if not self.held or self.held[0] <= self.next:
+            return bool(self.held)
+        reached = self._burst.reached if made == self._burst.made else self._reached
+        if self.is_strict or self.held[0] >= reached - self._lateness.allowed:
+            return False
+        return not any(map(self._is_overtaken, self._shortages))
+
+    def pop(self) -> int:
+        """Release the earliest decision that is held."""
+        order = heapq.heappop(self.held)
+        self._rewards.append(self._held_rewards.pop(order))
+        self.pass_over(order)
+        return order
+
+    def pick(self, alike: Sequence[T], reward: float, order_of: Callable[[T], int]) -> int:
+        """Return the index of the decision that a reward answers, among some that look alike.
+
+        It is the earliest that is still awaited, or the latest if such rewards come early.
+        """
+        is_early = self._lateness.sign * (reward - self._lateness.mean) > 0
+        for is_usual, shortage in enumerate(self._shortages):
+            if self._usual and shortage.is_explained(shortage.start.made, *self._burst[:2]):
+                is_early = (reward == self._usual[0]) != is_usual
+        index = len(alike) if is_early else bisect_left(alike, self.next, key=order_of)
+        return min(index, len(alike) - 1)
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return what a file holds of the buffer."""
+        return vars(self) | {
+            "held": np.array(self.held, int),
+            "_held_rewards": np.array([self._held_rewards[order] for order in self.held]),
+            "_arrivals": np.array(self._arrivals, complex),
+            "_rewards": np.array(self._rewards),
+            "_burst": tuple(self._burst),
+            "_lateness": tuple(self._lateness),
+            "_shortages": [asdict(s) | {"start": tuple(s.start)} for s in self._shortages],
+        }
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> "ReorderBuffer":
+        """Return the buffer of a snapshot."""
+        buffer, held = cls(), saved["held"].tolist()
+        vars(buffer).update(
+            saved,
+            held=held,
+            _held_rewards=dict(zip(held, saved["_held_rewards"].tolist(), strict=True)),
+            _arrivals=deque(saved["_arrivals"].tolist(), WINDOW),
+            _rewards=deque(saved["_rewards"].tolist(), WINDOW),
+            _burst=Burst(*saved["_burst"]),
+            _lateness=Lateness(*saved["_lateness"]),
+            _shortages=tuple(
+                Shortage(**s | {"start": Burst(*s["start"])}) for s in saved["_shortages"]
+            ),
+        )
+        return buffer
+
+    def _is_overtaken(self, shortage: Shortage) -> bool:
+        return shortage.is_explained(shortage.start.reached, self._reached, self._answered)
+
+    def _measure(self, lateness: int, reward: float) -> None:
+        arrivals = self._arrivals
+        arrivals.append(complex(lateness, reward))
+        if self._answered - self._measured_at >= max(len(arrivals) // 16, ENOUGH // 4):
+            self._measured_at, recent = self._answered, np.array(arrivals)
+            self._lateness = Lateness.of(recent.real, recent.imag)
+            if not any(map(self._is_overtaken, self._shortages)):
+                self._usual = None
+        self._usual = self._usual or _commonest(np.array(self._rewards))
+        usual, share = self._usual
+        for is_usual, shortage in enumerate(self._shortages if share else ()):
+            is_outcome = (reward == usual) == is_usual
+            shortage.add(is_outcome, share if is_usual else 1 - share, self._burst)
+            while len(arrivals) > shortage.rewards and self._is_overtaken(shortage):
+                arrivals.popleft()  # they are from before the feedback changed
+
+
+def _commonest(rewards: np.ndarray) -> tuple[float, float]:
+    """Return the commonest reward and its share, which is 0 if no reward is common."""
+    values, counts = np.unique(rewards, return_counts=True)
+    if counts.max(initial=0) < max(2, SCARCE * len(rewards)):
+        return 0.0, 0.0
+    # While all are equal, the share is unknown: the others may be the ones that come late.
+    share = float(counts.max() / len(rewards)) if len(values) > 1 else 0.5
+    return values.item(counts.argmax()), share
