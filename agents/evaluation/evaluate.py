@@ -116,6 +116,8 @@ def evaluate(  # type: ignore[misc]  # the overloads leave the options to this s
     text = [name for policy in policies for name in policy.columns.text]
     read = Log.read(log, arm, reward, probability, drop, codes + text, decimal, encoding)
     assert read.probabilities is not None
+    if np.isnan(read.rewards).any():
+        raise ValueError("every row needs a number as its reward")
     for name, given in {"categorical": codes, "numeric": numeric}.items():
         find_columns(read.features, name, given)
     rows, logged_arms = len(read.rewards), read.arms()

@@ -11,6 +11,7 @@ from ..core.decision import decide
 from ..core.task import Task
 
 FIXED = ("arm", "probability", "reward", "regret")
+NOT_FEATURES = "not_features"  # the key in `attrs` under which recorded rounds list such columns
 Rounds = dict[str, np.ndarray]  # by column, but "covariates" is (rounds, dim)
 
 

@@ -14,6 +14,7 @@ from ..reporting.intervals import mean_interval
 from ..reporting.presentation import REFERENCE_MARK, Presentable
 from ..reporting.tables import rounded, span
 from ..running.libraries import merged
+from ..running.recorder import NOT_FEATURES
 from ..running.specs import AgentLike, label_among
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class Results(Presentable):
         """Return every round of a run made with `record=True`; by default, the first seed's.
 
         The columns are the covariates, `arm`, its `probability`, `reward`, `regret`, and the
-        agent's `diagnostics`.
+        agent's `diagnostics`. `evaluate` and `Policy.fit` take only the covariates as features.
 
         Examples:
             >>> env = gym.make("NonparamBandit-v0", horizon=50)
@@ -106,7 +107,9 @@ class Results(Presentable):
         if len(set(names) - set(columns)) != x.shape[1]:
             names = [f"x{axis + 1}" for axis in range(x.shape[1])]
         frames = pd.DataFrame(x, columns=names), pd.DataFrame(columns)
-        return pd.concat(frames, axis=1).rename_axis("round")
+        log = pd.concat(frames, axis=1).rename_axis("round")
+        log.attrs[NOT_FEATURES] = [name for name in ("round", *columns) if name not in names]
+        return log
 
     @property
     def versions(self) -> dict[str, str]:
