@@ -1,7 +1,8 @@
 """A column's cells are read as text here, and errors name the cell at fault."""
 
 import unicodedata
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ MISSING_MARKS = frozenset(
 MISSING_WORDS = frozenset({"none", "unknown", "missing", "not available", "n.a."})
 MISSING = MISSING_MARKS | MISSING_WORDS
 FEW = 20  # distinct values, which may be categories whatever they look like
+BLOCK = 8192  # rows handled at once: they stay in the cache, and other threads do not wait long
 
 
 class Cell(NamedTuple):
@@ -56,16 +58,10 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, column: pd.Series) -> "Cells":
-        try:
-            codes, distinct = pd.factorize(column)
-        except TypeError:  # a cell holds a list or the like
-            codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
-        spelt = [
-            *map(tidied, distinct.tolist() if distinct.dtype.kind == "O" else distinct),
-            *[""] * bool((codes < 0).any()),
-        ]
-        merged, texts = pd.factorize(np.array(spelt, object))
-        return cls(column, merged[codes], pd.Series(texts, dtype=object))
+        codes, cells = distinct_cells(column)
+        index: dict[str, int] = {}
+        merged = [index.setdefault(text_of(cell), len(index)) for cell in cells]
+        return cls(column, np.array(merged, int)[codes], pd.Series(list(index), dtype=object))
 
     def are_among(self, marks: frozenset[str]) -> np.ndarray:
         return np.array([text.casefold() in marks for text in self.texts.tolist()], bool)
@@ -75,6 +71,36 @@ class Cells(NamedTuple):
         return Cell.first(self.column, np.asarray(flagged, bool)[self.codes])
 
 
+def blocks(rows: int) -> list[slice]:
+    """Return slices that cover so many rows, a few thousand at a time."""
+    return [slice(start, start + BLOCK) for start in range(0, rows, BLOCK)]
+
+
+def distinct_cells(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Return each row's index in a list of the column's cells, in which few are repeated."""
+    codes, cells = np.empty(len(column), int), list[Any]()
+    is_object = column.dtype == object or getattr(column.dtype, "storage", "") == "python"
+    values = np.asarray(column) if is_object else column.array
+    for block in blocks(len(column)) if is_object else [slice(None)]:
+        try:
+            found, distinct = pd.factorize(values[block])
+        except (TypeError, NotImplementedError):  # lists have no hash
+            found, distinct = np.arange(len(codes[block])), values[block]
+        codes[block] = np.where(found < 0, -1, found + len(cells))
+        cells += distinct.tolist() if distinct.dtype.kind in "OU" else list(distinct)
+    if (is_empty := codes < 0).any():
+        codes[is_empty] = len(cells)
+        cells.append(None)
+    return codes, cells
+
+
+def text_of(cell: object) -> str:
+    """Return a cell's tidied text, which is "" for None, NaN and the like."""
+    if type(cell) is not str and (cell is None or pd.isna(cell) is True):
+        return ""
+    return tidied(cell.tolist() if isinstance(cell, np.ndarray) else cell)
+
+
 def tidied(value: object) -> str:
     """Return the value's text in Unicode's compatibility form, with single spaces."""
     return " ".join(unicodedata.normalize("NFKC", str(value)).split())
@@ -82,3 +108,7 @@ def tidied(value: object) -> str:
 
 def normalised(name: object) -> str:
     return tidied(name).casefold()
+
+
+# Rows repeat their keys, and a single row must be read quickly.
+name_key = lru_cache(maxsize=2**14, typed=True)(normalised)

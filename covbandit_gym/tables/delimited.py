@@ -28,7 +28,7 @@ class Delimited:
 
     def __init__(self, path: Path, names: Sequence[str], encoding: str | None) -> None:
         self.path, self.encoding = path, encoding
-        with closing(_lines(path, encoding, HEADER_WITHIN)) as lines:
+        with closing(lines_of(path, encoding, HEADER_WITHIN)) as lines:
             head = [line + "\n" for line in next(lines, ())]
         splits = {mark: list(_split(head, mark)) for mark in SEPARATORS}
         # A separator that splits more lines evenly is likelier than a decimal comma.
@@ -49,12 +49,12 @@ class Delimited:
             if len(frame) == SAMPLE:
                 frame, decimal = self._read_long(frame, set(map(normalised, text)), decimal)
         except pd.errors.ParserError:  # perhaps a late row has more cells, all empty
-            chunks = _lines(self.path, self.encoding)
+            chunks = lines_of(self.path, self.encoding)
             most = max(lines.str.count(re.escape(self.separator)).max() for lines in chunks)
             if 0 < (extra := most + 1 - len(self.header)) <= arguments.MAX_DIM:
                 self.header += [""] * extra
                 return self.read(text, decimal)
-            if sum(lines.str.count('"').sum() for lines in _lines(self.path, self.encoding)) % 2:
+            if sum(lines.str.count('"').sum() for lines in lines_of(self.path, self.encoding)) % 2:
                 raise ValueError(f"{self.path}: an unclosed quote has swallowed rows") from None
             raise
         breaks = self._line_breaks(frame)
@@ -140,7 +140,7 @@ class Delimited:
         """Refuse uneven rows, which pandas pads, hiding a footer or a file that was cut short."""
         if not len(indices := self.skipped + np.flatnonzero(is_suspect)):
             return
-        lines = pd.concat(c[c.index.isin(indices)] for c in _lines(self.path, self.encoding))
+        lines = pd.concat(c[c.index.isin(indices)] for c in lines_of(self.path, self.encoding))
         rows: Any = _split((lines + "\n").tolist(), self.separator)
         first = 0
         for row in rows:
@@ -153,7 +153,7 @@ class Delimited:
             first = rows.line_num
 
 
-def _lines(
+def lines_of(
     path: Path, encoding: str | None, at_once: int = 2**17
 ) -> Generator[pd.Series, None, None]:
     """Yield the lines through pandas, so they are decompressed and decoded as the cells are."""

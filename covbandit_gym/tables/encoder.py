@@ -1,25 +1,31 @@
 """An encoder maps rows in real units to points of the unit cube, and can be saved."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import arguments
 from ..files import FilePath, expanded, write_atomically
-from .cells import Cells
-from .columns import Categories, Numbers
+from .cells import Cell, Cells, blocks, distinct_cells, name_key, normalised
+from .columns import Categories, Numbers, finite, misfit
+from .growing import EMPTY, Rules, inferred_column, within
 from .identifiers import refuse_identifier
-from .inference import fitted_columns
-from .numerals import shown_mark
+from .inference import Column, fitted_columns
+from .lists import Tags, Vectors, is_blank, items_of
+from .numerals import mark_of, shown_mark
 from .outcomes import classes_of
 from .read import Names, Rows, Table, find_columns, listed, read_table
 
-FORMAT, VERSION = "covbandit encoder", 1
-KINDS = {"numbers": Numbers, "categories": Categories}
-BLOCK = 8192  # rows encoded at once, so that they stay in the processor's cache
+FORMAT, VERSION = "covbandit encoder", 2
+KINDS = {"numbers": Numbers, "categories": Categories, "tags": Tags, "vectors": Vectors}
+MAX_DIM = 1024  # the most that the default agent takes
+ADVICE = "For codes, make the Policy with categorical="
 
 
 @dataclass
@@ -30,6 +36,7 @@ class Encoder:
 
     Attributes:
         classes: the label's classes, in the order of the arms; None if fitted without a label.
+        left_out: for each column that `inferred` did not use, the reason.
 
     Examples:
         >>> env = gym.make("DatasetBandit-v0", name="vehicle")
@@ -38,8 +45,9 @@ class Encoder:
         (18, ['bus', 'opel', 'saab', 'van'])
     """
 
-    columns: list[Numbers | Categories]
+    columns: list[Column]
     classes: list[str] | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def fit(
@@ -94,14 +102,74 @@ class Encoder:
         encoder = cls([column for column, _ in fitted], classes)
         return encoder, encoder._encoded((values for _, values in fitted), len(frame))
 
+    @classmethod
+    def inferred(
+        cls,
+        frame: pd.DataFrame,
+        categorical: Names = (),
+        numeric: Names = (),
+        previous: "Encoder | None" = None,
+        strict: bool = False,
+        max_dim: int = MAX_DIM,
+    ) -> "Encoder":
+        """Infer an encoder from data that are still growing, as a policy's are.
+
+        A column whose kind the rows have not settled is read in the best way so far. One that looks
+        like an identifier is left out, until further rows show otherwise.
+
+        Args:
+            frame: all the rows so far. It may have no rows or no columns.
+            categorical, numeric: as for `fit`, but these columns need not have appeared yet.
+            previous: the encoder of the earlier rows. The kinds that it had settled stay.
+            strict: refuse flawed numbers and identifiers, as `fit` does.
+            max_dim: the widest columns share coordinates, so that all fit in this many.
+
+        Examples:
+            >>> from covbandit_gym.tables import Encoder
+            >>> rows = pd.DataFrame({"income": ["unknown", 900, 1200], "tags": [["a"], [], ["b"]]})
+            >>> Encoder.inferred(rows).readings
+            {'income': 'number so far', 'tags': '2 tags'}
+        """
+        frame, declared = frame.rename(columns=str), []
+        for argument, names in ("categorical", categorical), ("numeric", numeric):
+            names = find_columns(frame, argument, names) if strict else listed(argument, names)
+            declared.append(set(map(normalised, names)))
+        if both := declared[0] & declared[1]:
+            raise ValueError(f"column {min(both)!r} is in both categorical and numeric")
+        earlier = {column.name: column for column in previous.columns} if previous else {}
+        decimal, found = mark_of(frame), {}
+        for name, column in frame.items():
+            is_categorical, is_numeric = (normalised(name) in names for names in declared)
+            rules = Rules(is_categorical, is_numeric, decimal, strict)
+            found[name] = inferred_column(column, earlier.get(name), rules)
+        columns = [column for column in found.values() if not isinstance(column, str)]
+        reasons = {name: reason for name, reason in found.items() if isinstance(reason, str)}
+        return cls(within(columns, frame, max_dim), None, reasons)
+
     @property
     def feature_names(self) -> list[str]:
         """The feature names label the coordinates that `transform` gives."""
-        return [name for column in self.columns for name in column.names]
+        return [name for column in self.columns for name in column.names] or ["constant"]
+
+    @cached_property
+    def dim(self) -> int:
+        """The dimension is the number of coordinates. With no columns, there is one constant."""
+        return max(self._edges[-1], 1)
+
+    @property
+    def readings(self) -> dict[str, str]:
+        """The readings say how each column is read, such as "date" or "3 categories"."""
+        return {column.name: column.reading for column in self.columns}
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The sources give each coordinate's column, as an index in `readings`, or -1 for none."""
+        sources = np.repeat(np.arange(len(self.columns)), np.diff(self._edges))
+        return sources if len(sources) else np.array([-1])
 
     @property
     def text_columns(self) -> list[str]:
-        return [column.name for column in self.columns if isinstance(column, Categories)]
+        return [column.name for column in self.columns if isinstance(column, Categories | Tags)]
 
     def transform(
         self,
@@ -131,7 +199,75 @@ class Encoder:
         pairs = list(zip(self.columns, given, strict=True))
         written = [g for c, g in pairs if isinstance(c, Numbers) and g.dtype.kind in "OU"]
         decimal = frame.attrs["decimal"] or shown_mark(map(Cells.of, written))
-        return self._encoded((column.read(g, decimal) for column, g in pairs), len(frame))
+        values = [column.read(g, decimal) for column, g in pairs]
+        for (column, g), read in zip(pairs, values, strict=True):
+            if isinstance(column, Numbers):
+                finite(g, read)
+        return self._encoded(values, len(frame))
+
+    def point(self, row: Mapping[Any, Any], check: bool = True) -> np.ndarray:
+        """Encode one row quickly. An absent column is missing, and infinity counts as the edge.
+
+        Args:
+            check: refuse a cell that does not suit its column's settled kind. Otherwise such a
+                cell counts as missing.
+        """
+        point = np.zeros(self.dim, np.float32)
+        for column, cell, start in zip(self.columns, self._cells(row), self._edges, strict=False):
+            if not column.put(cell, point, start) and check and not column.is_open:
+                raise misfit(Cell(column.name, str(cell), None), column.expected, ADVICE)
+        return point
+
+    def points(self, frame: pd.DataFrame, check: bool = True) -> np.ndarray:
+        """Encode each row of a DataFrame as `point` does."""
+        given, decimal = self._given(frame), frame.attrs.get("decimal")
+        values = [
+            c.read(g, decimal, check and not c.is_open)
+            for c, g in zip(self.columns, given, strict=True)
+        ]
+        return self._encoded(values, len(frame), is_limited=False)
+
+    def is_novel(self, row: Mapping[Any, Any]) -> bool:
+        """Return whether the row has a cell that only a newly inferred encoder could represent."""
+        for column, cell in zip(self.columns, self._cells(row), strict=True):
+            if column.is_novel(cell):
+                return True
+        return any(_has_value(row[key]) for key in self._unknown(row))
+
+    def count_novel(self, frame: pd.DataFrame) -> int:
+        """Count the rows of a DataFrame that are novel."""
+        are_novel = np.zeros(len(frame), bool)
+        for column, given in zip(self.columns, self._given(frame), strict=True):
+            are_novel |= (
+                column.are_novel(given)
+                if isinstance(column, Numbers)
+                else _each(column.is_novel, given)
+            )
+        for key in self._unknown(frame):
+            are_novel |= _each(_has_value, frame[key])
+        return int(are_novel.sum())
+
+    def differs(self, other: "Encoder") -> bool:
+        """Return whether the other encoder's points differ enough to be worth learning anew."""
+        ours, theirs = ([(c.name, type(c)) for c in each.columns] for each in (self, other))
+        pairs: Any = zip(self.columns, other.columns, strict=True)
+        return ours != theirs or any(old.differs(new) for old, new in pairs)
+
+    def updated(self, new: "Encoder") -> "Encoder":
+        """Return these coordinates, with what an encoder that does not differ has found out."""
+        pairs: Any = zip(self.columns, new.columns, strict=True)
+        return replace(new, columns=[old.updated(column) for old, column in pairs])
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return the encoder as plain data, which `restored` takes."""
+        columns = [{"kind": type(c).__name__.lower()} | asdict(c) for c in self.columns]
+        return {"classes": self.classes, "columns": columns, "left_out": dict(self.left_out)}
+
+    @classmethod
+    def restored(cls, saved: Mapping[str, Any]) -> "Encoder":
+        """Return the encoder that `snapshot` described."""
+        columns = [KINDS[fields.pop("kind")](**fields) for fields in map(dict, saved["columns"])]
+        return cls(columns, saved["classes"], saved.get("left_out", {}))
 
     def save(self, path: FilePath) -> None:
         """Write the encoder to a JSON file.
@@ -142,9 +278,8 @@ class Encoder:
             >>> Encoder.load("encoder.json").transform({"age": 30}).tolist()
             [0.25]
         """
-        columns = [{"kind": type(c).__name__.lower()} | asdict(c) for c in self.columns]
-        content = {"format": FORMAT, "version": VERSION, "classes": self.classes}
-        write_atomically(path, json.dumps(content | {"columns": columns}, indent=1).encode())
+        content = {"format": FORMAT, "version": VERSION} | self.snapshot()
+        write_atomically(path, json.dumps(content, indent=1).encode())
 
     @classmethod
     def load(cls, path: FilePath) -> "Encoder":
@@ -152,19 +287,58 @@ class Encoder:
         text = expanded(path).read_bytes()
         try:
             content = json.loads(text)
-            if (content["format"], content["version"]) != (FORMAT, VERSION):
+            if content["format"] != FORMAT or content["version"] not in (1, VERSION):
                 raise ValueError(f"it is version {content['version']} of {content['format']!r}")
-            return cls([KINDS[c.pop("kind")](**c) for c in content["columns"]], content["classes"])
+            return cls.restored(content)
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} is not an encoder that this release reads: {error}") from None
 
-    def _encoded(self, values: Iterable[np.ndarray], rows: int) -> np.ndarray:
-        edges = np.cumsum([0, *(len(column.names) for column in self.columns)])
-        arguments.table_fits("data", rows * edges[-1] // 8, "Use fewer rows or columns.")
-        features, parts = np.empty((rows, edges[-1]), np.float32), list(values)
-        for start in range(0, rows, BLOCK):
-            block = np.empty((edges[-1], min(BLOCK, rows - start)), np.float32)
+    @cached_property
+    def _edges(self) -> list[int]:
+        return [0, *accumulate(len(column.names) for column in self.columns)]
+
+    @cached_property
+    def _known(self) -> set[str]:
+        """The known names are those of columns that had values, as they are and normalised."""
+        names = {*self.readings, *(name for name, why in self.left_out.items() if why != EMPTY)}
+        return names | set(map(normalised, names))
+
+    def _unknown(self, keys: Iterable[Any]) -> list[Any]:
+        known = self._known
+        return [key for key in keys if key not in known and name_key(key) not in known]
+
+    def _cells(self, row: Any) -> list[Any]:
+        """Return each column's cell in a row, or its Series in a DataFrame; None if absent."""
+        cells = [row.get(column.name, ...) for column in self.columns]
+        for cell in cells:
+            if cell is ...:
+                loose = {name_key(key): value for key, value in row.items()}
+                pairs = zip(self.columns, cells, strict=True)
+                return [loose.get(name_key(c.name)) if v is ... else v for c, v in pairs]
+        return cells
+
+    def _given(self, frame: pd.DataFrame) -> list[pd.Series]:
+        absent = pd.Series(np.nan, frame.index)
+        return [absent if given is None else given for given in self._cells(frame)]
+
+    def _encoded(
+        self, values: Iterable[np.ndarray], rows: int, is_limited: bool = True
+    ) -> np.ndarray:
+        if is_limited:
+            arguments.table_fits("data", rows * self.dim // 8, "Use fewer rows or columns.")
+        features, parts, edges = np.empty((rows, self.dim), np.float32), list(values), self._edges
+        for part in blocks(rows):
+            block = np.zeros(features[part].shape[::-1], np.float32)
             for column, read, *ends in zip(self.columns, parts, edges, edges[1:], strict=False):
-                column.encode(read[start : start + BLOCK], block[slice(*ends)])
-            features[start : start + BLOCK] = block.T
+                column.encode(read[part], block[slice(*ends)])
+            features[part] = block.T
         return features
+
+
+def _has_value(cell: object) -> bool:
+    return not is_blank(cell, items_of(cell))
+
+
+def _each(test: Callable[[object], bool], column: pd.Series) -> np.ndarray:
+    codes, cells = distinct_cells(column)
+    return np.asarray(np.array([test(cell) for cell in cells], bool)[codes])

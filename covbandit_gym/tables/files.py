@@ -1,17 +1,19 @@
 """Hand a file to the reader that its suffix names."""
 
 import csv
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from ..extras import needs_extra
-from .delimited import Delimited
+from .delimited import Delimited, lines_of
 from .header import HEADER_WITHIN, header_among
 
 MAX_BYTES = 2**30
 SHEETS, COLUMNAR = (".xlsx", ".xlsm", ".xls", ".ods"), (".parquet", ".pq", ".feather")
+JSON_LINES = {".jsonl", ".ndjson"}
 
 
 def read_file(
@@ -25,11 +27,15 @@ def read_file(
         with needs_extra("tables"):
             __import__("pyarrow")
         return (pd.read_feather if suffix == ".feather" else pd.read_parquet)(path), decimal
-    if suffix in (".json", ".jsonl", ".pkl", ".npy", ".npz"):
-        raise ValueError(f"{path} is no CSV, Excel or Parquet file; read it into a DataFrame first")
+    if suffix in (".json", ".pkl", ".npy", ".npz"):
+        raise ValueError(
+            f"{path} is no CSV, JSON Lines, Excel or Parquet file; read it into a DataFrame first"
+        )
     if suffix in SHEETS:
         return _read_sheet(path, names), decimal
     try:
+        if JSON_LINES & {suffix.lower() for suffix in path.suffixes[-2:]}:
+            return _read_json_lines(path, encoding), decimal
         return Delimited(path, names, encoding).read(text, decimal)
     except UnicodeError:
         raise ValueError(
@@ -40,6 +46,20 @@ def read_file(
         raise ValueError(f"{path} is empty") from None
     except (pd.errors.ParserError, csv.Error, EOFError) as error:
         raise ValueError(f"{path} is not a readable CSV file: {error}".strip()) from None
+
+
+def _read_json_lines(path: Path, encoding: str | None) -> pd.DataFrame:
+    """Read one object per line. `pd.read_json` would round numbers, and name no line at fault."""
+    rows = {}
+    for lines in lines_of(path, encoding):
+        for number, line in zip(lines.index + 1, lines.tolist(), strict=True):
+            try:
+                rows[number] = json.loads(line.strip() or "{}")
+            except json.JSONDecodeError as error:
+                raise ValueError(f"{path}, line {number} is not JSON: {error.msg}") from None
+            if not isinstance(rows[number], dict):
+                raise ValueError(f'{path}, line {number} must be an object, such as {{"age": 41}}')
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="line"), dtype=object)
 
 
 def _read_sheet(path: Path, names: Sequence[str]) -> pd.DataFrame:

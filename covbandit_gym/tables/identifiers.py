@@ -10,13 +10,19 @@ from .cells import FEW
 ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|index|key|uid)$|[a-z]I[dD]$|^(?i:id)[\W_]")
 
 
-def refuse_identifier(name: str, values: np.ndarray, labels: np.ndarray | None) -> None:
-    """Refuse a column of distinct integers that is called an id, or is sorted by the `labels`."""
+def is_identifier(name: str, values: np.ndarray, labels: np.ndarray | None = None) -> bool:
+    """Detect a column of distinct integers that is called an id, or is sorted by the `labels`."""
     is_named = ID_NAME.search(name)
+    if not is_named and labels is None:
+        return False
     share = 0.1 if is_named else 0.9  # a subject may have several rows
     if not (_are_distinct(values[:1000], share) and _are_distinct(values, share)):  # quick first
-        return
-    if is_named or (labels is not None and _counts_through_classes(values, labels)):
+        return False
+    return bool(is_named) or (labels is not None and _counts_through_classes(values, labels))
+
+
+def refuse_identifier(name: str, values: np.ndarray, labels: np.ndarray | None) -> None:
+    if is_identifier(name, values, labels):
         raise ValueError(
             f"column {name!r} looks like an identifier, which gives the outcome away in a sorted "
             "table; leave it out with drop=, or keep it with numeric="
@@ -24,7 +30,7 @@ def refuse_identifier(name: str, values: np.ndarray, labels: np.ndarray | None) 
 
 
 def _are_distinct(values: np.ndarray, share: float) -> bool:
-    present = values[~np.isnan(values)]
+    present = values[np.isfinite(values)]
     return not (present % 1).any() and len(pd.unique(present)) > max(share * len(present), FEW)
 
 

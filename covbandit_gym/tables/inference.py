@@ -8,6 +8,7 @@ import pandas as pd
 
 from .cells import FEW, MISSING_WORDS, Cell, CellError, Cells
 from .columns import Categories, Numbers
+from .lists import Tags, Vectors, fitted_lists
 from .numerals import NUMBER, SYMBOLS, Amounts, chosen_reading, settled_marks
 from .times import read_times, typed_seconds
 
@@ -16,13 +17,17 @@ SPARSE = 8  # with fewer rows than this to a value, texts with digits are taken 
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 NUMBER_LIKE = rf"[-+(<>~≤≥=\s{SYMBOLS}]*(?:{MONTH}\W+)?[.,]?\d(?:[\d.,:/T\s+-]|{MONTH})*\D{{0,5}}"
 
-Fitted = tuple[Numbers | Categories, np.ndarray]  # with the rows as `read` would give them
+Column = Numbers | Categories | Tags | Vectors
+Fitted = tuple[Column, np.ndarray]  # with the rows as `read` would give them
 
 
 def fitted_columns(
     columns: list[pd.Series], categorical: list[str], numeric: list[str], decimal: str | None
 ) -> Iterator[Fitted]:
-    texts = {c.name: Cells.of(c) for c in columns if c.dtype.kind not in "biufmM"}
+    """Yield each column's kind, fitted to a whole table, and its rows as that kind reads them."""
+    lists = {c.name: fitted_lists(c, c.name in categorical) for c in columns}
+    written = [c for c in columns if c.dtype.kind not in "biufmM" and not lists[c.name]]
+    texts = {c.name: Cells.of(c) for c in written}
     categorical = categorical + [
         c.name
         for c in columns
@@ -33,7 +38,9 @@ def fitted_columns(
     marks = {decimal} if decimal else settled_marks(found.values())
     for column in columns:
         name = column.name
-        if name in categorical:
+        if kind := lists[name]:
+            yield kind, kind.read(column)
+        elif name in categorical:
             yield _categories(texts.get(name) or Cells.of(column), is_declared=True)
         elif typed := typed_seconds(column):
             yield Numbers.fitted(column, typed[0], time_form=typed[1]), typed[0]
@@ -44,22 +51,29 @@ def fitted_columns(
             yield _from_text(texts[name], amounts[name], found[name], marks, name in numeric)
 
 
+def are_levels(cells: Cells, distinct: int, unit: str) -> bool:
+    """Detect a few amounts with words, such as "2 rooms" and "none", which stay categories."""
+    has_words = cells.are_among(MISSING_WORDS).any() or re.search(rf"[^%{SYMBOLS}]", unit)
+    return _are_few(cells, distinct) and bool(has_words)
+
+
+def _are_few(cells: Cells, distinct: int) -> bool:
+    return distinct <= min(FEW, len(cells.codes) / 2)
+
+
 def _from_text(
     cells: Cells, amounts: Amounts, found: dict[str, np.ndarray], marks: set[str], is_numeric: bool
 ) -> Fitted:
     distinct = (~amounts.is_missing).sum()
-    are_few = distinct <= min(FEW, len(cells.codes) / 2) and not is_numeric
     unit, has_other_unit = amounts.unit()
     if found and distinct and not has_other_unit.any():
-        # A few values such as "2 rooms" and "none" are as well left as they are.
-        has_words = cells.are_among(MISSING_WORDS).any() or re.search(rf"[^%{SYMBOLS}]", unit)
-        if not (are_few and has_words):
+        if is_numeric or not are_levels(cells, distinct, unit):
             values, mark = chosen_reading(cells, found, marks), max(marks & set(found) or found)
             return Numbers.fitted(cells.column, values, unit=unit, decimal=mark), values
     elif times := read_times(cells):
         values = times[0][cells.codes]
         return Numbers.fitted(cells.column, values, time_form=times[1]), values
-    elif is_numeric or (not are_few and _are_mostly_numbers(cells, amounts)):
+    elif is_numeric or (not _are_few(cells, distinct) and _are_mostly_numbers(cells, amounts)):
         raise CellError(
             *_flaw(cells, amounts, has_other_unit),
             advice="Correct it, or name the column in categorical= or drop=",
@@ -97,5 +111,5 @@ def _categories(cells: Cells, is_declared: bool) -> Fitted:
             f"like an identifier (the limit is {MAX_CATEGORIES} categories); "
             "leave it out with drop="
         )
-    fitted = Categories.fitted(cells)
+    fitted = Categories.fitted(cells, is_declared)
     return fitted, fitted.indices(cells)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .cells import MISSING, CellError, Cells
+from .cells import MISSING, CellError, Cells, distinct_cells
 
 # For each decimal mark: the grouping marks, and what a number looks like.
 GROUPING = {".": "[,' ]", ",": "[.' ]"}
@@ -18,14 +19,17 @@ NUMBER = {
 }
 SYMBOLS = "$¢£¤¥฿\u20a0-\u20c0"
 CURRENCY = rf"[A-Z]{{0,2}}[{SYMBOLS}]|USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|Rs\.?|kr\.?"
-AMOUNT = (
+AMOUNT = re.compile(
     rf"^(?P<sign>[-+]?)(?:(?P<before>{CURRENCY}) ?)?"
     r"(?P<number>[-+]?[.,]?\d(?:[\d.,]|['\s]\d)*(?:[eE][-+]?\d+)?)"
     r" ?(?P<after>[^\d.,:/\s+-]\D{0,30}[23]?)?$"
 )
 PLAIN = re.compile(r"[-+]?[\d.,]+")
+PLURAL = re.compile(r"(?<=\w{3})s$")
 SAMPLE = 100  # texts that are tried first, to rule out numbers quickly
 TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
+_IS_NUMBER = {mark: re.compile(pattern).fullmatch for mark, pattern in NUMBER.items()}
+_PLAIN_DIGITS = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 
 
 class Amounts(NamedTuple):
@@ -41,27 +45,25 @@ class Amounts(NamedTuple):
         blank = pd.Series("", cells.texts.index, object)
         if all(map(PLAIN.fullmatch, cells.texts[~is_missing])):  # the usual case, and quicker
             return cls(is_missing, cells.texts, blank)
-        if not _parts(cells.texts[~is_missing][:SAMPLE])["number"].any():  # dates, names, ...
+        if not any(_split(text)[0] for text in cells.texts[~is_missing][:SAMPLE]):  # dates, names
             return cls(is_missing, blank, blank)
-        parts = _parts(cells.texts)
-        units = (parts["before"] + parts["after"]).str.casefold().str.rstrip(".")
-        singular = units.str.replace(r"(?<=\w{3})s$", "", regex=True)
-        return cls(is_missing, parts["sign"] + parts["number"], singular)
+        numbers, units = np.empty((2, len(blank)), object)
+        for index, text in enumerate(cells.texts.tolist()):
+            numbers[index], units[index] = _split(text)
+        return cls(is_missing, pd.Series(numbers, dtype=object), pd.Series(units, dtype=object))
 
     def unreadable(self, mark: str) -> np.ndarray:
-        return np.asarray(
-            ~self.is_missing & ~self.numbers.str.fullmatch(NUMBER[mark]).to_numpy(bool)
-        )
+        is_number = _IS_NUMBER[mark]
+        return ~self.is_missing & np.array([not is_number(n) for n in self.numbers.tolist()], bool)
 
     def readings(self) -> dict[str, np.ndarray]:
         """Return the values under each decimal mark that makes every cell a number or missing."""
-        found = {}
-        for mark in NUMBER if self.numbers[~self.is_missing].all() else ():
-            if not self.unreadable(mark).any():
-                plain = self.numbers.str.replace(GROUPING[mark], "", regex=True)
-                found[mark] = (
-                    plain.str.replace(mark, ".").mask(self.is_missing).to_numpy(np.float64)
-                )
+        found, present = {}, self.numbers[~self.is_missing].tolist()
+        for mark in NUMBER:
+            numbers = list(takewhile(lambda n: n is not None, (_number(d, mark) for d in present)))
+            if len(numbers) == len(present):
+                found[mark] = np.full(len(self.numbers), np.nan)
+                found[mark][~self.is_missing] = numbers
         return found
 
     def unit(self) -> tuple[str, np.ndarray]:
@@ -71,8 +73,25 @@ class Amounts(NamedTuple):
         return unit, counts & (self.units != unit).to_numpy()
 
 
-def _parts(texts: pd.Series) -> pd.DataFrame:
-    return texts.str.translate(TYPOGRAPHY).str.extract(AMOUNT).fillna("")
+def amount_in(text: str, mark: str) -> tuple[float, str] | None:
+    """Return one text's number and unit. The other decimal mark serves if `mark` cannot."""
+    digits, unit = (text, "") if PLAIN.fullmatch(text) else _split(text)
+    for each in (mark, "," if mark == "." else "."):
+        if (number := _number(digits, each)) is not None:
+            return number, unit
+    return None
+
+
+def _number(digits: str, mark: str) -> float | None:
+    return float(digits.translate(_PLAIN_DIGITS[mark])) if _IS_NUMBER[mark](digits) else None
+
+
+def _split(text: str) -> tuple[str, str]:
+    """Return a text's digits and its unit, in the singular. Both are "" if it is no amount."""
+    if not (match := AMOUNT.match(text.translate(TYPOGRAPHY))):
+        return "", ""
+    sign, before, number, after = match.groups("")
+    return sign + number, PLURAL.sub("", (before + after).casefold().rstrip("."))
 
 
 def settled_marks(readings: Iterable[dict[str, np.ndarray]]) -> set[str]:
@@ -84,6 +103,31 @@ def shown_mark(columns: Iterable[Cells]) -> str | None:
     """Return the decimal mark, if these columns allow just one."""
     marks = settled_marks(Amounts.of(cells).readings() for cells in columns)
     return marks.pop() if len(marks) == 1 else None
+
+
+def mark_of(frame: pd.DataFrame) -> str | None:
+    """Return the decimal mark that a table was read with, or else the one that its texts show."""
+    texts = (column for _, column in frame.items() if column.dtype.kind in "OU")
+    return frame.attrs.get("decimal") or shown_mark(map(_texts_with_marks, texts))
+
+
+def _texts_with_marks(column: pd.Series) -> Cells:
+    """Return the cells that are text, since a float has no decimal mark of its own."""
+    texts = [cell for cell in distinct_cells(column)[1] if isinstance(cell, str)]
+    return Cells.of(pd.Series(texts, dtype=object))
+
+
+def with_other_mark(column: pd.Series, mark: str) -> pd.Series:
+    """Swap points and commas in a column of texts, if they are numbers with this decimal mark."""
+    if (
+        column.dtype.kind not in "OU"
+        or mark not in Amounts.of(_texts_with_marks(column)).readings()
+    ):
+        return column
+    swap = str.maketrans(".,", ",.")
+    return column.map(
+        lambda c: c.translate(swap) if isinstance(c, str) and amount_in(c, mark) else c
+    )
 
 
 def chosen_reading(cells: Cells, found: dict[str, np.ndarray], marks: set[str]) -> np.ndarray:

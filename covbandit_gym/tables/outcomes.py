@@ -6,7 +6,7 @@ import pandas as pd
 from .. import arguments
 from .cells import FEW, MISSING_MARKS, Cell, CellError, Cells
 from .columns import Categories, Numbers
-from .inference import fitted_columns
+from .inference import Column, fitted_columns
 from .numerals import Amounts
 
 NO_LABEL = MISSING_MARKS - {"na", "nat", "-", "--", "."}
@@ -50,9 +50,7 @@ def rewards_of(columns: list[pd.Series], decimal: str | None) -> np.ndarray:
     return arguments.numbers("rewards", np.column_stack(rewards))
 
 
-def complete_numbers(
-    column: pd.Series, kind: Numbers | Categories, values: np.ndarray, need: str
-) -> np.ndarray:
+def complete_numbers(column: pd.Series, kind: Column, values: np.ndarray, need: str) -> np.ndarray:
     """Return a fitted column's values, if each is a number. `need` says why they must be."""
     is_number = isinstance(kind, Numbers) and not kind.time_form
     if not is_number or np.isnan(values).any():

@@ -1,9 +1,10 @@
 """Read a table from a file or a DataFrame, keeping only named columns and rows of data."""
 
 import codecs
+import difflib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,7 +35,7 @@ def read_table(
     `attrs["decimal"]` of the result is the decimal mark, or None if the text columns must show it.
 
     Args:
-        data: a DataFrame, or a path. The suffix picks pandas' reader and any compression.
+        data: a DataFrame of pandas or polars, or a path, whose suffix picks the reader.
         names: columns that must be there. They tell the header from titles above it.
         text: columns to leave as text, so that 007 does not become 7.
         encoding: of a CSV file, for pandas; UTF-8 by default.
@@ -50,8 +51,9 @@ def read_table(
             raise ValueError(arguments.refusal("encoding", "a codec's name", encoding)) from None
     if isinstance(data, str | os.PathLike):
         frame, decimal = read_file(expanded(data), names, text, decimal, encoding)
-    elif isinstance(data, pd.DataFrame):
-        frame, decimal = data, decimal or data.attrs.get("decimal")
+    elif is_table(data):
+        frame = _as_pandas(data)
+        decimal = decimal or frame.attrs.get("decimal")
     elif isinstance(data, list) and are_new:
         frame = pd.DataFrame(data, columns=None if data else names)
     elif are_new:
@@ -72,9 +74,30 @@ def read_table(
         raise ValueError(f"data has more than one column named {repeated!r}")
     frame = pd.DataFrame({name: _typed(frame[name]) for name in frame}, frame.index, copy=False)
     if not are_new:
-        _refuse_summaries(frame)
+        _refuse_summaries(frame, isinstance(data, str | os.PathLike))
     frame.attrs = {"decimal": decimal}
     return frame
+
+
+def is_table(data: object) -> bool:
+    """Return whether this is a DataFrame of pandas or polars, or a table of Arrow."""
+    kind = type(data)
+    is_convertible = hasattr(kind, "to_pandas") or hasattr(kind, "collect_schema")
+    return isinstance(data, pd.DataFrame) or (is_convertible and hasattr(kind, "columns"))
+
+
+def matching_keys(names: Iterable[str], keys: Iterable[Hashable]) -> list[Any]:
+    """Return each column's key among these, letter case aside; refuse if one is absent."""
+    exact = {str(key): key for key in keys}
+    loose = {normalised(name): key for name, key in exact.items()}
+    found = {name: exact.get(name, loose.get(normalised(name), ...)) for name in names}
+    for name in (name for name, key in found.items() if key is ...):
+        spare = [other for other, key in loose.items() if key not in found.values()]
+        hint = "give None for a missing value, or fit with drop= if it is no feature"
+        if close := difflib.get_close_matches(normalised(name), spare, 1):
+            hint = f"is {loose[close[0]]!r} meant for it?"
+        raise ValueError(f"the column {name!r} is missing; {hint}")
+    return list(found.values())
 
 
 def listed(argument: str, names: Names) -> list[str]:
@@ -96,6 +119,17 @@ def find_columns(frame: pd.DataFrame, argument: str, wanted: Names) -> list[str]
             )
         found += alike
     return found
+
+
+def _as_pandas(table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    if not hasattr(table, "to_pandas"):  # a lazy frame
+        table = table.collect()
+    try:
+        return table.to_pandas()
+    except ImportError:  # polars converts through pyarrow, which is optional
+        return pd.DataFrame(table.to_dict(as_series=False))
 
 
 def _without_padding(frame: pd.DataFrame) -> pd.DataFrame:
@@ -123,13 +157,24 @@ def _typed(column: pd.Series) -> Any:
     return column.array if column.dtype != object else column
 
 
-def _refuse_summaries(frame: pd.DataFrame) -> None:
+def _refuse_summaries(frame: pd.DataFrame, is_file: bool) -> None:
+    """Refuse a footer of totals. In a DataFrame, "Total" is a category unless the row adds up."""
     for _, column in frame.items():
         for text in column.iloc[-4:] if column.dtype.kind in "OU" else ():
             is_summary = isinstance(text, str) and SUMMARY.fullmatch(normalised(text))
-            if is_summary and (rows := column.isin([text]).to_numpy()).sum() == 1 < len(rows) / 5:
+            if not is_summary:
+                continue
+            rows = np.array([isinstance(cell, str) and cell == text for cell in column.tolist()])
+            if rows.sum() == 1 < len(rows) / 5 and (is_file or _adds_up(frame, rows)):
                 raise CellError(
                     Cell.first(column, rows),
                     "so that row looks like a footer of totals",
                     "Remove it",
                 )
+
+
+def _adds_up(frame: pd.DataFrame, is_footer: np.ndarray) -> bool:
+    """Return whether some number in the flagged row is the sum of many others in its column."""
+    numbers = frame.select_dtypes("number", exclude="timedelta").astype(float)
+    rest, footer = numbers[~is_footer], numbers[is_footer].iloc[0]
+    return bool((np.isclose(rest.sum(), footer, 1e-4) & (footer > 2 * rest.max())).any())

@@ -1,7 +1,9 @@
 """Read dates and durations as seconds."""
 
+import math
 import re
 import warnings
+from datetime import date, datetime, timedelta, timezone
 from itertools import pairwise
 from typing import Any
 
@@ -9,14 +11,17 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from .cells import MISSING, CellError, Cells
+from .cells import MISSING, CellError, Cells, blocks
 
 DURATION, ISO = "duration", "ISO8601"  # forms, beside those of `strptime`
 CLOCK = r"-?(?:\d+ days?,? ?)?\+?\d+:\d\d(?::\d\d(?:\.\d+)?)?"
+SPAN = re.compile(rf"{CLOCK}|-?\d+ days?")
+EPOCH = datetime(1970, 1, 1)
+UTC_EPOCH = EPOCH.replace(tzinfo=timezone.utc)
 # pandas guesses none of these.
 SHORT_DATES = "%d-%b-%y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y"
 OTHER_FORMS = [
-    *(date + time for date in SHORT_DATES for time in ("", " %H:%M", " %H:%M:%S")),
+    *(day + time for day in SHORT_DATES for time in ("", " %H:%M", " %H:%M:%S")),
     *("%b-%y", "%b %Y", "%I:%M %p"),
 ]
 
@@ -33,16 +38,44 @@ def typed_seconds(column: pd.Series) -> tuple[np.ndarray, str] | None:
     return column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan), form
 
 
+def since_epoch(moment: date) -> timedelta:
+    """Return the time from 1970 to a moment, which is in UTC unless it has a zone."""
+    if isinstance(moment, pd.Timestamp):
+        moment = moment.to_pydatetime(warn=False)
+    if not isinstance(moment, datetime):
+        return moment - EPOCH.date()
+    return moment - (UTC_EPOCH if moment.tzinfo else EPOCH)
+
+
+def time_in(text: str, form: str) -> timedelta | None:
+    """Return one text's duration or its time since 1970, or None if it lacks this form."""
+    try:
+        if form == DURATION:
+            whole = text + ":00" * (text.count(":") == 1)
+            return pd.Timedelta(whole).to_pytimedelta() if SPAN.fullmatch(text) else None
+        if form != ISO:
+            return since_epoch(datetime.strptime(text, form))
+        return since_epoch(datetime.fromisoformat(text.replace("Z", "+00:00")))
+    except (ValueError, OverflowError):
+        return None
+
+
 def seconds_in(texts: pd.Series, form: str) -> np.ndarray:
     """Return each text's seconds, or NaN where it does not have this form."""
-    times: Any
-    if form == DURATION:
-        whole = texts.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
-        is_one = whole.str.fullmatch(rf"{CLOCK}|-?\d+ days?")
-        times = pd.to_timedelta(whole.where(is_one), errors="coerce")
-    else:
-        times = pd.to_datetime(texts, format=form, utc=True, errors="coerce")
-    return typed_seconds(times)[0]  # type: ignore[index]
+    seconds = np.full(len(texts), np.nan)
+    for block in blocks(len(texts)) if form != DURATION else ():
+        times: Any = pd.to_datetime(texts[block], format=form, utc=True, errors="coerce")
+        seconds[block] = typed_seconds(times)[0]  # type: ignore[index]
+    unread = np.flatnonzero(np.isnan(seconds))  # pandas 2 reads no date after the year 2262
+    for index, text in zip(unread, texts.iloc[unread].tolist(), strict=True):
+        span = time_in(text, form)
+        seconds[index] = math.nan if span is None else span.total_seconds()
+    return seconds
+
+
+def forms_of(texts: pd.Series) -> list[str]:
+    """Return the forms that these texts may have, if they are times."""
+    return list(dict.fromkeys([ISO, DURATION, *_guesses(texts), *OTHER_FORMS]))
 
 
 def read_times(cells: Cells) -> tuple[np.ndarray, str] | None:
@@ -51,7 +84,7 @@ def read_times(cells: Cells) -> tuple[np.ndarray, str] | None:
     texts, found = cells.texts[~is_missing], {}
     if texts.empty or not re.search(r"\d", texts.iloc[0]):
         return None
-    for form in dict.fromkeys([ISO, DURATION, *_guesses(texts), *OTHER_FORMS]):
+    for form in forms_of(texts):
         if np.isnan(seconds_in(texts[:1], form)[0]):
             continue
         if not np.isnan((seconds := seconds_in(cells.texts, form))[~is_missing]).any():

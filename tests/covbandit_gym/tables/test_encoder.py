@@ -148,11 +148,12 @@ def customers():
     return pd.DataFrame(columns | {"since": [f"{day}-Apr-2024" for day in (11, 13, 15, 15)]})
 
 
-def test_new_rows_by_hand(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_new_rows_by_hand(version, tmp_path):
     Encoder.fit(customers(), categorical="zip").save(tmp_path / "encoder.json")
-    pinned = DATA / "encoder1.json"
-    assert json.loads((tmp_path / "encoder.json").read_text()) == json.loads(pinned.read_text())
-    encoder = Encoder.load(pinned)
+    pinned = json.loads((DATA / "encoder2.json").read_text())
+    assert json.loads((tmp_path / "encoder.json").read_text()) == pinned
+    encoder = Encoder.load(DATA / f"encoder{version}.json")
     rows = [
         {"age": "30", "city": "OSLO", "zip": 2.0, "since": "2024-04-12", "other": 1},
         {"age": 99, "city": "Paris", "zip": 3, "since": "01-May-2024"},
