@@ -13,7 +13,7 @@ from .evaluation.estimators import Evaluation as Evaluation
 from .evaluation.estimators import Unanswerable as Unanswerable
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.evaluations import Evaluations as Evaluations
-from .policies.policy import Choice as Choice
+from .policies.choices import Choice as Choice
 from .policies.policy import Policy as Policy
 from .running.specs import make as make
 from .saving.archive import load as load

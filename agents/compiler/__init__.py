@@ -39,14 +39,17 @@ def long_kernel(function: F) -> F:
     return jit.kernel(function, forceinline=False, **KERNEL_OPTIONS)
 
 
-def compiled(function: F, *, cache: bool = True) -> F:
+def compiled(function: F, *, cache: bool = True, nogil: bool = True) -> F:
     """Compile `function` at its first call. With `cache`, keep the code between processes.
 
     It must not return arrays in a tuple: numba would turn a Ctrl-C into a SystemError.
+
+    Args:
+        nogil: other threads go on meanwhile, as a policy's decisions do during a fit.
     """
-    return jit.compiled(function, cache=cache, **ENTRY_OPTIONS)
+    return jit.compiled(function, cache=cache, nogil=nogil, **ENTRY_OPTIONS)
 
 
-def in_place(function: F) -> F:
+def in_place(function: F, *, nogil: bool = True) -> F:
     """Compile and cache a function that allocates nothing, and so needs no reference counts."""
-    return jit.compiled(function, **IN_PLACE_OPTIONS)
+    return jit.compiled(function, nogil=nogil, **IN_PLACE_OPTIONS)

@@ -142,9 +142,7 @@ class Pending:
             recent = {k: [d for d in ds if d[0] >= oldest] for k, ds in self.waiting.items()}
             self.waiting = {key: decisions for key, decisions in recent.items() if decisions}
 
-    def take(
-        self, x: Any, arm: int, pick: Callable[[Any], int] | None = None
-    ) -> tuple[int, float]:
+    def take(self, x: Any, arm: int, pick: Callable[[Any], int] | None = None) -> tuple[int, float]:
         """Remove and return the decision that this pull answers. Its order may be NO_DECISION.
 
         Args:

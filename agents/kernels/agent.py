@@ -1,6 +1,5 @@
 """The Python side of a compiled agent: it checks what goes to the machine code."""
 
-import os
 import threading
 from operator import itemgetter
 from typing import Any, ClassVar
@@ -40,12 +39,6 @@ from .entry import (
 FLOAT32 = np.dtype(np.float32)
 NO_ARMS = np.zeros((1, 0))
 UPKEEP_LOCK = threading.RLock()  # two threads in one agent's upkeep would corrupt its arrays
-if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it lacks
-    os.register_at_fork(
-        before=UPKEEP_LOCK.acquire,
-        after_in_parent=UPKEEP_LOCK.release,
-        after_in_child=UPKEEP_LOCK.release,
-    )
 
 
 class CompiledAgent(Agent):
@@ -66,6 +59,7 @@ class CompiledAgent(Agent):
             choose then wait, and are learnt in random order before its next decision.
         learns_in_order: set it if the method takes the order of its pulls for time. A reward that
             overtakes earlier ones then waits for them. It needs a history in the state.
+        winsorises: set it if the method clips outlying rewards, so that a `Policy` need not.
         shows_scores: set it if `act` always fills `turn.scores`. They are then its `diagnostics`.
 
     Examples:
@@ -91,6 +85,7 @@ class CompiledAgent(Agent):
     scales_itself: ClassVar[bool] = False
     shuffles_logs: ClassVar[bool] = False
     learns_in_order: ClassVar[bool] = False
+    winsorises: ClassVar[bool] = False
     shows_scores: ClassVar[bool] = False
     unsaved = Agent.unsaved | {"_fields", "_core", "preprocessing"}
     # All that the entry points need, in slots, which are the quickest attributes to read. They

@@ -1,5 +1,6 @@
 """Build an agent's compiled entry points from its kernels, so that they cannot disagree."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
@@ -199,4 +200,6 @@ def entry_points(kernels: Any, home: str, checked: bool, every_arm: bool) -> dic
     functions: list[Any] = [act_once, update_once, predict, probabilities, estimate, play]
     for function in functions:
         function.__qualname__ = f"{home}.{function.__name__}"
-    return {f.__name__: compiled(f, cache=False) if checked else in_place(f) for f in functions}
+    compile_ = partial(compiled, cache=False) if checked else in_place
+    # They keep the GIL, so that two threads cannot be in one agent's kernels at once.
+    return {function.__name__: compile_(function, nogil=False) for function in functions}

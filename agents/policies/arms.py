@@ -4,19 +4,23 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from covbandit_gym import arguments
 
+from .allowed import Allowed, allowed_flags
+
 
 class Arms(NamedTuple):
-    """The names of a policy's arms, and which of them are retired."""
+    """The names of a policy's arms, and which of them are retired or new."""
 
     names: list[Any]  # in the order of the agent's arms
     retired: list[Any]
+    new: list[int]  # the arms that had no pull when others had some
 
     @classmethod
     def of(cls, names: Any) -> "Arms":
-        arms = cls([], [])
+        arms = cls([], [], [])
         for name in () if names is None else _listed("arms", names):
             arms = arms.with_arm(name)
         return arms
@@ -31,8 +35,10 @@ class Arms(NamedTuple):
         except ValueError:
             raise ValueError(f"there is no arm {arm!r}; the arms are {self.active()}") from None
 
-    def barred(self, allowed: Any) -> np.ndarray:
-        """Return a mask with 1 for each arm that is retired or not allowed."""
+    def barred(self, allowed: Any) -> np.ndarray | None:
+        """Return a mask with 1 for each arm that is retired or not allowed, or None for none."""
+        if allowed is None and not self.retired:
+            return None
         barred = np.zeros(len(self.names)) if allowed is None else np.ones(len(self.names))
         for arm in () if allowed is None else _listed("allowed", allowed):
             barred[self.index_of(arm)] = 0
@@ -42,9 +48,23 @@ class Arms(NamedTuple):
             raise ValueError(f"all the allowed arms are retired; those left are {self.active()}")
         return barred
 
-    def flags(self, allowed: Any) -> np.ndarray | None:
-        """Return what an agent takes as `allowed`: a flag for each arm, or None for all."""
-        return None if allowed is None and not self.retired else self.barred(allowed) == 0
+    def barred_by_row(self, allowed: Allowed | None, rows: pd.Index) -> np.ndarray:
+        """Return `barred` for each row of a table."""
+        is_active = np.array([name not in self.retired for name in self.names])
+        if allowed is None:
+            return np.tile(1.0 - is_active, (len(rows), 1))
+        is_unlabelled = isinstance(allowed, np.ndarray | list) and self.retired
+        if is_unlabelled and len(allowed) and np.ndim(allowed[0]) == 1:  # type: ignore[arg-type, index]
+            flags = np.array(allowed, object)
+            if flags.shape == (len(rows), is_active.sum()) and np.isin(flags, [0, 1]).all():
+                allowed = pd.DataFrame(flags, rows, self.active())  # they follow `Policy.arms`
+        flags = allowed_flags(allowed, self.names, rows) & is_active
+        if not (has_arm := flags.any(axis=1)).all():
+            raise ValueError(
+                f"all the arms allowed on row {rows[has_arm.argmin()]} are retired; "
+                f"those left are {self.active()}"
+            )
+        return 1.0 - flags
 
     def with_arm(self, arm: Any) -> "Arms":
         arm = arm.item() if isinstance(arm, np.generic) else arm

@@ -1,11 +1,13 @@
-"""An agent that decides on raw rows."""
+"""A policy is an agent that decides on raw rows, and keeps a record of its decisions."""
 
 import copy
 import math
 import os
-import threading
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
+from functools import partial
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
@@ -13,58 +15,60 @@ from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
-from covbandit_gym.tables.read import Names, Rows, Table, listed
+from covbandit_gym.tables import Encoder
+from covbandit_gym.tables.read import Names, Rows, Table, is_table, listed, read_table
 
-from ..core.decision import SAMPLES, Decision, Repeater, decide
-from ..core.history import History
-from ..core.importance import importances
-from ..core.probabilities import NoModel, with_exploration
+from ..core.decision import choose
+from ..core.importance import MOST_ROWS, importances
+from ..core.sampling import Copies
 from ..running.specs import AgentLike, AgentSpec
 from ..saving import archive
+from .allowed import Allowed, aligned
 from .arms import Arms
-from .columns import Columns
-from .learner import Learner
-from .logs import Log
+from .choices import ArmName, Choice, Rule
+from .columns import Columns, Schema
+from .decision_log import decision_log
+from .feedback import Feedback
+from .fitting import learn_log
+from .format2 import upgraded_policy
+from .learner import Learner, reward_range
+from .ledger import HELD, MAX_PENDING, PENDING, RELEASED, STEP, Ledger
+from .locks import guard_against_forks
+from .logs import Log, id_text
+from .trainer import Trainer
 
 EXPLORATION, LEAST_EXPLORATION = 0.2, 0.002  # the first is divided by √pulls
 MISS_SHARE = 0.1  # a policy that nearly always hits has little regret to add to
+ROWS_AT_ONCE = 256  # that the agent is asked about, so that other threads need not wait long
 
-ArmName: TypeAlias = str | int | float
 Row: TypeAlias = Mapping[Any, Any] | pd.Series
-
-
-class Choice(NamedTuple):
-    """A choice is the arm that `Policy.decide` picked, with the probability that it had.
-
-    Attributes:
-        arm: the arm's name.
-        probability: its propensity. Log it beside the arm, for `evaluate`.
-    """
-
-    arm: ArmName
-    probability: float
 
 
 class Policy:
     """A policy runs any agent on rows in real units, and on arms with names. Threads may share one.
 
-    A row is a dict, with numbers, text, dates and None for a missing value. The features are the
-    columns of the first log or row that the policy learns from; later rows may have others too.
+    A row is a dict, with numbers, text, dates, lists and None for a missing value. The policy
+    records each decision, and learns the rewards in the order of the decisions.
 
     Args:
         arms: their names. By default, those in the first log.
         agent: as for `compare`.
+        seed: with one, a saved, copied or forked policy repeats the draws of the original.
         exploration: the share of decisions that go to a random allowed arm, so that the policy's
             own log can be evaluated. By default 0.2 / √(pulls learnt), and at least 0.002;
             less where nearly every pull is a hit.
         categorical: columns that hold codes, although they look like numbers.
         horizon: how many pulls to plan for, if that is known.
+        wait: how long a decision waits for its reward, as a number of later decisions or as a
+            time. By default, a decision whose reward never comes teaches nothing.
+        default_reward: the reward of a decision that has had none after `wait`. With None, such
+            a decision teaches nothing.
 
     Examples:
         >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)
         >>> for age in [20, 70] * 100:
-        ...     arm = policy.decide({"age": age}).arm
-        ...     policy.update({"age": age}, arm, reward=(arm == "letter") == (age > 50))
+        ...     choice = policy.decide({"age": age})
+        ...     policy.reward(choice.id, (choice.arm == "letter") == (age > 50))
         >>> policy.best({"age": 25}), policy.best({"age": 65})
         ('coupon', 'letter')
     """
@@ -77,6 +81,8 @@ class Policy:
         exploration: float | None = None,
         categorical: Names = (),
         horizon: int | None = None,
+        wait: int | timedelta | None = None,
+        default_reward: float | None = 0.0,
     ) -> None:
         spec = AgentSpec.of(agent)
         if spec.reference:
@@ -86,25 +92,42 @@ class Policy:
         self.exploration = (
             None if exploration is None else arguments.number("exploration", exploration, 0, 1)
         )
-        self._arms, self._columns = Arms.of(arms), Columns(listed("categorical", categorical))
-        self._rng = np.random.default_rng(seed_key(seed, "policy"))
-        self._learner = Learner(spec, int(self._rng.integers(2**62)), horizon)
-        self._lock = threading.RLock()
+        self._rng, self._is_seeded = (
+            np.random.default_rng(seed_key(seed, "policy")),
+            seed is not None,
+        )
+        ledger, learner = _ledger(wait, default_reward), Learner(None, Encoder([]), Arms.of(arms))
+        trainer = Trainer(spec, int(self._rng.integers(2**62)), horizon, ledger, learner)
+        trainer.schema = Schema(listed("categorical", categorical))
+        self._adopt(trainer)
+        self._needs_entropy = False
 
     @property
     def arms(self) -> list[ArmName]:
         """The names of the arms that have not been retired."""
-        return self._arms.active()
+        return self._trainer.learner.arms.active()
 
     @property
-    def columns(self) -> list[str]:
-        """The features' names."""
-        return [column.name for column in self._columns.each]
+    def columns(self) -> Columns:
+        """The features' names, in a list that also says how each is read and what is left out."""
+        encoder, schema = self._trainer.learner.encoder, self._trainer.schema
+        names = self._ledger.rows.names
+        known = encoder.readings | encoder.left_out
+        left_out = {name: "new, so not used yet" for name in names if name not in known}
+        left_out |= {name: why for name, why in schema.ignored.items() if name not in names}
+        return Columns(encoder.readings, schema.excluded | encoder.left_out | left_out)
 
     @property
     def pulls(self) -> int:
-        """The number of pulls that the policy has learnt."""
-        return self._learner.history.size
+        """The number of pulls that have their reward."""
+        self._ledger.advance(is_asked=True, releases=False)
+        return self._ledger.counts[HELD] + self._ledger.counts[RELEASED]
+
+    @property
+    def pending(self) -> int:
+        """The number of decisions, and of fitted rows, that await their reward."""
+        self._ledger.advance(is_asked=True, releases=False)
+        return self._ledger.counts[PENDING]
 
     def fit(
         self,
@@ -115,55 +138,100 @@ class Policy:
         numeric: Names = (),
         decimal: str | None = None,
         encoding: str | None = None,
+        id: str | None = None,
+        weight: str | None = None,
     ) -> "Policy":
         """Learn a log, in addition to what is known. The order of its rows does not matter.
+
+        Rows that the policy has had before are not learnt twice. A row with no reward waits for it.
 
         Args:
             log: a DataFrame, or the path of a table.
             drop: columns that are no features, such as identifiers and logged probabilities.
             numeric, decimal, encoding: as for `DatasetBandit-v0`.
+            id: a column that names each decision. A known row then takes the log's reward.
+            weight: a column that says how much each row counts.
 
         Examples:
             >>> log = pd.DataFrame({"age": [20, 70], "offer": ["gift", "letter"], "spend": [8, 9]})
-            >>> policy = agents.Policy(agent="linucb").fit(log, arm="offer", reward="spend")
-            >>> policy.arms, policy.columns, policy.pulls
-            (['gift', 'letter'], ['age'], 2)
+            >>> log["order"] = [1001, 1002]
+            >>> policy = agents.Policy(agent="linucb").fit(log, "offer", "spend", id="order")
+            >>> policy.arms, policy.fit(log, "offer", "spend", id="order").pulls
+            (['gift', 'letter'], 2)
         """
-        with self._lock:
-            read = Log.read(log, arm, reward, None, drop, self._columns.text, decimal, encoding)
-            arms, columns = (
-                self._arms if self._arms.names else Arms.of(read.arms()),
-                copy.deepcopy(self._columns),
-            )
-            pulled = read.arm_indices(arms.names)
-            values = columns.of_table(read.features, True, numeric)
-            pulls = History.of(values, pulled, read.rewards)
-            learner = self._learner.with_log(columns, len(arms.names), pulls)
-            self._arms, self._columns, self._learner = arms, columns, learner
+        text = self._text_columns()
+        read = Log.read(log, arm, reward, None, drop, text, decimal, encoding, id, weight)
+        learn_log(self._trainer, self._feedback, read, listed("numeric", numeric), is_fit=True)
         return self
 
-    def decide(self, row: Row, allowed: Iterable[ArmName] | None = None) -> Choice:
-        """Choose the arm to pull for this row, among the `allowed` ones, with its probability.
+    @overload
+    def decide(self, row: Row, allowed: Iterable[ArmName] | None = None) -> Choice: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def decide(self, row: Rows | Table, allowed: Allowed | None = None) -> pd.DataFrame: ...
+
+    def decide(
+        self, row: Row | Rows | Table, allowed: Allowed | None = None
+    ) -> Choice | pd.DataFrame:
+        """Choose the arm for a row, or for each row of a table, and record the decision.
+
+        Args:
+            allowed: the arms to choose among. For a table they may differ by row, as a DataFrame
+                of flags with a column for each arm, or as a list of arms for each row.
+
+        Returns:
+            A `Choice`, or a DataFrame with the table's index and the columns of a `Choice`.
 
         Examples:
             >>> policy = agents.Policy(["letter", "coupon", "none"], agent="linucb", seed=0)
-            >>> policy.decide({"age": 41, "city": "Lyon"}, allowed=["none"])
-            Choice(arm='none', probability=1.0)
+            >>> choice = policy.decide({"age": 41, "city": "Lyon"}, allowed=["none"])
+            >>> choice.arm, choice.probability
+            ('none', 1.0)
+            >>> rows = pd.DataFrame({"age": [41, 17], "city": ["Lyon", "Oslo"]})
+            >>> policy.decide(rows, allowed=[["coupon"], ["none"]])["arm"].tolist()
+            ['coupon', 'none']
         """
-        with self._lock:
-            values = self._columns.of_row(_mapping(row), False)
-            point, learner = self._points(encoded := np.array(values)), self._learner
-            flags = self._arms.flags(allowed)
-            decision = decide(
-                learner.agent, point, flags, exploration=self._exploration(), rng=self._rng
-            )
-            learner.await_reward(encoded, decision, self._columns.have_learnt(values), flags)
-            return Choice(self._arms.names[decision.action], decision.probability)
+        main = self._trainer.before_decision()
+        if self._needs_entropy:
+            self._draw_entropy(main)
+        if type(row) is not dict and not isinstance(row, Mapping | pd.Series):
+            return self._decide_table(main, self._table(row), allowed)
+        return self._decide_row(main, _mapping(row), main.arms.barred(allowed))
+
+    def reward(self, id: str | int | Iterable[str | int], value: float | ArrayLike) -> None:
+        """Record the reward of the decision with this id, or the rewards of several.
+
+        It may come late, or never. A second one replaces the first, or the default.
+
+        Examples:
+            >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)
+            >>> choice = policy.decide({"age": 41})
+            >>> policy.reward(choice.id, 52.0)
+            >>> policy.reward(choice.id, 52.0)  # a retry does no harm
+            >>> policy.pulls, policy.pending
+            (1, 0)
+        """
+        if isinstance(id, Choice):
+            raise TypeError(arguments.refusal("id", "a decision's id, as in choice.id", id))
+        if isinstance(id, str) or not isinstance(id, Iterable):
+            ids, rewards = [id_text(id)], [self._reward(value)]
+        else:
+            value = aligned(value, id.index, "value") if isinstance(id, pd.Series) else value
+            ids = list(map(id_text, id))
+            values = np.ravel(value).tolist() if np.ndim(value) else [value] * len(ids)
+            if len(values) != len(ids):
+                raise ValueError(f"there are {len(ids):,} ids, but {len(values):,} rewards")
+            rewards = list(map(self._reward, values))
+        self._feedback.by_ids(ids, rewards)
+        self._trainer.after_feedback()
 
     def update(
         self, row: Row | Rows | Table, arm: ArmName | ArrayLike, reward: float | ArrayLike
     ) -> None:
         """Learn one pull; or many, from a DataFrame with an arm and a reward for each row.
+
+        A pull answers a pending decision with the same row and arm, and is new if there is none.
+        So a retry counts twice, which `reward` avoids.
 
         Examples:
             >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)
@@ -172,34 +240,37 @@ class Policy:
             >>> policy.pulls
             3
         """
-        with self._lock:
-            if isinstance(row, pd.DataFrame | list):
-                frame = self._columns.table_of(row).reset_index(drop=True)
-                if not len(frame) == np.size(arm) == np.size(reward):
-                    raise ValueError(
-                        f"there are {len(frame)} rows, so each needs an arm and a reward"
-                    )
-                outcomes = {
-                    "the arm": np.ravel(np.array(arm, object)),
-                    "the reward": np.ravel(reward),
-                }
-                if len(frame):
-                    self.fit(frame.assign(**outcomes), *outcomes)
-                return
-            index, limit = self._arms.index_of(arm), arguments.MAX_REWARD
-            reward = float(reward) if isinstance(reward, bool | np.bool_) else reward
-            reward = arguments.number("reward", reward, -limit, limit)
-            # Until each column has its kind, a refused row must not settle one.
-            is_open = not self._columns.each or any(
-                c.numbers is c.codes for c in self._columns.each
-            )
-            columns = copy.deepcopy(self._columns) if is_open else self._columns
-            values = columns.of_row(_mapping(row), True)
-            self._columns = columns  # first, so that after an interrupt they fit the pulls
-            self._learner.learn(columns, len(self._arms.names), values, index, reward)
+        if type(row) is not dict and (isinstance(row, list) or is_table(row)):
+            return self._update_table(self._table(row), arm, reward)
+        row, reward, ledger = _mapping(row), self._reward(reward), self._ledger
+        learner = self._trainer.learner
+        index, required = learner.arms.index_of(arm), self._trainer.schema.required or []
+        if not self._feedback.by_row(row, index, reward, required):
+            names = self._features(row, "pull")
+            learner.encoder.point(row)  # to refuse a cell that does not suit its column
+            with ledger.lock:
+                ledger.rows.append(row, names)
+                ledger.answer(ledger.enter(index), reward)
+        return self._trainer.after_feedback()
+
+    def log(self) -> pd.DataFrame:
+        """Return every decision that this policy made, in order, as `fit` and `evaluate` take it.
+
+        The columns are the features, and then `id`, `arm`, `probability` and `reward`, which is
+        NaN where there is none. `allowed` follows if any decision had fewer than today's arms.
+
+        Examples:
+            >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)
+            >>> policy.reward(policy.decide({"age": 41}).id, 52.0)
+            >>> _ = policy.decide({"age": 29})
+            >>> policy.log()[["age", "reward"]].to_numpy().tolist()
+            [[41.0, 52.0], [29.0, nan]]
+        """
+        self._ledger.advance(is_asked=True, releases=False)
+        return decision_log(self._ledger, lambda: self._trainer.learner.arms.names)
 
     def probabilities(
-        self, rows: Row | Rows | Table, allowed: Iterable[ArmName] | None = None
+        self, rows: Row | Rows | Table, allowed: Allowed | None = None
     ) -> pd.DataFrame | pd.Series:
         """Return each arm's probability under `decide`: a column per arm, or a Series for one row.
 
@@ -209,8 +280,7 @@ class Policy:
             >>> policy.probabilities({"age": 30}).round(2).to_dict()
             {'a': 0.95, 'b': 0.05}
         """
-        with self._lock:
-            return self._labelled(rows, lambda points: self._probabilities(points, allowed))
+        return _by_arm(*self._asked(rows, allowed, Rule.probabilities))
 
     def estimate(
         self, rows: Row | Rows | Table
@@ -223,36 +293,36 @@ class Policy:
             >>> means.round().to_dict()
             {'a': 8.0, 'b': 3.0}
         """
-        with self._lock:
-            both = self._labelled(
-                rows, lambda points: np.array(self._learner.agent.estimate(points))
-            )
-            return both[0], both[1]
+        both, index, arms = self._asked(
+            rows, None, lambda rule, points, _: np.hstack(rule.learner.agent.estimate(points))
+        )
+        means, sds = np.hsplit(both, 2) if len(both) else (both, both)
+        return _by_arm(means, index, arms), _by_arm(sds, index, arms)
 
     def rank(
-        self, rows: Row | Rows | Table, allowed: Iterable[ArmName] | None = None
+        self, rows: Row | Rows | Table, allowed: Allowed | None = None
     ) -> pd.DataFrame | list[ArmName]:
         """Return the arms from best to worst: a list for one row, else a column for each rank.
+
+        A row that has fewer allowed arms than others ends in None.
 
         Examples:
             >>> log = pd.DataFrame({"age": [20, 20, 20], "arm": list("abc"), "reward": [1, 9, 5]})
             >>> agents.Policy(agent="linucb").fit(log).rank({"age": 20})
             ['b', 'c', 'a']
         """
-        with self._lock:
-            barred, names = self._arms.barred(allowed), np.array(self._arms.names, object)
-            index, points = self._read(rows)
-            is_pulled = [arm in self._learner.pulled for arm in range(len(names))]
-            merits = np.where(is_pulled, self._merits(points), np.nan)
-            merits = np.where(barred, -np.inf, np.nan_to_num(merits, nan=-1e300))
-            order = names[np.argsort(-merits, kind="stable")[:, : int((1 - barred).sum())]]
-            if index is None:
-                return list(order[0])
-            return pd.DataFrame(order, index, range(1, order.shape[1] + 1)).infer_objects()
+        merits, index, arms = self._asked(
+            rows, allowed, lambda rule, x, barred: rule.merits(x, barred)
+        )
+        counts = (merits > -np.inf).sum(axis=1)
+        order = np.argsort(-merits, kind="stable")[:, : max(counts, default=len(self.arms))]
+        names = np.array(arms.names, object)[order]
+        names[np.arange(order.shape[1]) >= counts[:, None]] = None
+        if index is None:
+            return list(names[0])
+        return pd.DataFrame(names, index, range(1, order.shape[1] + 1)).infer_objects()
 
-    def best(
-        self, rows: Row | Rows | Table, allowed: Iterable[ArmName] | None = None
-    ) -> pd.Series | ArmName:
+    def best(self, rows: Row | Rows | Table, allowed: Allowed | None = None) -> pd.Series | ArmName:
         """Return the arm believed best, without exploring: a Series, or one arm for one row.
 
         Examples:
@@ -266,37 +336,48 @@ class Policy:
 
     def importances(self) -> pd.Series:
         """Return each column's share in how the estimated means vary over the rows learnt."""
-        with self._lock:
-            self._points(self._learner.values[:0])
-            shares = importances(
-                lambda values: self._learner.agent.estimate(self._points(values))[0],
-                self._learner.values,
-            )
-            return pd.Series(shares, self.columns, name="importance").sort_values(ascending=False)
+        self._trainer.current()
+        with self._trainer.lock, self._trainer.learner as learner:
+            rows = np.random.default_rng(0).permutation(self._ledger.where(RELEASED))[:MOST_ROWS]
+            encoder = learner.encoder
+            points = encoder.points(self._ledger.rows.frame(rows), check=False)
+            shares = importances(lambda x: learner.agent.estimate(x)[0], points, encoder.sources)
+        found = pd.Series(shares, list(encoder.readings), name="importance")
+        return found.sort_values(ascending=False)
 
     def add_arm(self, arm: ArmName) -> None:
-        """Add an arm, or bring back a retired one. For a new one, the history is learnt again."""
-        with self._lock:
-            arms = self._arms.with_arm(arm)
-            self._learner.prepare(self._columns, len(arms.names))
-            self._arms = arms
+        """Add an arm, or bring back a retired one. For a new one, the history is learnt again.
+
+        A new arm gets at most an even share of the decisions until 30 of its rewards are learnt.
+        """
+        with (trainer := self._trainer).lock:
+            old = trainer.learner.arms
+            arms = old.with_arm(arm)
+            if len(arms.names) == len(old.names):
+                trainer.learner.arms = arms
+            else:
+                trainer.build(arms._replace(new=old.new + [len(old.names)] * bool(self.pulls)))
 
     def retire_arm(self, arm: ArmName) -> None:
         """Stop choosing an arm. What it taught stays, and late feedback on it still counts."""
-        with self._lock:
-            self._arms = self._arms.without(arm)
+        with self._trainer.lock:
+            self._trainer.learner.arms = self._trainer.learner.arms.without(arm)
 
     def untaught(self, arms: Iterable[ArmName] = ()) -> "Policy":
         """Return an unfitted policy with its settings and columns. `arms` serve if it has none."""
-        with self._lock:
-            twin, old = copy.copy(self), self._learner
-            twin._arms = self._arms if self._arms.names else Arms.of(list(arms) or None)
-            twin._columns, twin._rng = copy.deepcopy((self._columns, self._rng))
-            twin._learner = Learner(old.spec, old.seed, old.horizon)
-            return twin
+        twin, old = Policy(exploration=self.exploration), self._trainer
+        own = old.learner.arms
+        own = own._replace(new=[]) if own.names else Arms.of(list(arms) or None)
+        ledger = Ledger(self._ledger.wait, self._ledger.default_reward)
+        learner = Learner(None, old.learner.encoder, own)
+        trainer = Trainer(old.spec, old.seed, old.horizon, ledger, learner)
+        trainer.schema, twin._rng = copy.deepcopy((old.schema, self._rng))
+        twin._is_seeded = self._is_seeded
+        twin._adopt(trainer)
+        return twin
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the policy, with every row that it learnt and the names of the categories.
+        """Write the policy, with every row that it has learnt or decided on.
 
         Examples:
             >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)
@@ -304,11 +385,14 @@ class Policy:
             >>> policy.save("policy.npz")
             >>> agents.load("policy.npz")
             Policy(['letter', 'coupon'], agent='linucb') after 1 pull
+            columns: age (number so far)
         """
-        with self._lock:
-            own = {"arms": tuple(self._arms), "columns": self._columns.snapshot(), "rng": self._rng}
-            own |= {"exploration": self.exploration, "learner": self._learner.snapshot()}
-            archive.save_policy(own, self._learner.agent, path)
+        with self._trainer.lock, self._trainer.learner as learner:
+            with self._ledger.lock:
+                own = {"ledger": self._ledger.snapshot(), "trainer": self._trainer.snapshot()}
+                own |= {"rng": copy.deepcopy(self._rng), "is_seeded": self._is_seeded}  # type: ignore[dict-item]
+            agent = None if learner.is_behind else learner.agent
+            archive.save_policy(own | {"exploration": self.exploration}, agent, path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], agent: AgentLike | None = None) -> "Policy":
@@ -319,83 +403,220 @@ class Policy:
         return policy
 
     @classmethod
-    def restored(cls, saved: dict[str, Any], load_agent: Any, agent: Any = None) -> "Policy":
-        policy = cls(exploration=saved["exploration"])
-        policy._arms, policy._rng = Arms(*saved["arms"]), saved["rng"]
-        policy._columns = Columns.restored(saved["columns"])
-        policy._learner = Learner.restored(saved["learner"], load_agent, agent)
+    def restored(
+        cls, version: int, saved: dict[str, Any], load_agent: Any, agent: Any = None
+    ) -> "Policy":
+        """Return the policy that a file of this format's version holds."""
+        saved = upgraded_policy(saved) if version == 2 else saved
+        policy, ledger = cls(exploration=saved["exploration"]), Ledger.restored(saved["ledger"])
+        policy._rng, policy._is_seeded = saved["rng"], saved["is_seeded"]
+        policy._adopt(Trainer.restored(saved["trainer"], ledger, load_agent, agent))
         return policy
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Keep every other thread out of the policy, as for copying it."""
+        trainer, ledger = self._trainer, self._ledger
+        with trainer.lock, ledger.index_lock, trainer.learner as learner:  # noqa: SIM117
+            with learner.stand_in or nullcontext(), ledger.lock:
+                yield
+
+    def note_copy(self) -> None:
+        """Give this copy of a policy ids of its own and, unless it was seeded, draws of its own."""
+        self._ledger.new_prefix()
+        self._trainer.note_copy()
+        self._needs_entropy = not self._is_seeded
+
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_lock": None}
+        with self.paused():
+            names = "exploration", "_rng", "_is_seeded", "_trainer"
+            return copy.deepcopy({name: getattr(self, name) for name in names})
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes, _lock=threading.RLock())
+        vars(self).update(attributes)
+        self._adopt(self._trainer)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Policy":
+        return copy.copy(self)  # `__getstate__` has made a whole copy
 
     def __repr__(self) -> str:
         pulls = f"{self.pulls:,} pull{'s' * (self.pulls != 1)}"
-        return f"Policy({self.arms}, agent={self._learner.spec.label!r}) after {pulls}"
+        pending = f", with {self.pending:,} awaiting a reward" if self.pending else ""
+        title = f"Policy({self.arms}, agent={self._trainer.spec.label!r}) after {pulls}{pending}"
+        columns = self.columns
+        return f"{title}\n{columns!r}" if columns or columns.left_out else title
 
-    def _points(self, values: np.ndarray) -> np.ndarray:
-        if not self._arms.names:
-            raise ValueError("this policy has no arms yet; pass arms=, or fit it to a log")
-        return self._learner.prepare(self._columns, len(self._arms.names)).points(values)
+    def _adopt(self, trainer: Trainer) -> None:
+        self._trainer: Trainer = trainer
+        self._ledger, self._feedback = trainer.ledger, Feedback(trainer.ledger)
+        self._last_keys: tuple[Any, ...] = (None, None)
+        self.note_copy()
+        guard_against_forks(self)
 
-    def _read(self, rows: Any) -> tuple[Any, np.ndarray]:
-        """Return the rows' index, which is None for a single row, and their points."""
-        if isinstance(rows, Mapping | pd.Series):
-            return None, self._points(np.array([self._columns.of_row(_mapping(rows), False)]))
-        frame = self._columns.table_of(rows)
-        return frame.index, self._points(self._columns.of_table(frame, False))
+    def _draw_entropy(self, learner: Learner) -> None:
+        with learner:
+            self._rng = np.random.default_rng()
+            if not learner.agent.has_stateless_act:
+                Copies(learner.agent).reseed()
+            self._needs_entropy = False
 
-    def _labelled(self, rows: Any, work: Any) -> Any:
-        index, points = self._read(rows)
-        found, names = work(points)[..., self._arms.barred(None) == 0], self.arms
+    def _rule(self, main: Learner, learner: Learner) -> Rule:
+        share = self.exploration
+        if share is None:
+            pulls = self._ledger.counts[RELEASED]
+            share = max(EXPLORATION / math.sqrt(1 + pulls), LEAST_EXPLORATION)
+            share = min(share, max(MISS_SHARE * self._trainer.misses, LEAST_EXPLORATION / 4))
+        return Rule(learner, main.arms, share)
 
-        def labelled(part: np.ndarray) -> Any:
-            return pd.Series(part[0], names) if index is None else pd.DataFrame(part, index, names)
+    def _features(self, keys: Iterable[Any], kind: str) -> list[str] | None:
+        """Return the names of the columns to keep, or None for all. The last answer is cached."""
+        schema, keys = self._trainer.schema, tuple(keys)
+        known, names = self._last_keys
+        if known != (state := (keys, kind, id(schema), schema.source)):
+            with self._ledger.lock:
+                schema.note(names := schema.features_among(keys, self._ledger.rows.names, kind))
+            names = None if len(names) == len(keys) else names
+            self._last_keys = state, names
+        return names  # type: ignore[no-any-return]
 
-        return labelled(found) if found.ndim == 2 else list(map(labelled, found))
-
-    def _exploration(self) -> float:
-        if self.exploration is not None:
-            return self.exploration
-        share = max(EXPLORATION / math.sqrt(1 + self.pulls), LEAST_EXPLORATION)
-        return min(share, max(MISS_SHARE * self._learner.misses, LEAST_EXPLORATION / 4))
-
-    def _probabilities(self, points: np.ndarray, allowed: Iterable[ArmName] | None) -> np.ndarray:
-        agent, flags = self._learner.agent, self._arms.flags(allowed)
-        own = agent.probabilities(points, SAMPLES, flags)
-        return with_exploration(own, self._exploration(), agent.task.barred(flags))
-
-    def _merits(self, points: np.ndarray) -> np.ndarray:
-        agent = self._learner.agent
+    def _decide_row(
+        self, main: Learner, row: Mapping[Any, Any], barred: np.ndarray | None
+    ) -> Choice:
+        names, ledger, learner = self._features(row, "decision"), self._ledger, main.acquire()
         try:
-            return np.asarray(agent.estimate(points)[0])
-        except NoModel:  # its favourite, and then the others by their probabilities
-            favourites = np.equal.outer(
-                agent.predict(points, deterministic=True)[0], range(agent.n_arms)
-            )
-            return np.asarray(favourites + agent.probabilities(points, SAMPLES))
+            point, rule = learner.encoder.point(row), self._rule(main, learner)
+            learner.repeat_missed(ledger)
+            calls_act = not learner.agent.has_stateless_act
+            adjusted = partial(rule.adjusted, point, barred)
+            arm, probability = choose(learner.agent, point, barred, adjusted, self._rng, calls_act)
+            mask = b"\1" * len(main.arms.names) if barred is None else (barred == 0).tobytes()
+            with ledger.lock:
+                ledger.rows.append(row, names)
+                ledger.enter(arm, probability, ledger.mask_index(mask))
+                ledger.clock = ledger.made
+                if calls_act and learner is not self._trainer.learner:
+                    self._trainer.learner.missed.append(ledger.made - 1)
+                choice = Choice(main.arms.names[arm], probability)
+                choice.id = ledger.id_of(ledger.made - 1)
+        finally:
+            learner.lock.release()
+        return choice
+
+    def _decide_table(self, main: Learner, frame: pd.DataFrame, allowed: Any) -> pd.DataFrame:
+        names, ledger = self._features(frame, "decision"), self._ledger
+        barred, clock = main.arms.barred_by_row(allowed, frame.index), ledger.made + 1
+        if not main.agent.has_stateless_act:
+            main.encoder.points(frame)  # so that a bad cell is refused before any row is decided
+            rows = frame.to_dict("records") if frame.shape[1] else [{}] * len(frame)
+            made = [
+                self._decide_row(main, row, mask if mask.any() else None)
+                for row, mask in zip(rows, barred, strict=True)
+            ]
+            ledger.clock = clock
+            return pd.DataFrame([(*c, c.id) for c in made], frame.index, [*Choice._fields, "id"])
+        found = self._answers(main, frame, barred, Rule.probabilities)
+        totals, ids = found.cumsum(axis=1), []
+        arms = (totals <= self._rng.random((len(frame), 1)) * totals[:, -1:]).sum(axis=1)
+        probabilities = found[np.arange(len(frame)), arms]
+        masks = (barred == 0).view(f"V{barred.shape[1]}").ravel().tolist()
+        for start in range(0, len(frame), 2 * STEP):
+            part = slice(start, start + 2 * STEP)
+            with ledger.lock:
+                ledger.rows.extend(frame.iloc[part], names)
+                first, indices = ledger.made, list(map(ledger.mask_index, masks[part]))
+                ledger.enter(arms[part], probabilities[part], indices)
+                ledger.clock = clock
+                ids += map(ledger.id_of, range(first, ledger.made))
+        chosen = pd.Series(main.arms.names).take(arms).to_numpy()
+        return pd.DataFrame({"arm": chosen, "probability": probabilities, "id": ids}, frame.index)
+
+    def _update_table(self, frame: pd.DataFrame, arm: Any, reward: Any) -> None:
+        arm, reward = aligned(arm, frame.index, "arm"), aligned(reward, frame.index, "reward")
+        if not len(frame) == np.size(arm) == np.size(reward):
+            raise ValueError(f"there are {len(frame)} rows, so each needs an arm and a reward")
+        if len(frame):
+            outcomes = {"arm": np.ravel(np.array(arm, object)), "reward": np.ravel(reward)}
+            read = Log.read(pd.DataFrame(outcomes, frame.index).assign(row=0), "arm", "reward")
+            log = read._replace(features=frame, left_out={})
+            learn_log(self._trainer, self._feedback, log, [], is_fit=False)
+
+    def _reward(self, value: Any) -> float:
+        return _checked_reward("reward", value, reward_range(self._trainer.learner.agent))
+
+    def _text_columns(self) -> list[str]:
+        return [*self._trainer.schema.categorical, *self._trainer.learner.encoder.text_columns]
+
+    def _table(self, rows: Table | Rows) -> pd.DataFrame:
+        """Read the rows to decide on, from a DataFrame, a list of dicts or a path."""
+        schema = self._trainer.schema
+        for keys in {tuple(_mapping(row)) for row in rows} if isinstance(rows, list) else ():
+            schema.check(keys)
+        required = schema.required or [] if schema.source else []
+        frame = read_table(rows, required, self._text_columns(), are_new=True)
+        schema.check(list(frame))
+        return frame
+
+    def _asked(
+        self, rows: Any, allowed: Any, question: Callable[..., np.ndarray]
+    ) -> tuple[np.ndarray, pd.Index | None, Arms]:
+        """Return the answer for each row, the rows' index unless there is just one, and the arms."""
+        main = self._trainer.current()
+        if not isinstance(rows, Mapping | pd.Series):
+            frame = self._table(rows)
+            barred = main.arms.barred_by_row(allowed, frame.index)
+            return self._answers(main, frame, barred, question), frame.index, main.arms
+        self._trainer.schema.check(row := _mapping(rows))
+        with main:
+            point, rule = main.encoder.point(row)[None], self._rule(main, main)
+            return question(rule, point, main.arms.barred(allowed)), None, main.arms
+
+    def _answers(
+        self,
+        main: Learner,
+        frame: pd.DataFrame,
+        barred: np.ndarray,
+        question: Callable[..., np.ndarray],
+    ) -> np.ndarray:
+        """Ask the agent about a table's rows. Its stand-in answers while it is busy."""
+        points, parts, is_barred = main.encoder.points(frame), [], barred.any()
+        for start in range(0, len(points), ROWS_AT_ONCE):
+            part, learner = slice(start, start + ROWS_AT_ONCE), main.acquire()
+            try:
+                learner.repeat_missed(self._ledger)
+                masks = barred[part] if is_barred else None
+                parts.append(question(self._rule(main, learner), points[part], masks))
+            finally:
+                learner.lock.release()
+        return np.concatenate(parts) if parts else barred
 
 
-class EncodedPolicy:
-    """An encoded policy serves `evaluate`: rows come as their columns' values, arms as indices."""
+def _ledger(wait: Any, default_reward: Any) -> Ledger:
+    if default_reward is not None:
+        default_reward = _checked_reward("default_reward", default_reward, None)
+    if wait is None:
+        if default_reward:
+            raise ValueError("default_reward applies after a wait; give wait= as well")
+        return Ledger(None, None)
+    wait = pd.Timedelta(wait) if isinstance(wait, np.timedelta64) else wait
+    if not isinstance(wait, timedelta):
+        if isinstance(wait, float | str):
+            allowed = "a whole number of decisions, or a datetime.timedelta"
+            raise TypeError(arguments.refusal("wait", allowed, wait))
+        wait = arguments.integer("wait", wait, 0, MAX_PENDING)
+    elif wait <= timedelta(0):
+        raise ValueError(arguments.refusal("wait", "a time above 0", wait))
+    return Ledger(wait, default_reward)
 
-    def __init__(self, policy: Policy) -> None:
-        self.arms, self.columns, self.learner = policy._arms.names, policy._columns, policy._learner
-        self._policy, self._repeater = policy, Repeater()
 
-    def probabilities(self, values: np.ndarray) -> np.ndarray:
-        with self._policy._lock:
-            return self._policy._probabilities(self._policy._points(values), None)
+def _checked_reward(name: str, value: Any, limits: tuple[float, float] | None) -> float:
+    low, high = limits or (-arguments.MAX_REWARD, arguments.MAX_REWARD)
+    value = float(value) if isinstance(value, bool | np.bool_) else value
+    return arguments.number(name, value, low, high)
 
-    def feed(self, values: np.ndarray, decision: Decision, reward: float) -> None:
-        """Have the policy make this decision, and learn its reward."""
-        point, learner, arm = self._policy._points(values), self.learner, decision.action
-        self._repeater.repeat(learner.agent, point, decision)
-        learner.await_reward(values, decision)
-        learner.learn(self.columns, len(self.arms), values.tolist(), arm, reward)
+
+def _by_arm(found: np.ndarray, index: pd.Index | None, arms: Arms) -> pd.DataFrame | pd.Series:
+    found, names = found[:, [name not in arms.retired for name in arms.names]], arms.active()
+    return pd.Series(found[0], names) if index is None else pd.DataFrame(found, index, names)
 
 
 def _mapping(row: Any) -> Mapping[Any, Any]:

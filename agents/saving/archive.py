@@ -124,9 +124,7 @@ def load_as(expected: Any, path: FilePath, env: Any, given: dict[str, Any]) -> A
         )
 
     saved = ValueReader(arrays).decode(content["policy"])
-    if version == 2:
-        saved = format2.upgraded_policy(saved)
-    return resolve_name(registry.POLICY).restored(saved, inner, **given)
+    return resolve_name(registry.POLICY).restored(version, saved, inner, **given)
 
 
 def _agent(

@@ -1,4 +1,4 @@
-"""Migrate saved agents and policies from format 2 to format 3.
+"""Migrate saved agents from format 2 to format 3.
 
 Format 2 kept pulls in three forms, none of which had the order of the decisions. Format 3
 also renamed some keys of built-in agents' states.
@@ -66,7 +66,7 @@ def upgraded_state(snapshot: dict[str, Any], agent: Any) -> dict[str, Any]:
         if (rows := kept.get(name)) is not None:
             kept[name] = History.of(rows[:, :-2], rows[:, -2], rows[:, -1]).snapshot()
     if hasattr(agent, "current_rule"):  # squarecb and vw
-        kept["history"] = _with_probabilities(snapshot.pop("_past")).snapshot()
+        kept["history"] = with_probabilities(snapshot.pop("_past")).snapshot()
         waiting = agent.preprocessing.pending.waiting
         for key, probabilities in snapshot.pop("_awaited").items():
             checksum, arm = divmod(key, agent.n_arms)
@@ -75,22 +75,6 @@ def upgraded_state(snapshot: dict[str, Any], agent: Any) -> dict[str, Any]:
     if hasattr(agent, "kernels"):
         _upgrade_compiled(snapshot, agent)
     return _with_new_keys(snapshot, agent)
-
-
-def upgraded_policy(saved: dict[str, Any]) -> dict[str, Any]:
-    """Return a policy's state in format 3. Its pending decisions were only counted."""
-    learner = saved["learner"]
-    history = _with_probabilities(learner.pop("past"))
-    was_decided = ~np.isnan(history.probabilities)
-    for start, end in learner["logs"]:
-        was_decided[start:end] = False
-    history.order[was_decided] = np.arange(made := int(was_decided.sum()))
-    for name in ("unanswered", "_counted", "_pulled"):
-        learner.pop(name, None)
-    learner |= {"history": history.snapshot(), "pulled": frozenset(history.arms.tolist())}
-    learner |= {"pending": {"made": made}, "arrivals": was_decided.cumsum()}
-    learner |= {"embedding": learner.pop("layout"), "next_review": learner.pop("next_look")}
-    return saved
 
 
 def restore_first_revision(agent: Any, snapshot: dict[str, Any]) -> np.ndarray:
@@ -105,7 +89,7 @@ def restore_first_revision(agent: Any, snapshot: dict[str, Any]) -> np.ndarray:
     return np.asarray(frame)
 
 
-def _with_probabilities(rows: np.ndarray) -> History:
+def with_probabilities(rows: np.ndarray) -> History:
     """Return the history of rows that end with the probability, the arm and the reward."""
     return History.of(rows[:, :-3], rows[:, -2], rows[:, -1], probabilities=rows[:, -3])
 

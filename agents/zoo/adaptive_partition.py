@@ -114,7 +114,7 @@ class AdaptivePartition(CompiledAgent):
 
     kernels = Kernels(AdaptivePartitionState, act, update, is_full, checked=False, spread=spread)
     revision = 2
-    scales_itself = shuffles_logs = True
+    scales_itself = shuffles_logs = winsorises = True
     search_space: ClassVar = {}
 
     def __init__(self, env: Environment, seed: int | None = None) -> None:

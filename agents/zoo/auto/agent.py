@@ -38,7 +38,7 @@ class Auto(CompiledAgent):
 
     kernels = Kernels(AutoState, act, update, needs_rebuilding, checked=False, deviation=spread)
     revision = 4
-    scales_itself = shuffles_logs = learns_in_order = True
+    scales_itself = shuffles_logs = learns_in_order = winsorises = True
     search_space: ClassVar = {}
 
     def __init__(self, env: Environment, seed: int | None = None) -> None:

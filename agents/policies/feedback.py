@@ -1,0 +1,198 @@
+"""Enter rewards in a ledger: by their decisions' ids, by their rows, or as whole logs."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from covbandit_gym.tables.cells import name_key
+
+from .ledger import MAX_PENDING, REFUSED, STEP, Ledger
+from .logs import Log
+from .matching import Unanswered
+from .repeats import Rows, repeated_rows
+from .roles import POLICY_ID
+from .rows import RowStore
+
+
+class Feedback:
+    """Feedback finds the row of a ledger that each reward belongs to."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._indices = ledger, dict[tuple[str, ...], Unanswered]()
+
+    def by_ids(self, ids: list[str], rewards: list[float]) -> None:
+        """Record the rewards of the decisions with these ids, or none if one is unknown."""
+        ledger = self._ledger
+        with ledger.index_lock:
+            rows = [-1] * len(ids)
+            for part in _steps(ledger, len(ids)):
+                rows[part] = map(ledger.row_of, ids[part])
+            if -1 in rows:
+                raise ValueError(_unknown(ids[rows.index(-1)]))
+            self._answer(rows, rewards)
+
+    def by_row(self, row: Mapping[Any, Any], arm: int, reward: float, required: list[str]) -> bool:
+        """Record a pull as the reward of a row that awaits one, and return whether there is one."""
+        ledger = self._ledger
+        with ledger.index_lock:
+            for index in self._indices_for(list(row), required):
+                key = index.key(row)
+                with ledger.lock:
+                    if (found := index.take(key, arm, reward)) >= 0:
+                        ledger.answer(found, reward)
+                        return True
+        return False
+
+    def unknown_rows(self, log: Log, arms: np.ndarray, required: list[str], is_fit: bool) -> Log:
+        """Record what a log adds to rows that the ledger has, and return the log of the others.
+
+        Args:
+            is_fit: the log may repeat pulls that have been learnt.
+        """
+        ledger = self._ledger
+        if not ledger.size:
+            return log
+        (own := RowStore()).extend(log.features)
+        with ledger.index_lock:
+            found = self._by_id(log, arms)
+            if is_fit and (found < 0).any():
+                self._find_repeats(log, own, arms, found)
+            self._revise(log, found)
+            left = np.flatnonzero((found < 0) & ~np.isnan(log.rewards) & _may_answer(log))
+            for index in self._indices_for(own.names, required) if len(left) else ():
+                keys = own.keys(left, index.names).tolist()
+                for part in _steps(ledger, len(left)):
+                    for row, key in zip(left[part].tolist(), keys[part], strict=True):
+                        if (known := index.take(key, arms.item(row), log.rewards[row])) >= 0:
+                            found[row] = known
+                            self._adopt(known, log, row)
+                left = left[found[left] < 0]
+        return log.select(found < 0)
+
+    def add(self, log: Log, arms: np.ndarray, seed: int, rows: list[int]) -> None:
+        """Enter a log's rows, to be learnt in random order, and add their positions to `rows`."""
+        ledger = self._ledger
+        ledger.logs += 1
+        for start in range(0, len(arms), 2 * STEP):
+            part = slice(start, start + 2 * STEP)
+            with ledger.lock:
+                ledger.rows.extend(log.features.iloc[part])
+                rows += (at := ledger.enter(arms[part])).tolist()
+                ledger.entries.log[at] = ledger.logs
+                ledger.entries.weight[at] = 1.0 if log.weights is None else log.weights[part]
+                if log.ids is not None:
+                    ledger.entries.id[at] = log.ids[part]
+                    ledger.ids.update(zip(log.ids[part], at.tolist(), strict=True))
+            time.sleep(0)
+        # Sorting first makes the shuffle independent of the order in which the rows came.
+        keys = ledger.rows.keys(at := np.array(rows), ledger.rows.names)
+        order = np.lexsort((log.rewards.astype(np.float32), arms, keys))
+        order = np.random.default_rng([seed, ledger.logs]).permutation(order)
+        with ledger.lock:
+            ledger.entries.rank[at[order]] = ledger.entries.rank[at]
+        order = order[~np.isnan(log.rewards[order])]
+        self._answer(at[order].tolist(), log.rewards[order].tolist())
+
+    def forget_rows(self) -> None:
+        """Drop what is known of the rows' positions, after the ledger has been cut back."""
+        self._indices = {}
+
+    def _answer(self, rows: list[int], rewards: list[float]) -> None:
+        for part in _steps(self._ledger, len(rows)):
+            for row, reward in zip(rows[part], rewards[part], strict=True):
+                self._ledger.answer(row, reward)
+
+    def _indices_for(self, keys: list[Any], required: list[str]) -> Iterator[Unanswered]:
+        """Yield the index on all features, and on the required ones if the row lacks some."""
+        ledger = self._ledger
+        names = ledger.rows.names
+        yield from self._index(names, names)
+        if len(required) < len(names) and {*map(name_key, names)} - {*map(name_key, keys)}:
+            yield from self._index(required, names)
+
+    def _index(self, names: list[str], all_names: list[str]) -> Iterator[Unanswered]:
+        index = self._indices.get(key := tuple(names))
+        if index is None or index.store is not self._ledger.rows:
+            self._indices = {k: v for k, v in self._indices.items() if k == tuple(all_names)}
+            index = self._indices[key] = Unanswered(self._ledger, names)
+        if index.refresh():
+            yield index
+
+    def _by_id(self, log: Log, arms: np.ndarray) -> np.ndarray:
+        """Return the ledger's row for each id of the log, or -1."""
+        ledger, found = self._ledger, np.full(len(arms), -1)
+        if log.ids is None:
+            return found
+        for part in _steps(ledger, len(arms)):
+            found[part] = list(map(ledger.row_of, log.ids[part]))
+        if (differ := (found >= 0) & (ledger.entries.arm[found] != arms)).any():
+            raise ValueError(
+                f"the id {log.ids[differ][0]!r} was learnt before with another arm. An id must "
+                "name one decision in all logs, not a person or a row of one file"
+            )
+        return found
+
+    def _find_repeats(self, log: Log, own: RowStore, arms: np.ndarray, found: np.ndarray) -> None:
+        """Fill in `found` for rows that repeat ones which no id tells apart from them."""
+        e, size = self._ledger.entries, self._ledger.size
+        may_repeat = e.status[:size] != REFUSED
+        may_repeat[found[found >= 0]] = False
+        if log.ids is not None:
+            may_repeat &= e.id[:size] == 0
+            may_repeat &= np.isnan(e.probability[:size]) | _may_answer(log)
+        known, new = np.flatnonzero(may_repeat), np.flatnonzero(found < 0)
+        rewards = np.where(e.is_reported[known], e.reward[known], np.nan).astype(np.float32)
+        ours = Rows(self._ledger.rows.keys(known, own.names), e.arm[known], rewards)
+        theirs = Rows(own.keys(new, own.names), arms[new], log.rewards[new].astype(np.float32))
+        logs = np.split(np.arange(len(known)), np.flatnonzero(np.diff(e.log[known])) + 1)
+        repeated = repeated_rows(ours, theirs, logs)
+        found[new[repeated >= 0]] = known[repeated[repeated >= 0]]
+
+    def _revise(self, log: Log, found: np.ndarray) -> None:
+        """Take from the log what it changes in the rows that it repeats."""
+        e, rows = self._ledger.entries, np.flatnonzero(found >= 0)
+        known, rewards = found[rows], log.rewards[rows]
+        is_same = e.is_reported[known] & np.isclose(e.reward[known], rewards, rtol=1e-7, atol=0)
+        changes = ~(is_same | np.isnan(rewards))
+        if log.ids is not None and _may_answer(log):
+            changes |= e.id[known] == 0
+        if log.weights is not None:
+            changes |= e.weight[known] != log.weights[rows]
+        for part in _steps(self._ledger, len(rows := rows[changes])):
+            for row in rows[part].tolist():
+                self._adopt(found.item(row), log, row)
+
+    def _adopt(self, known: int, log: Log, row: int) -> None:
+        ledger, e = self._ledger, self._ledger.entries
+        if log.ids is not None and not e.id[known] and ledger.row_of(log.ids[row]) < 0:
+            e.id[known], ledger.ids[log.ids[row]] = log.ids[row], known
+        if log.weights is not None and e.weight[known] != log.weights[row]:
+            e.weight[known], ledger.corrections = log.weights[row], math.inf
+        if not math.isnan(reward := log.rewards.item(row)):
+            ledger.answer(known, reward)
+
+
+def _steps(ledger: Ledger, rows: int) -> Iterator[slice]:
+    """Yield slices that cover so many rows, and hold the ledger's lock during each."""
+    for start in range(0, rows, STEP):
+        if start:
+            time.sleep(0)  # a lock is not fair, so let a waiting thread have it
+        with ledger.lock:
+            yield slice(start, start + STEP)
+
+
+def _may_answer(log: Log) -> bool:
+    """Return whether rows of the log may be a policy's decisions, although no id says so."""
+    return log.ids is None or not re.fullmatch(POLICY_ID, log.ids[0])
+
+
+def _unknown(id: str) -> str:
+    return (
+        f"this policy has no decision with the id {id!r}. Another copy may have made it, or this "
+        f"one after it was last saved; or more than {MAX_PENDING:,} later decisions have had no "
+        "reward. Use update(row, arm, reward) for it, or fit the other copy's log()"
+    )

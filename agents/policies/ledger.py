@@ -1,0 +1,278 @@
+"""A ledger records each decision of a policy, and each row that it was given to learn."""
+
+import json
+import math
+import secrets
+import time
+from bisect import bisect_right
+from datetime import timedelta
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.arrays import with_rows
+from ..core.ordering import ReorderBuffer
+from .locks import Lock
+from .rows import RowStore
+
+# A row awaits its reward, is held for earlier decisions, may be learnt, or was given up.
+PENDING, HELD, RELEASED, LOST, REFUSED = range(5)
+MAX_PENDING = 10**6  # rows that await a reward; beyond that, the oldest wait no longer
+STEP = 1000  # rows that are handled at a time, so that no other thread waits long for the lock
+
+
+class Entries(NamedTuple):
+    """Entries hold what is known of each row besides its features. The arrays have spare room."""
+
+    status: np.ndarray
+    arm: np.ndarray
+    reward: np.ndarray  # NaN if there is none
+    is_reported: np.ndarray  # whether the reward was given, and is not the default
+    probability: np.ndarray  # NaN unless the row is a decision
+    allowed: np.ndarray  # for a decision, an index into `Ledger.masks`
+    weight: np.ndarray
+    log: np.ndarray  # counts the logs that were fitted, from 1; 0 for any other row
+    rank: np.ndarray  # the order in which rows are learnt; a log's rows are shuffled
+    id: np.ndarray  # text that a log gave as the row's id, or 0
+    made: np.ndarray  # decisions before the row; for a decision, that is its order
+    answered: np.ndarray  # rewards before the row
+    time: np.ndarray
+    released_at: np.ndarray  # decisions before the row could be learnt
+
+    @classmethod
+    def empty(cls) -> "Entries":
+        kinds = "i1 i2 f8 ? f8 i4 f8 i4 i8 O i8 i8 f8 i8"
+        return cls(*(np.zeros(0, kind) for kind in kinds.split()))
+
+
+class Ledger:
+    """A ledger holds a policy's rows in the order in which they came. Callers hold its `lock`.
+
+    Attributes:
+        index_lock: held, before `lock`, by a caller that keeps rows' positions between its steps.
+        clock: the decisions that count towards `wait`. Those of the latest table do not yet.
+        made, answered: the numbers of decisions and of rewards so far.
+        counts: the number of rows with each status.
+        due: the rows that have been released, and that the agent has not learnt yet.
+        corrections: the sum of the squared changes to rewards that had been released.
+        masks: each set of allowed arms that occurred, as one byte for each arm.
+        ids: the row of each id that came with a log.
+        prefixes: the first decision with each prefix of the ids, and that prefix. Each copy of a
+            policy draws its own, so that no two give out one id.
+    """
+
+    def __init__(self, wait: int | timedelta | None, default_reward: float | None) -> None:
+        self.wait, self.default_reward, self.lock = wait, default_reward, Lock()
+        self.rows, self.entries, self.index_lock = RowStore(), Entries.empty(), Lock()
+        self.clock, self._mask_indices = 0, dict[bytes, int]()
+        self.size = self.made = self.answered = self.ranked = self.logs = self._oldest = 0
+        self.counts, self.due, self.corrections = [0] * 5, list[int](), 0.0
+        self.masks, self.ids = list[bytes](), dict[str, int]()
+        self.prefixes = list[tuple[int, str]]()
+        self.buffer = ReorderBuffer(is_strict=default_reward is not None)
+
+    def new_prefix(self) -> None:
+        """Give later decisions ids that no other copy of the ledger gives."""
+        self.prefixes.append((self.made, f"d{secrets.token_hex(8)}"))
+
+    def id_of(self, order: int) -> str:
+        """Return the id of the decision with this order."""
+        _, prefix = self.prefixes[bisect_right(self.prefixes, order, key=itemgetter(0)) - 1]
+        return f"{prefix}-{order}"
+
+    def row_of(self, id: str) -> int:
+        """Return the row with this id, or -1."""
+        if (row := self.ids.get(id)) is not None:
+            return row
+        digits = id.rpartition("-")[2]
+        if not (digits.isdecimal() and int(digits) < self.made and self.id_of(int(digits)) == id):
+            return -1
+        return self.row_of_decision(int(digits))
+
+    def row_of_decision(self, order: int) -> int:
+        """Return the row of the decision with this order, or -1 if it has been forgotten."""
+        made = self.entries.made
+        row = self.size - 1
+        row = row if made[row] == order else int(made[: self.size].searchsorted(order, "right")) - 1
+        return row if row >= 0 and made[row] == order and self.is_decision(row) else -1
+
+    def is_decision(self, row: int) -> bool:
+        """Return whether the policy itself made this row's decision."""
+        return not math.isnan(self.entries.probability[row])
+
+    def where(self, *statuses: int) -> np.ndarray:
+        """Return the rows that have one of these statuses."""
+        return np.flatnonzero(np.isin(self.entries.status[: self.size], statuses))
+
+    def enter(self, arm: Any, probability: Any = math.nan, allowed: Any = 0) -> Any:
+        """Make pending entries for the rows just added to `rows`, and return their positions.
+
+        The arguments are numbers for one row, or arrays for many.
+        """
+        start, end = self.size, self.rows.size
+        if end > len(self.entries.arm):
+            self.entries = Entries(*(with_rows(column, end) for column in self.entries))
+        is_one, e = not isinstance(arm, np.ndarray), self.entries
+        at, steps = (start, 0) if is_one else (slice(start, end), np.arange(end - start))
+        are_decisions = isinstance(probability, np.ndarray) or not math.isnan(probability)
+        e.arm[at], e.reward[at], e.probability[at] = arm, math.nan, probability
+        e.allowed[at], e.weight[at], e.rank[at] = allowed, 1.0, self.ranked + steps
+        e.made[at], e.answered[at] = self.made + steps * are_decisions, self.answered
+        e.time[at] = max(time.time(), e.time[start - 1])  # even if the clock is set back
+        self.counts[PENDING] += end - start
+        self.ranked, self.made = (
+            self.ranked + end - start,
+            self.made + (end - start) * are_decisions,
+        )
+        self.size = end
+        return start + steps
+
+    def mask_index(self, allowed: bytes) -> int:
+        """Return the index under which these flags of the allowed arms are kept."""
+        if (index := self._mask_indices.get(mask := allowed)) is None:
+            index = self._mask_indices[mask] = len(self.masks)
+            self.masks.append(mask)
+        return index
+
+    def answer(self, row: int, reward: float, is_reported: bool = True) -> None:
+        """Record a row's reward, in place of any that it had."""
+        e = self.entries
+        status, before = e.status.item(row), e.reward.item(row)
+        e.reward[row], e.is_reported[row] = reward, is_reported
+        if status == RELEASED:
+            self.corrections += (reward - before) ** 2
+        elif status != HELD:
+            self.answered += 1
+            if not self.is_decision(row):
+                self.buffer.observe([reward])
+            elif self.buffer.holds(e.made.item(row), reward, self.made):
+                return self.move(row, HELD)
+            self._release(row)
+
+    def is_due(self) -> bool:
+        """Return whether `advance` has work to do before a decision."""
+        return self._has_expired(self.made) or self.buffer.is_due(self.made + 1)
+
+    def advance(self, is_asked: bool, releases: bool = True) -> None:
+        """End the waits that are over, and release what is then due. It takes the lock itself.
+
+        Args:
+            is_asked: a decision or a question follows, so no more feedback is on its way.
+        """
+        while True:
+            with self.lock:
+                for _ in range(STEP):
+                    if releases and self.buffer.is_due(self.made + is_asked):
+                        self._release(self.row_of_decision(self.buffer.pop()))
+                    elif self._has_expired(self.made if is_asked else self.clock):
+                        self._expire(self._oldest)
+                    else:
+                        return
+            time.sleep(0)  # a lock is not fair, so let a waiting thread have it
+
+    def refuse(self, rows: list[int]) -> None:
+        """Take back rewards that the agent cannot learn. A decision may then get another."""
+        e, gone = self.entries, set(rows)
+        for row in rows:
+            e.reward[row], e.is_reported[row] = math.nan, False
+            self.ids.pop(e.id[row], None)
+            self.move(row, LOST if self.is_decision(row) else REFUSED)
+        self.due = [row for row in self.due if row not in gone]
+
+    def move(self, row: int, status: int) -> None:
+        """Give a row another status."""
+        self.counts[self.entries.status[row]] -= 1
+        self.entries.status[row] = status
+        self.counts[status] += 1
+
+    def forget_lost(self) -> None:
+        """Drop the rows that were given up. It takes the locks itself; every position changes."""
+        with self.index_lock:
+            size, rows = self.size, RowStore()
+            rows.extend(self.rows.frame(kept := np.flatnonzero(self.entries.status[:size] < LOST)))
+            with self.lock:
+                rows.extend(self.rows.frame(slice(size, self.size)))  # they have come meanwhile
+                kept = np.r_[kept, size : self.size]
+                self.due = kept.searchsorted(self.due).tolist()
+                self.rows, self.entries = rows, Entries(*(column[kept] for column in self.entries))
+                self._count(len(kept))
+
+    def drop_refused(self) -> None:
+        """Drop the refused rows at the end, and the columns that only they had."""
+        size = 1 + np.flatnonzero(self.entries.status[: self.size] != REFUSED).max(initial=-1)
+        for column in self.entries:
+            column[size:] = 0
+        self.rows.truncate(int(size))
+        self._count(int(size))
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return what a file holds of the ledger."""
+        entries = {name: column[: self.size].copy() for name, column in self._columns().items()}
+        wait = self.wait.total_seconds() if isinstance(self.wait, timedelta) else self.wait
+        names = "default_reward", "clock", "made", "answered", "ranked", "logs", "corrections"
+        return {name: getattr(self, name) for name in names} | {
+            "wait": wait,  # a float stands for seconds
+            "rows": self.rows.snapshot(),
+            "entries": entries,
+            "ids": _json_bytes(self.ids),
+            "due": np.array(self.due, int),
+            "masks": _json_bytes([mask.hex() for mask in self.masks]),
+            "prefixes": self.prefixes.copy(),
+            "buffer": self.buffer.snapshot(),
+        }
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> "Ledger":
+        """Return the ledger of a snapshot."""
+        wait, rows = saved.pop("wait"), RowStore.restored(saved.pop("rows"))
+        ledger = cls(timedelta(seconds=wait) if isinstance(wait, float) else wait, None)
+        ids, masks = (json.loads(saved.pop(name).tobytes()) for name in ("ids", "masks"))
+        entries = Entries(**saved.pop("entries"), id=np.zeros(rows.size, object))
+        entries.id[list(ids.values())] = list(ids)
+        vars(ledger).update(saved, rows=rows, entries=entries, due=saved["due"].tolist())
+        for mask in masks:
+            ledger.mask_index(bytes.fromhex(mask))
+        ledger.buffer = ReorderBuffer.restored(saved["buffer"])
+        ledger._count(rows.size)
+        return ledger
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {name: column for name, column in self.entries._asdict().items() if name != "id"}
+
+    def _count(self, size: int) -> None:
+        """Derive from new entries all that is kept about them."""
+        self.size, self._oldest, named = size, 0, np.flatnonzero(self.entries.id[:size])
+        self.counts = np.bincount(self.entries.status[:size], minlength=5).tolist()
+        self.ids = dict(zip(self.entries.id[named], named.tolist(), strict=True))
+
+    def _release(self, row: int) -> None:
+        self.entries.released_at[row] = self.made
+        self.move(row, RELEASED)
+        self.due.append(row)
+
+    def _has_expired(self, made: int) -> bool:
+        """Return whether the oldest pending row has waited long enough."""
+        pending, e = self.counts[PENDING], self.entries
+        if not pending or (self.wait is None and pending <= MAX_PENDING):
+            return False
+        while e.status[self._oldest] != PENDING:
+            is_pending = e.status[self._oldest : min(self._oldest + STEP, self.size)] == PENDING
+            self._oldest += int(is_pending.argmax()) or len(is_pending)
+        if pending > MAX_PENDING or self.wait is None:
+            return True
+        if isinstance(self.wait, timedelta):
+            return bool(time.time() - e.time[self._oldest] > self.wait.total_seconds())
+        return bool(made - e.made[self._oldest] - 1 > self.wait)
+
+    def _expire(self, row: int) -> None:
+        if self.default_reward is not None:
+            return self.answer(row, self.default_reward, is_reported=False)
+        self.move(row, LOST)
+        if self.is_decision(row):
+            self.buffer.pass_over(self.entries.made.item(row))
+
+
+def _json_bytes(value: object) -> np.ndarray:
+    """Return the value's JSON as an array, which a file compresses and writes quickly."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)

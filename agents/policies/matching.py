@@ -1,0 +1,65 @@
+"""Find the decision that a pull answers, when it comes with its row and arm instead of its id."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from covbandit_gym.arguments import MAX_ARMS
+
+from .ledger import REFUSED, Ledger
+
+FEW = 8  # rows, up to which hashing each alone is quicker than hashing them as a table
+GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly between 0 and 1
+
+
+class Unanswered:
+    """An index finds a ledger's rows without a reported reward, by some columns and the arm."""
+
+    def __init__(self, ledger: Ledger, names: list[str]) -> None:
+        self._ledger, self.store, self.names = ledger, ledger.rows, names
+        self._alike: dict[int, list[int]] = {}
+        self._size = 0  # of the ledger, when it was last read
+
+    def key(self, row: Mapping[Any, Any]) -> int:
+        """Return the hash of a row's features."""
+        return self.store.key(row, self.names)
+
+    def refresh(self) -> bool:
+        """Read the ledger's new rows, and return whether any row may await a reward."""
+        start, end = self._size, self._ledger.size
+        e = self._ledger.entries
+        if end - start <= FEW:
+            rows = [row for row in range(start, end) if not e.is_reported[row]]
+            keys = [self.key(self.store.row(row)) for row in rows]
+        else:
+            found = start + np.flatnonzero(~e.is_reported[start:end])
+            rows, keys = found.tolist(), self.store.keys(found, self.names).tolist()
+        for row, key in zip(rows, keys, strict=True):
+            self._alike.setdefault(key * MAX_ARMS + e.arm.item(row), []).append(row)
+        self._size = end
+        return bool(self._alike)
+
+    def take(self, key: int, arm: int, reward: float) -> int:
+        """Remove and return the row that this pull answers, or -1. The caller holds the lock."""
+        ledger, row = self._ledger, -1
+        e, alike = ledger.entries, self._alike.pop(key * MAX_ARMS + arm, [])
+        while alike and row < 0:
+            row = alike.pop(self._chosen(alike, reward) if len(alike) > 1 else 0)
+            row = -1 if e.is_reported[row] or e.status[row] == REFUSED else row
+        if alike:
+            self._alike[key * MAX_ARMS + arm] = alike
+        return row
+
+    def _chosen(self, alike: list[int], reward: float) -> int:
+        """Return an index into rows that look alike.
+
+        Those between which no reward arrived are interchangeable. They are answered in a scattered
+        order, or a job that reports all its clicks first would seem to show a drift.
+        """
+        e = self._ledger.entries
+        answered = e.answered[alike[self._ledger.buffer.pick(alike, reward, e.made.item)]]
+        first = bisect_left(alike, answered, key=e.answered.item)
+        count = bisect_right(alike, answered, first, key=e.answered.item) - first
+        return first + int(self._ledger.answered * GOLDEN % 1 * count)
