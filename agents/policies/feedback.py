@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from covbandit_gym.tables.cells import name_key
 
-from .ledger import MAX_PENDING, REFUSED, STEP, Ledger
+from .ledger import MAX_PENDING, REFUSED, Ledger
 from .logs import Log
 from .matching import Unanswered
 from .repeats import Rows, repeated_rows
@@ -29,7 +28,7 @@ class Feedback:
         ledger = self._ledger
         with ledger.index_lock:
             rows = [-1] * len(ids)
-            for part in _steps(ledger, len(ids)):
+            for part in ledger.steps(len(ids)):
                 rows[part] = map(ledger.row_of, ids[part])
             if -1 in rows:
                 raise ValueError(_unknown(ids[rows.index(-1)]))
@@ -65,7 +64,7 @@ class Feedback:
             left = np.flatnonzero((found < 0) & ~np.isnan(log.rewards) & _may_answer(log))
             for index in self._indices_for(own.names, required) if len(left) else ():
                 keys = own.keys(left, index.names).tolist()
-                for part in _steps(ledger, len(left)):
+                for part in ledger.steps(len(left)):
                     for row, key in zip(left[part].tolist(), keys[part], strict=True):
                         if (known := index.take(key, arms.item(row), log.rewards[row])) >= 0:
                             found[row] = known
@@ -77,17 +76,14 @@ class Feedback:
         """Enter a log's rows, to be learnt in random order, and add their positions to `rows`."""
         ledger = self._ledger
         ledger.logs += 1
-        for start in range(0, len(arms), 2 * STEP):
-            part = slice(start, start + 2 * STEP)
-            with ledger.lock:
-                ledger.rows.extend(log.features.iloc[part])
-                rows += (at := ledger.enter(arms[part])).tolist()
-                ledger.entries.log[at] = ledger.logs
-                ledger.entries.weight[at] = 1.0 if log.weights is None else log.weights[part]
-                if log.ids is not None:
-                    ledger.entries.id[at] = log.ids[part]
-                    ledger.ids.update(zip(log.ids[part], at.tolist(), strict=True))
-            time.sleep(0)
+        for part in ledger.steps(len(arms), is_vectorised=True):
+            ledger.rows.extend(log.features.iloc[part])
+            rows += (at := ledger.enter(arms[part])).tolist()
+            ledger.entries.log[at] = ledger.logs
+            ledger.entries.weight[at] = 1.0 if log.weights is None else log.weights[part]
+            if log.ids is not None:
+                ledger.entries.id[at] = log.ids[part]
+                ledger.ids.update(zip(log.ids[part], at.tolist(), strict=True))
         # Sorting first makes the shuffle independent of the order in which the rows came.
         keys = ledger.rows.keys(at := np.array(rows), ledger.rows.names)
         order = np.lexsort((log.rewards.astype(np.float32), arms, keys))
@@ -102,7 +98,7 @@ class Feedback:
         self._indices = {}
 
     def _answer(self, rows: list[int], rewards: list[float]) -> None:
-        for part in _steps(self._ledger, len(rows)):
+        for part in self._ledger.steps(len(rows)):
             for row, reward in zip(rows[part], rewards[part], strict=True):
                 self._ledger.answer(row, reward)
 
@@ -127,7 +123,7 @@ class Feedback:
         ledger, found = self._ledger, np.full(len(arms), -1)
         if log.ids is None:
             return found
-        for part in _steps(ledger, len(arms)):
+        for part in ledger.steps(len(arms)):
             found[part] = list(map(ledger.row_of, log.ids[part]))
         if (differ := (found >= 0) & (ledger.entries.arm[found] != arms)).any():
             raise ValueError(
@@ -162,7 +158,7 @@ class Feedback:
             changes |= e.id[known] == 0
         if log.weights is not None:
             changes |= e.weight[known] != log.weights[rows]
-        for part in _steps(self._ledger, len(rows := rows[changes])):
+        for part in self._ledger.steps(len(rows := rows[changes])):
             for row in rows[part].tolist():
                 self._adopt(found.item(row), log, row)
 
@@ -174,15 +170,6 @@ class Feedback:
             e.weight[known], ledger.corrections = log.weights[row], math.inf
         if not math.isnan(reward := log.rewards.item(row)):
             ledger.answer(known, reward)
-
-
-def _steps(ledger: Ledger, rows: int) -> Iterator[slice]:
-    """Yield slices that cover so many rows, and hold the ledger's lock during each."""
-    for start in range(0, rows, STEP):
-        if start:
-            time.sleep(0)  # a lock is not fair, so let a waiting thread have it
-        with ledger.lock:
-            yield slice(start, start + STEP)
 
 
 def _may_answer(log: Log) -> bool:

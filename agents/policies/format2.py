@@ -31,7 +31,9 @@ def upgraded_policy(saved: dict[str, Any]) -> dict[str, Any]:
     schema = Schema(saved["columns"]["categorical"], takes_new=not history.size)
     if history.size:
         schema.required, schema.source = list(frame), "log"
-    trainer: dict[str, Any] = {name: old[name] for name in ("spec", "seed", "horizon", "misses")} | {
+    trainer: dict[str, Any] = {
+        name: old[name] for name in ("spec", "seed", "horizon", "misses")
+    } | {
         "next_review": old["next_look"],
         "scatter": float(history.rewards.var() * history.size) if history.size else 0.0,
         "limits": (-math.inf, math.inf),

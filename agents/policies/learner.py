@@ -13,6 +13,7 @@ from covbandit_gym.tables import Encoder
 
 from ..core.agent import Agent
 from ..core.decision import Decision, Repeater
+from ..core.probabilities import NoModel
 from ..core.task import Task
 from ..kernels import CompiledAgent
 from ..running.specs import AgentSpec
@@ -123,8 +124,12 @@ class Learner:
 
     def warm_up(self) -> None:
         """Do now what the agent would put off until its next decision."""
+        point = np.zeros((1, self.encoder.dim), np.float32)
         if self.agent.has_stateless_act:
-            self.agent.checked_probabilities(np.zeros((1, self.encoder.dim), np.float32), 1, None)
+            self.agent.checked_probabilities(point, 1, None)
+        if self.arms.new:  # capping one needs the estimates, whose code may have to be compiled
+            with suppress(NoModel):
+                self.agent.estimate(point)
 
     def renew_stand_in(self, is_urgent: bool) -> None:
         """Copy the agent, if it can be copied. An urgent copy is made ready to decide at once."""

@@ -5,6 +5,7 @@ import math
 import secrets
 import time
 from bisect import bisect_right
+from collections.abc import Iterator
 from datetime import timedelta
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -19,7 +20,8 @@ from .rows import RowStore
 # A row awaits its reward, is held for earlier decisions, may be learnt, or was given up.
 PENDING, HELD, RELEASED, LOST, REFUSED = range(5)
 MAX_PENDING = 10**6  # rows that await a reward; beyond that, the oldest wait no longer
-STEP = 1000  # rows that are handled at a time, so that no other thread waits long for the lock
+STEP, VECTORISED_STEP = 1000, 5000  # rows at a time, so that no thread waits long for the lock
+PAUSE = 1e-4  # seconds between steps. A lock is not fair, so a waiting thread needs this to get it
 
 
 class Entries(NamedTuple):
@@ -71,6 +73,15 @@ class Ledger:
         self.masks, self.ids = list[bytes](), dict[str, int]()
         self.prefixes = list[tuple[int, str]]()
         self.buffer = ReorderBuffer(is_strict=default_reward is not None)
+
+    def steps(self, rows: int, is_vectorised: bool = False) -> Iterator[slice]:
+        """Yield slices that cover so many rows, and hold the lock during each."""
+        step = VECTORISED_STEP if is_vectorised else STEP
+        for start in range(0, rows, step):
+            if start:
+                time.sleep(PAUSE)
+            with self.lock:
+                yield slice(start, start + step)
 
     def new_prefix(self) -> None:
         """Give later decisions ids that no other copy of the ledger gives."""
@@ -169,7 +180,7 @@ class Ledger:
                         self._expire(self._oldest)
                     else:
                         return
-            time.sleep(0)  # a lock is not fair, so let a waiting thread have it
+            time.sleep(PAUSE)
 
     def refuse(self, rows: list[int]) -> None:
         """Take back rewards that the agent cannot learn. A decision may then get another."""

@@ -19,7 +19,8 @@ class Unanswered:
 
     def __init__(self, ledger: Ledger, names: list[str]) -> None:
         self._ledger, self.store, self.names = ledger, ledger.rows, names
-        self._alike: dict[int, list[int]] = {}
+        # A lone row gets no list, since so many lists would make garbage collection pause.
+        self._alike: dict[int, int | list[int]] = {}
         self._size = 0  # of the ledger, when it was last read
 
     def key(self, row: Mapping[Any, Any]) -> int:
@@ -37,7 +38,11 @@ class Unanswered:
             found = start + np.flatnonzero(~e.is_reported[start:end])
             rows, keys = found.tolist(), self.store.keys(found, self.names).tolist()
         for row, key in zip(rows, keys, strict=True):
-            self._alike.setdefault(key * MAX_ARMS + e.arm.item(row), []).append(row)
+            alike = self._alike.setdefault(key := key * MAX_ARMS + e.arm.item(row), row)
+            if isinstance(alike, list):
+                alike.append(row)
+            elif alike != row:
+                self._alike[key] = [alike, row]
         self._size = end
         return bool(self._alike)
 
@@ -45,6 +50,7 @@ class Unanswered:
         """Remove and return the row that this pull answers, or -1. The caller holds the lock."""
         ledger, row = self._ledger, -1
         e, alike = ledger.entries, self._alike.pop(key * MAX_ARMS + arm, [])
+        alike = alike if isinstance(alike, list) else [alike]
         while alike and row < 0:
             row = alike.pop(self._chosen(alike, reward) if len(alike) > 1 else 0)
             row = -1 if e.is_reported[row] or e.status[row] == REFUSED else row

@@ -1,12 +1,10 @@
 """A policy is an agent that decides on raw rows, and keeps a record of its decisions."""
 
 import copy
-import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
-from functools import partial
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -18,9 +16,7 @@ from covbandit_gym.stream import seed_key
 from covbandit_gym.tables import Encoder
 from covbandit_gym.tables.read import Names, Rows, Table, is_table, listed, read_table
 
-from ..core.decision import choose
 from ..core.importance import MOST_ROWS, importances
-from ..core.sampling import Copies
 from ..running.specs import AgentLike, AgentSpec
 from ..saving import archive
 from .allowed import Allowed, aligned
@@ -32,14 +28,11 @@ from .feedback import Feedback
 from .fitting import learn_log
 from .format2 import upgraded_policy
 from .learner import Learner, reward_range
-from .ledger import HELD, MAX_PENDING, PENDING, RELEASED, STEP, Ledger
+from .ledger import HELD, MAX_PENDING, PENDING, RELEASED, Ledger
 from .locks import guard_against_forks
 from .logs import Log, id_text
+from .serving import Question, Server
 from .trainer import Trainer
-
-EXPLORATION, LEAST_EXPLORATION = 0.2, 0.002  # the first is divided by √pulls
-MISS_SHARE = 0.1  # a policy that nearly always hits has little regret to add to
-ROWS_AT_ONCE = 256  # that the agent is asked about, so that other threads need not wait long
 
 Row: TypeAlias = Mapping[Any, Any] | pd.Series
 
@@ -89,18 +82,23 @@ class Policy:
             raise ValueError(f"{spec.label} reads an env's true means, so it cannot be a policy")
         seed = None if seed is None else arguments.integer("seed", seed, 0)
         horizon = None if horizon is None else arguments.integer("horizon", horizon, 1)
-        self.exploration = (
-            None if exploration is None else arguments.number("exploration", exploration, 0, 1)
-        )
-        self._rng, self._is_seeded = (
-            np.random.default_rng(seed_key(seed, "policy")),
-            seed is not None,
-        )
         ledger, learner = _ledger(wait, default_reward), Learner(None, Encoder([]), Arms.of(arms))
-        trainer = Trainer(spec, int(self._rng.integers(2**62)), horizon, ledger, learner)
+        rng = np.random.default_rng(seed_key(seed, "policy"))
+        trainer = Trainer(spec, int(rng.integers(2**62)), horizon, ledger, learner)
         trainer.schema = Schema(listed("categorical", categorical))
-        self._adopt(trainer)
-        self._needs_entropy = False
+        self._adopt(Server(trainer, rng, None), is_seeded=seed is not None)
+        self.exploration, self._server.needs_entropy = exploration, False
+
+    @property
+    def exploration(self) -> float | None:
+        """The share of random decisions, or None for the default. It can be changed."""
+        return self._server.exploration
+
+    @exploration.setter
+    def exploration(self, share: float | None) -> None:
+        self._server.exploration = (
+            None if share is None else arguments.number("exploration", share, 0, 1)
+        )
 
     @property
     def arms(self) -> list[ArmName]:
@@ -191,12 +189,9 @@ class Policy:
             >>> policy.decide(rows, allowed=[["coupon"], ["none"]])["arm"].tolist()
             ['coupon', 'none']
         """
-        main = self._trainer.before_decision()
-        if self._needs_entropy:
-            self._draw_entropy(main)
-        if type(row) is not dict and not isinstance(row, Mapping | pd.Series):
-            return self._decide_table(main, self._table(row), allowed)
-        return self._decide_row(main, _mapping(row), main.arms.barred(allowed))
+        if type(row) is dict or isinstance(row, Mapping | pd.Series):
+            return self._server.decide_row(_mapping(row), allowed)
+        return self._server.decide_table(self._table(row), allowed)
 
     def reward(self, id: str | int | Iterable[str | int], value: float | ArrayLike) -> None:
         """Record the reward of the decision with this id, or the rewards of several.
@@ -246,7 +241,7 @@ class Policy:
         learner = self._trainer.learner
         index, required = learner.arms.index_of(arm), self._trainer.schema.required or []
         if not self._feedback.by_row(row, index, reward, required):
-            names = self._features(row, "pull")
+            names = self._server.features(row, "pull")
             learner.encoder.point(row)  # to refuse a cell that does not suit its column
             with ledger.lock:
                 ledger.rows.append(row, names)
@@ -365,15 +360,14 @@ class Policy:
 
     def untaught(self, arms: Iterable[ArmName] = ()) -> "Policy":
         """Return an unfitted policy with its settings and columns. `arms` serve if it has none."""
-        twin, old = Policy(exploration=self.exploration), self._trainer
+        twin, old = Policy(), self._trainer
         own = old.learner.arms
         own = own._replace(new=[]) if own.names else Arms.of(list(arms) or None)
         ledger = Ledger(self._ledger.wait, self._ledger.default_reward)
         learner = Learner(None, old.learner.encoder, own)
         trainer = Trainer(old.spec, old.seed, old.horizon, ledger, learner)
-        trainer.schema, twin._rng = copy.deepcopy((old.schema, self._rng))
-        twin._is_seeded = self._is_seeded
-        twin._adopt(trainer)
+        trainer.schema, rng = copy.deepcopy((old.schema, self._server.rng))
+        twin._adopt(Server(trainer, rng, self.exploration), self._is_seeded)
         return twin
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -387,12 +381,12 @@ class Policy:
             Policy(['letter', 'coupon'], agent='linucb') after 1 pull
             columns: age (number so far)
         """
+        own: dict[str, Any] = {"exploration": self.exploration, "is_seeded": self._is_seeded}
         with self._trainer.lock, self._trainer.learner as learner:
             with self._ledger.lock:
-                own = {"ledger": self._ledger.snapshot(), "trainer": self._trainer.snapshot()}
-                own |= {"rng": copy.deepcopy(self._rng), "is_seeded": self._is_seeded}  # type: ignore[dict-item]
-            agent = None if learner.is_behind else learner.agent
-            archive.save_policy(own | {"exploration": self.exploration}, agent, path)
+                own |= {"ledger": self._ledger.snapshot(), "trainer": self._trainer.snapshot()}
+                own["rng"] = copy.deepcopy(self._server.rng)
+            archive.save_policy(own, None if learner.is_behind else learner.agent, path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], agent: AgentLike | None = None) -> "Policy":
@@ -408,9 +402,9 @@ class Policy:
     ) -> "Policy":
         """Return the policy that a file of this format's version holds."""
         saved = upgraded_policy(saved) if version == 2 else saved
-        policy, ledger = cls(exploration=saved["exploration"]), Ledger.restored(saved["ledger"])
-        policy._rng, policy._is_seeded = saved["rng"], saved["is_seeded"]
-        policy._adopt(Trainer.restored(saved["trainer"], ledger, load_agent, agent))
+        policy, ledger = cls(), Ledger.restored(saved["ledger"])
+        trainer = Trainer.restored(saved["trainer"], ledger, load_agent, agent)
+        policy._adopt(Server(trainer, saved["rng"], saved["exploration"]), saved["is_seeded"])
         return policy
 
     @contextmanager
@@ -425,16 +419,14 @@ class Policy:
         """Give this copy of a policy ids of its own and, unless it was seeded, draws of its own."""
         self._ledger.new_prefix()
         self._trainer.note_copy()
-        self._needs_entropy = not self._is_seeded
+        self._server.needs_entropy = not self._is_seeded
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> tuple[Server, bool]:
         with self.paused():
-            names = "exploration", "_rng", "_is_seeded", "_trainer"
-            return copy.deepcopy({name: getattr(self, name) for name in names})
+            return copy.deepcopy(self._server), self._is_seeded
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
-        self._adopt(self._trainer)
+    def __setstate__(self, state: tuple[Server, bool]) -> None:
+        self._adopt(*state)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Policy":
         return copy.copy(self)  # `__getstate__` has made a whole copy
@@ -446,89 +438,11 @@ class Policy:
         columns = self.columns
         return f"{title}\n{columns!r}" if columns or columns.left_out else title
 
-    def _adopt(self, trainer: Trainer) -> None:
-        self._trainer: Trainer = trainer
-        self._ledger, self._feedback = trainer.ledger, Feedback(trainer.ledger)
-        self._last_keys: tuple[Any, ...] = (None, None)
+    def _adopt(self, server: Server, is_seeded: bool) -> None:
+        self._server, self._trainer, self._is_seeded = server, server.trainer, is_seeded
+        self._ledger, self._feedback = server.trainer.ledger, Feedback(server.trainer.ledger)
         self.note_copy()
         guard_against_forks(self)
-
-    def _draw_entropy(self, learner: Learner) -> None:
-        with learner:
-            self._rng = np.random.default_rng()
-            if not learner.agent.has_stateless_act:
-                Copies(learner.agent).reseed()
-            self._needs_entropy = False
-
-    def _rule(self, main: Learner, learner: Learner) -> Rule:
-        share = self.exploration
-        if share is None:
-            pulls = self._ledger.counts[RELEASED]
-            share = max(EXPLORATION / math.sqrt(1 + pulls), LEAST_EXPLORATION)
-            share = min(share, max(MISS_SHARE * self._trainer.misses, LEAST_EXPLORATION / 4))
-        return Rule(learner, main.arms, share)
-
-    def _features(self, keys: Iterable[Any], kind: str) -> list[str] | None:
-        """Return the names of the columns to keep, or None for all. The last answer is cached."""
-        schema, keys = self._trainer.schema, tuple(keys)
-        known, names = self._last_keys
-        if known != (state := (keys, kind, id(schema), schema.source)):
-            with self._ledger.lock:
-                schema.note(names := schema.features_among(keys, self._ledger.rows.names, kind))
-            names = None if len(names) == len(keys) else names
-            self._last_keys = state, names
-        return names  # type: ignore[no-any-return]
-
-    def _decide_row(
-        self, main: Learner, row: Mapping[Any, Any], barred: np.ndarray | None
-    ) -> Choice:
-        names, ledger, learner = self._features(row, "decision"), self._ledger, main.acquire()
-        try:
-            point, rule = learner.encoder.point(row), self._rule(main, learner)
-            learner.repeat_missed(ledger)
-            calls_act = not learner.agent.has_stateless_act
-            adjusted = partial(rule.adjusted, point, barred)
-            arm, probability = choose(learner.agent, point, barred, adjusted, self._rng, calls_act)
-            mask = b"\1" * len(main.arms.names) if barred is None else (barred == 0).tobytes()
-            with ledger.lock:
-                ledger.rows.append(row, names)
-                ledger.enter(arm, probability, ledger.mask_index(mask))
-                ledger.clock = ledger.made
-                if calls_act and learner is not self._trainer.learner:
-                    self._trainer.learner.missed.append(ledger.made - 1)
-                choice = Choice(main.arms.names[arm], probability)
-                choice.id = ledger.id_of(ledger.made - 1)
-        finally:
-            learner.lock.release()
-        return choice
-
-    def _decide_table(self, main: Learner, frame: pd.DataFrame, allowed: Any) -> pd.DataFrame:
-        names, ledger = self._features(frame, "decision"), self._ledger
-        barred, clock = main.arms.barred_by_row(allowed, frame.index), ledger.made + 1
-        if not main.agent.has_stateless_act:
-            main.encoder.points(frame)  # so that a bad cell is refused before any row is decided
-            rows = frame.to_dict("records") if frame.shape[1] else [{}] * len(frame)
-            made = [
-                self._decide_row(main, row, mask if mask.any() else None)
-                for row, mask in zip(rows, barred, strict=True)
-            ]
-            ledger.clock = clock
-            return pd.DataFrame([(*c, c.id) for c in made], frame.index, [*Choice._fields, "id"])
-        found = self._answers(main, frame, barred, Rule.probabilities)
-        totals, ids = found.cumsum(axis=1), []
-        arms = (totals <= self._rng.random((len(frame), 1)) * totals[:, -1:]).sum(axis=1)
-        probabilities = found[np.arange(len(frame)), arms]
-        masks = (barred == 0).view(f"V{barred.shape[1]}").ravel().tolist()
-        for start in range(0, len(frame), 2 * STEP):
-            part = slice(start, start + 2 * STEP)
-            with ledger.lock:
-                ledger.rows.extend(frame.iloc[part], names)
-                first, indices = ledger.made, list(map(ledger.mask_index, masks[part]))
-                ledger.enter(arms[part], probabilities[part], indices)
-                ledger.clock = clock
-                ids += map(ledger.id_of, range(first, ledger.made))
-        chosen = pd.Series(main.arms.names).take(arms).to_numpy()
-        return pd.DataFrame({"arm": chosen, "probability": probabilities, "id": ids}, frame.index)
 
     def _update_table(self, frame: pd.DataFrame, arm: Any, reward: Any) -> None:
         arm, reward = aligned(arm, frame.index, "arm"), aligned(reward, frame.index, "reward")
@@ -557,37 +471,17 @@ class Policy:
         return frame
 
     def _asked(
-        self, rows: Any, allowed: Any, question: Callable[..., np.ndarray]
+        self, rows: Any, allowed: Any, question: Question
     ) -> tuple[np.ndarray, pd.Index | None, Arms]:
-        """Return the answer for each row, the rows' index unless there is just one, and the arms."""
+        """Return each row's answer, the rows' index unless there is just one, and the arms."""
         main = self._trainer.current()
-        if not isinstance(rows, Mapping | pd.Series):
-            frame = self._table(rows)
-            barred = main.arms.barred_by_row(allowed, frame.index)
-            return self._answers(main, frame, barred, question), frame.index, main.arms
-        self._trainer.schema.check(row := _mapping(rows))
-        with main:
-            point, rule = main.encoder.point(row)[None], self._rule(main, main)
-            return question(rule, point, main.arms.barred(allowed)), None, main.arms
-
-    def _answers(
-        self,
-        main: Learner,
-        frame: pd.DataFrame,
-        barred: np.ndarray,
-        question: Callable[..., np.ndarray],
-    ) -> np.ndarray:
-        """Ask the agent about a table's rows. Its stand-in answers while it is busy."""
-        points, parts, is_barred = main.encoder.points(frame), [], barred.any()
-        for start in range(0, len(points), ROWS_AT_ONCE):
-            part, learner = slice(start, start + ROWS_AT_ONCE), main.acquire()
-            try:
-                learner.repeat_missed(self._ledger)
-                masks = barred[part] if is_barred else None
-                parts.append(question(self._rule(main, learner), points[part], masks))
-            finally:
-                learner.lock.release()
-        return np.concatenate(parts) if parts else barred
+        if isinstance(rows, Mapping | pd.Series):
+            self._trainer.schema.check(row := _mapping(rows))
+            found = self._server.ask_row(main, row, main.arms.barred(allowed), question)
+            return found, None, main.arms
+        frame = self._table(rows)
+        barred = main.arms.barred_by_row(allowed, frame.index)
+        return self._server.ask_table(main, frame, barred, question), frame.index, main.arms
 
 
 def _ledger(wait: Any, default_reward: Any) -> Ledger:

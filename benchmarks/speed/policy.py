@@ -20,7 +20,9 @@ def logged(rows, seed):
     rng = np.random.default_rng(seed)
     people = bundled_table("adult").sample(rows, replace=True, random_state=seed)
     log = people.assign(arm=rng.choice(people["label"].unique(), rows))
-    return log.assign(reward=log["arm"] == log["label"]).drop(columns="label").reset_index(drop=True)
+    return (
+        log.assign(reward=log["arm"] == log["label"]).drop(columns="label").reset_index(drop=True)
+    )
 
 
 def seconds(work, *arguments):

@@ -190,10 +190,11 @@ def test_an_interrupted_update_is_made_up(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(agents.UCB, "update", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
-            policy.update(ROW, "none", 1e6)
+            policy.update(ROW, "none", 60)
         with pytest.raises(KeyboardInterrupt):
             policy.fit(customers(10)[0], "offer", "spend")
-    assert (policy.pulls, policy.best(ROW)) == (1501, "none")
+    nones = [*customers(1500)[0].query("offer == 'none'")["spend"], 60]
+    assert (policy.pulls, policy.estimate(ROW)[0]["none"]) == (1501, pytest.approx(np.mean(nones)))
 
 
 def test_a_third_category_is_neither_of_two_and_an_unpulled_arm_comes_last():
