@@ -28,9 +28,9 @@ class RowStore:
     def __init__(self) -> None:
         self.size = 0
         self.decimal: str | None = None
-        # These dicts are replaced rather than changed, since other threads may be reading them.
+        self._decimal_from = 0  # the row that brought it
+        # This dict is replaced rather than changed, since other threads may be reading it.
         self._columns: dict[str, StoredColumn] = {}
-        self._first_rows: dict[str, int] = {}
 
     @property
     def names(self) -> list[str]:
@@ -54,16 +54,17 @@ class RowStore:
             return
         try:
             given = self._by_column(dict(frame.items()), names)
-            mark = mark_of(frame)
+            mark = frame.attrs.get("decimal") or mark_of(given.values())
             for name, column in self._columns.items():
                 if (cells := given.get(name)) is None:
                     column.records += NOTHING * len(frame)
                     continue
                 if mark and mark != (self.decimal or mark):
-                    cells = with_other_mark(cells, mark)
-                column.records += column.records_of(cells)
-                column.is_categorical |= isinstance(cells.dtype, pd.CategoricalDtype)
-            self.size, self.decimal = self.size + len(frame), self.decimal or mark
+                    cells = with_other_mark(cells)
+                column.extend(cells)
+            if not self.decimal:
+                self.decimal, self._decimal_from = mark, self.size
+            self.size += len(frame)
         except BaseException:
             self.truncate(self.size)
             raise
@@ -71,8 +72,9 @@ class RowStore:
     def truncate(self, size: int) -> None:
         """Drop the rows from `size` on, and the columns that they brought."""
         self.size = size = min(size, self.size)
-        self._columns = {n: c for n, c in self._columns.items() if self._first_rows[n] < size}
-        self.decimal = self.decimal if size else None
+        self._columns = {n: c for n, c in self._columns.items() if c.first_row < size}
+        if self._decimal_from >= size:
+            self.decimal, self._decimal_from = None, 0
         for column in self._columns.values():
             column.truncate(size)
 
@@ -119,16 +121,14 @@ class RowStore:
         """Return the store as arrays and plain data, which `restored` takes."""
         size = self.size
         columns = {name: column.snapshot(size) for name, column in self._columns.items()}
-        first_rows = {name: self._first_rows[name] for name in columns}
-        return {"size": size, "decimal": self.decimal, "columns": columns, "first_rows": first_rows}
+        return {"size": size, "decimal": (self.decimal, self._decimal_from), "columns": columns}
 
     @classmethod
     def restored(cls, saved: Mapping[str, Any]) -> "RowStore":
         """Return the store that `snapshot` described."""
         store = cls()
-        store.size, store.decimal = saved["size"], saved["decimal"]
+        store.size, (store.decimal, store._decimal_from) = saved["size"], saved["decimal"]
         store._columns = {name: StoredColumn.restored(c) for name, c in saved["columns"].items()}
-        store._first_rows = dict(saved["first_rows"])
         return store
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -154,7 +154,6 @@ class RowStore:
             if name in cells or (name != key and name in row):  # both x and X are in this row
                 name = str(key)
             if name not in self._columns:
-                self._first_rows = self._first_rows | {name: self.size}
                 self._columns = self._columns | {name: StoredColumn(self.size)}
             cells[name] = cell
         return cells

@@ -74,13 +74,14 @@ class StoredColumn:
 
     Attributes:
         objects: the texts, lists and huge integers. Only vectors may be there twice.
-        is_categorical: the column came with pandas' categorical dtype.
+        first_row: the row that brought the column.
+        categorical_from: the first row that came with pandas' categorical dtype, if any did.
     """
 
-    def __init__(self, missing_rows: int = 0) -> None:
-        self.records = bytearray(NOTHING * missing_rows)
+    def __init__(self, first_row: int) -> None:
+        self.first_row, self.records = first_row, bytearray(NOTHING * first_row)
         self.objects: list[Any] = []
-        self.is_categorical = False
+        self.categorical_from: int | None = None
         self._indices: dict[Any, int] = {}
 
     def record(self, cell: Any) -> bytes:
@@ -108,8 +109,13 @@ class StoredColumn:
                 self._indices[cell] = index
         return WHOLE.pack(OBJECT, index)
 
-    def records_of(self, column: pd.Series) -> bytes:
-        """Return the records of a DataFrame's column."""
+    def extend(self, column: pd.Series) -> None:
+        """Add the cells of a DataFrame's column."""
+        if isinstance(column.dtype, pd.CategoricalDtype) and self.categorical_from is None:
+            self.categorical_from = len(self.records) // WHOLE.size
+        self.records += self._records_of(column)
+
+    def _records_of(self, column: pd.Series) -> bytes:
         records, dtype = np.zeros(len(column), RECORD), column.dtype
         if dtype.kind == "f":
             kind, bits = FLOAT, column.to_numpy(np.float64, na_value=np.nan).view(np.int64)
@@ -123,7 +129,7 @@ class StoredColumn:
             bits = column.to_numpy(f"{dtype.kind}8[us]").view(np.int64)
         else:
             codes, cells = distinct_cells(column)
-            return np.frombuffer(b"".join([self.record(c) for c in cells]), "V9")[codes].tobytes()
+            return np.array([self.record(cell) for cell in cells], "V9")[codes].tobytes()
         is_present = column.notna().to_numpy()
         records["kind"], records["bits"] = kind * is_present, bits * is_present
         return records.tobytes()
@@ -150,7 +156,8 @@ class StoredColumn:
             series = series.dt.tz_localize("UTC") if UTC_MOMENT in present else series
         else:
             series = pd.Series(self._objects_of(kinds, bits), dtype=object, copy=False)
-        return series.astype("category") if self.is_categorical and self._is_hashable() else series
+        has_vectors = len(self._indices) < len(self.objects)
+        return series if self.categorical_from is None or has_vectors else series.astype("category")
 
     def hashes(self, rows: np.ndarray, decimal: str) -> np.ndarray:
         """Return `row_keys.cell_hash` of these rows' cells."""
@@ -168,6 +175,8 @@ class StoredColumn:
         """Drop the rows from `size` on, and the objects that only they had."""
         kinds, bits = self._read(np.arange(size, len(self.records) // WHOLE.size))
         del self.records[size * WHOLE.size :]
+        if (self.categorical_from or 0) >= size:
+            self.categorical_from = None
         if len(self.objects) - 1 in bits[kinds == OBJECT]:
             kinds, bits = self._read(np.arange(size))
             for _ in range(bits[kinds == OBJECT].max(initial=-1) + 1, len(self.objects)):
@@ -183,15 +192,16 @@ class StoredColumn:
             "records": np.frombuffer(self.records[: size * WHOLE.size], np.uint8).copy(),
             "objects": np.frombuffer(written.encode(), np.uint8).copy(),
             "vectors": np.concatenate([np.zeros(0), *vectors]),
-            "is_categorical": self.is_categorical,
+            "first_row": self.first_row,
+            "categorical_from": self.categorical_from,
         }
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> "StoredColumn":
-        column, vectors, start = cls(), np.array(saved["vectors"]), 0
+        column, vectors, start = cls(0), np.array(saved["vectors"]), 0
         vectors.flags.writeable = False
         column.records += saved["records"].tobytes()
-        column.is_categorical = saved["is_categorical"]
+        column.first_row, column.categorical_from = saved["first_row"], saved["categorical_from"]
         for cell in json.loads(saved["objects"].tobytes()):
             if isinstance(cell, float):
                 cell, start = vectors[start : start + int(cell)], start + int(cell)
@@ -226,6 +236,3 @@ class StoredColumn:
                 )
                 cells[block][is_kind] = np.fromiter(values, object, len(used))[codes]
         return cells
-
-    def _is_hashable(self) -> bool:
-        return len(self._indices) == len(self.objects)

@@ -23,7 +23,9 @@ from .times import DURATION, ISO, seconds_in, since_epoch, time_in, typed_second
 
 TOLERANCE = 0.15  # a range may move by this share of its width before it counts as another
 REAL = float, int, np.floating, np.integer, np.bool_, Decimal
+INFINITE = frozenset({"inf", "-inf", "infinity", "-infinity"})
 FLAGS = TRUTH | short_truths([])
+FLAG_ENDS = {-0.5, 0, 0.5, 1, 1.5}  # of the range of a column that has held only 0 and 1
 
 
 @dataclass
@@ -73,9 +75,9 @@ class Numbers:
             return amount[0] if amount[1] in ("", self.unit) else None
         if (text := text.casefold()) in MISSING:
             return math.nan
-        if text in ("true", "false") or (text in FLAGS and -1 < self.low <= self.high < 2):
+        if text in ("true", "false") or (text in FLAGS and {self.low, self.high} <= FLAG_ENDS):
             return float(FLAGS[text])
-        return float(text) if text in ("inf", "-inf", "infinity", "-infinity") else None
+        return float(text) if text in INFINITE else None
 
     def put(self, cell: object, point: np.ndarray, start: int) -> bool:
         """Write a cell's coordinates into a point of zeros, and return whether it was readable."""
@@ -118,11 +120,11 @@ class Numbers:
         return values[cells.codes], (np.isnan(values) & ~cells.are_among(MISSING))[cells.codes]
 
     def encode(self, values: np.ndarray, out: np.ndarray) -> None:
-        """Fill `out`, which is (coordinates, rows)."""
+        """Write the coordinates into `out`, which is (rows, coordinates) and holds zeros."""
         is_missing = np.isnan(values)
         clipped = np.where(is_missing, self.median, values).clip(self.low, self.high)
-        out[0] = (clipped - self.low) / (self.high - self.low or 1)
-        out[1:] = is_missing
+        out[:, 0] = (clipped - self.low) / (self.high - self.low or 1)
+        out[:, 1:] = is_missing[:, None]
 
     def is_novel(self, cell: object) -> bool:
         value = self.value(cell)
@@ -151,8 +153,10 @@ class Numbers:
         )
 
     def _seconds(self, cell: object, form: str) -> float | None:
-        if isinstance(cell, timedelta if form == DURATION else date) and cell is not pd.NaT:
-            return (since_epoch(cell) if isinstance(cell, date) else cell).total_seconds()  # type: ignore[attr-defined]
+        if isinstance(cell, timedelta) and form == DURATION:
+            return cell.total_seconds()
+        if isinstance(cell, date) and form != DURATION and cell is not pd.NaT:
+            return since_epoch(cell).total_seconds()
         if isinstance(cell, np.timedelta64 | pd.Period):
             cell = cell.start_time if isinstance(cell, pd.Period) else pd.Timedelta(cell)
         if (text := text_of(cell)).casefold() in MISSING:
@@ -253,12 +257,11 @@ class Categories:
 
     def encode(self, indices: np.ndarray, out: np.ndarray) -> None:
         if self._is_pair:
-            out[0] = np.where(indices < 0, 0.5, indices)
-        elif not self.width:
-            out[:] = indices == np.arange(len(self.categories))[:, None]
-        else:
-            out[:], rows = 0, np.flatnonzero(indices >= 0)
-            out[np.array(self._coordinates)[indices[rows]].T, rows] = 1
+            out[:, 0] = np.where(indices < 0, 0.5, indices)
+            return
+        rows = np.flatnonzero(indices >= 0)
+        for coordinates in np.array(self._coordinates).T[: 2 if self._shared else 1]:
+            out[rows, coordinates[indices[rows]]] = 1
 
     def is_novel(self, cell: object) -> bool:
         return self.index(cell) < 0

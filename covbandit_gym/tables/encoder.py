@@ -12,19 +12,20 @@ import pandas as pd
 
 from .. import arguments
 from ..files import FilePath, expanded, write_atomically
-from .cells import Cell, Cells, blocks, distinct_cells, name_key, normalised
+from .cells import Cell, blocks, distinct_cells, name_key, normalised
 from .columns import Categories, Numbers, finite, misfit
 from .growing import EMPTY, Rules, inferred_column, within
 from .identifiers import refuse_identifier
 from .inference import Column, fitted_columns
 from .lists import Tags, Vectors, is_blank, items_of
-from .numerals import mark_of, shown_mark
+from .numerals import mark_of, marks_in_doubt
 from .outcomes import classes_of
 from .read import Names, Rows, Table, find_columns, listed, read_table
 
 FORMAT, VERSION = "covbandit encoder", 2
 KINDS = {"numbers": Numbers, "categories": Categories, "tags": Tags, "vectors": Vectors}
 MAX_DIM = 1024  # the most that the default agent takes
+TOO_LARGE = "Use fewer rows or columns."
 ADVICE = "For codes, make the Policy with categorical="
 
 
@@ -100,7 +101,8 @@ class Encoder:
             if is_number and column.name not in numbers:  # a lone column must be the feature meant
                 refuse_identifier(column.name, values, labels if len(fitted) > 1 else None)
         encoder = cls([column for column, _ in fitted], classes)
-        return encoder, encoder._encoded((values for _, values in fitted), len(frame))
+        arguments.table_fits("data", len(frame) * encoder.dim // 8, TOO_LARGE)
+        return encoder, encoder._encoded([values for _, values in fitted], len(frame))
 
     @classmethod
     def inferred(
@@ -137,10 +139,11 @@ class Encoder:
         if both := declared[0] & declared[1]:
             raise ValueError(f"column {min(both)!r} is in both categorical and numeric")
         earlier = {column.name: column for column in previous.columns} if previous else {}
-        decimal, found = mark_of(frame), {}
+        decimal, found = frame.attrs.get("decimal"), {}
+        shown = decimal or mark_of(column for _, column in frame.items())
         for name, column in frame.items():
             is_categorical, is_numeric = (normalised(name) in names for names in declared)
-            rules = Rules(is_categorical, is_numeric, decimal, strict)
+            rules = Rules(is_categorical, is_numeric, decimal, shown, strict)
             found[name] = inferred_column(column, earlier.get(name), rules)
         columns = [column for column in found.values() if not isinstance(column, str)]
         reasons = {name: reason for name, reason in found.items() if isinstance(reason, str)}
@@ -196,13 +199,11 @@ class Encoder:
         names = [column.name for column in self.columns]
         frame = read_table(rows, names, self.text_columns, decimal, encoding, are_new=True)
         given = [frame[name] for name in find_columns(frame, "the encoder", names)]
-        pairs = list(zip(self.columns, given, strict=True))
-        written = [g for c, g in pairs if isinstance(c, Numbers) and g.dtype.kind in "OU"]
-        decimal = frame.attrs["decimal"] or shown_mark(map(Cells.of, written))
-        values = [column.read(g, decimal) for column, g in pairs]
-        for (column, g), read in zip(pairs, values, strict=True):
+        arguments.table_fits("data", len(frame) * self.dim // 8, TOO_LARGE)
+        values = self._read(given, frame.attrs["decimal"], check=True)
+        for column, cells, read in zip(self.columns, given, values, strict=True):
             if isinstance(column, Numbers):
-                finite(g, read)
+                finite(cells, read)
         return self._encoded(values, len(frame))
 
     def point(self, row: Mapping[Any, Any], check: bool = True) -> np.ndarray:
@@ -220,12 +221,8 @@ class Encoder:
 
     def points(self, frame: pd.DataFrame, check: bool = True) -> np.ndarray:
         """Encode each row of a DataFrame as `point` does."""
-        given, decimal = self._given(frame), frame.attrs.get("decimal")
-        values = [
-            c.read(g, decimal, check and not c.is_open)
-            for c, g in zip(self.columns, given, strict=True)
-        ]
-        return self._encoded(values, len(frame), is_limited=False)
+        values = self._read(self._given(frame), frame.attrs.get("decimal"), check)
+        return self._encoded(values, len(frame))
 
     def is_novel(self, row: Mapping[Any, Any]) -> bool:
         """Return whether the row has a cell that only a newly inferred encoder could represent."""
@@ -321,17 +318,18 @@ class Encoder:
         absent = pd.Series(np.nan, frame.index)
         return [absent if given is None else given for given in self._cells(frame)]
 
-    def _encoded(
-        self, values: Iterable[np.ndarray], rows: int, is_limited: bool = True
-    ) -> np.ndarray:
-        if is_limited:
-            arguments.table_fits("data", rows * self.dim // 8, "Use fewer rows or columns.")
-        features, parts, edges = np.empty((rows, self.dim), np.float32), list(values), self._edges
+    def _read(self, given: list[pd.Series], decimal: str | None, check: bool) -> list[np.ndarray]:
+        """Read the columns. Unless it is given, the decimal mark is the one that they show."""
+        pairs = list(zip(self.columns, given, strict=True))
+        amounts = [g for c, g in pairs if isinstance(c, Numbers) and not c.time_form]
+        marks = {} if decimal else marks_in_doubt(amounts)
+        return [c.read(g, marks.get(g.name, decimal), check and not c.is_open) for c, g in pairs]
+
+    def _encoded(self, values: list[np.ndarray], rows: int) -> np.ndarray:
+        features, edges = np.zeros((rows, self.dim), np.float32), self._edges
         for part in blocks(rows):
-            block = np.zeros(features[part].shape[::-1], np.float32)
-            for column, read, *ends in zip(self.columns, parts, edges, edges[1:], strict=False):
-                column.encode(read[part], block[slice(*ends)])
-            features[part] = block.T
+            for column, read, *ends in zip(self.columns, values, edges, edges[1:], strict=False):
+                column.encode(read[part], features[part, slice(*ends)])
         return features
 
 

@@ -53,13 +53,15 @@ def _read_json_lines(path: Path, encoding: str | None) -> pd.DataFrame:
     rows = {}
     for lines in lines_of(path, encoding):
         for number, line in zip(lines.index + 1, lines.tolist(), strict=True):
+            if not line.strip():
+                continue
             try:
-                rows[number] = json.loads(line.strip() or "{}")
+                rows[number] = json.loads(line)
             except json.JSONDecodeError as error:
                 raise ValueError(f"{path}, line {number} is not JSON: {error.msg}") from None
             if not isinstance(rows[number], dict):
                 raise ValueError(f'{path}, line {number} must be an object, such as {{"age": 41}}')
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="line"), dtype=object)
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="line"))
 
 
 def _read_sheet(path: Path, names: Sequence[str]) -> pd.DataFrame:

@@ -14,30 +14,38 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import FEW, MISSING, Cells
-from .columns import Categories, Numbers
+from .cells import FEW, MISSING, Cells, distinct_cells, text_of
+from .columns import INFINITE, REAL, Categories, Numbers
 from .identifiers import is_identifier, refuse_identifier
-from .inference import MAX_CATEGORIES, Column, are_levels, fitted_columns
-from .lists import MAX_TAGS, Tags, Vectors, commonest_first, holds_lists, tag_counts, vector_length
-from .numerals import amount_in
-from .ranges import LARGEST, range_of
+from .inference import MAX_CATEGORIES, Column, are_levels, refuse_flawed_numbers, refuse_many_texts
+from .lists import Tags, Vectors, commonest_first, holds_lists, tag_counts, vector_length
+from .numerals import amount_in, usual_mark
+from .ranges import LARGEST, count_distinct, range_of
 from .spellings import key_of, meaning, short_truths
 from .times import forms_of, seconds_in, typed_seconds
 
 RARE = 1 / 2000  # of the rows: a rarer value gets no coordinate, unless it has `ENOUGH` rows
 ENOUGH = 10
+STRAYS = 0.1  # unreadable cells at most, for each number in a column that is read as numbers
 REPEATS = 4  # rows per value, below which hundreds of different texts are identifiers
 SAMPLE = 100  # distinct texts on which units and forms of dates are tried
+DIGIT = re.compile(r"\d")
 EMPTY, IDENTIFIER = "empty so far", "looks like an identifier or free text"
 ALL_RARE = "every value is rare"
 
 
 class Rules(NamedTuple):
-    """These rules hold what the user has declared about one column, and about its table."""
+    """These rules hold what is known about one column, and about its table.
+
+    Attributes:
+        decimal: the decimal mark that the table was read with.
+        shown_mark: that mark, or else the one that the table's texts show.
+    """
 
     is_categorical: bool
     is_numeric: bool
     decimal: str | None
+    shown_mark: str | None
     is_strict: bool
 
 
@@ -55,14 +63,18 @@ def inferred_column(column: pd.Series, previous: Column | None, rules: Rules) ->
     if column.isna().all():
         return EMPTY
     if (typed := typed_seconds(column)) or column.dtype.kind in "biuf":
-        kind = Numbers(column.name, 0, 0, 0, False, "", rules.decimal or ".", typed and typed[1])
+        kind = Numbers(column.name, 0, 0, 0, False, "", rules.shown_mark or ".", typed and typed[1])
         return _open_numbers(kind, kind.read(column), False, rules)
     cells = Cells.of(column)
     if cells.are_among(MISSING).all():
         return EMPTY
-    found = _written_numbers(cells, rules) or _categories(cells, is_exact, is_open=True)
-    if rules.is_strict:
-        _refuse_flaws(cells, found, rules)
+    spellings = list(_spellings(column, rules))
+    if rules.is_strict and (spellings or rules.is_numeric):
+        finite = Cells.of(column.mask(cells.are_among(INFINITE)[cells.codes]))
+        refuse_flawed_numbers(finite, rules.shown_mark, rules.is_numeric)
+    found = _written_numbers(cells, spellings, rules) or _categories(cells, is_exact, is_open=True)
+    if rules.is_strict and found == IDENTIFIER:
+        refuse_many_texts(cells, is_declared=False)
     return found
 
 
@@ -104,27 +116,22 @@ def _open_numbers(
     if not (kind.time_form or rules.is_numeric):
         if rules.is_strict:
             refuse_identifier(kind.name, values, None)
-        if is_identifier(kind.name, np.random.default_rng(0).permutation(np.sort(values))):
+        if is_identifier(kind.name, values):
             return IDENTIFIER
-    are_few = _count_distinct(values) <= FEW and not rules.is_numeric
+    are_few = count_distinct(values) <= FEW and not rules.is_numeric
     return replace(_numbers(kind, values), is_open=is_in_doubt or are_few)
 
 
-def _count_distinct(values: np.ndarray) -> int:
-    ordered = np.sort(values[~np.isnan(values)])
-    return int(len(ordered) and 1 + (ordered[1:] != ordered[:-1]).sum())
-
-
-def _written_numbers(cells: Cells, rules: Rules) -> Column | str | None:
+def _written_numbers(cells: Cells, spellings: list[Numbers], rules: Rules) -> Column | str | None:
     """Return the best reading of a column with text as numbers or times, if it has a good one."""
-    readings = [(kind, *kind.read_with_strays(cells.column)) for kind in _spellings(cells, rules)]
+    readings = [(kind, *kind.read_with_strays(cells.column)) for kind in spellings]
     if not readings:
         return None
     kind, values, is_stray = min(readings, key=lambda reading: reading[2].sum())
     strays, rows = np.bincount(cells.codes[is_stray], minlength=1), len(values)
-    distinct, is_clean = _count_distinct(values), _is_rare(strays.sum(), rows)
+    distinct, is_clean = count_distinct(values), _is_rare(strays.sum(), rows)
     if kind.time_form or distinct > FEW:  # the commonest stray text may stand for a missing value
-        is_good = strays.sum() - strays.max() < (~np.isnan(values)).sum()
+        is_good = strays.sum() - strays.max() < STRAYS * (~np.isnan(values)).sum()
     else:
         is_good = is_clean and not are_levels(cells, distinct, kind.unit)
     if not (is_good or rules.is_numeric):
@@ -136,37 +143,39 @@ def _written_numbers(cells: Cells, rules: Rules) -> Column | str | None:
     return _open_numbers(kind, values, is_ambiguous or not is_clean, rules)
 
 
-def _spellings(cells: Cells, rules: Rules) -> Iterator[Numbers]:
-    """Yield the units, decimal marks and forms of time that some of the column's texts have."""
-    texts = cells.texts[~cells.are_among(MISSING)].tolist()
-    sample = heapq.nsmallest(
-        SAMPLE, texts, key=lambda text: zlib.crc32(text.encode(errors="replace"))
-    )
-    blank = Numbers(cells.column.name, -LARGEST, LARGEST, 0, False)
+def _spellings(column: pd.Series, rules: Rules) -> Iterator[Numbers]:
+    """Yield the unit and the forms of time in which many of the column's cells are written."""
+    cells = distinct_cells(column)[1]
+    texts = (text_of(cell) for cell in cells if not isinstance(cell, REAL))
+    with_digits = dict.fromkeys(text for text in texts if DIGIT.search(text))
+    sample = heapq.nsmallest(SAMPLE, with_digits, key=_checksum)  # whatever the rows' order
+    blank = Numbers(column.name, -LARGEST, LARGEST, 0, False)
     units = Counter(amount[1] for text in sample if (amount := amount_in(text, ".")))
-    if units:
-        unit = next((unit for unit in commonest_first(units) if unit), "")
-        unit = unit if units[unit] >= units[""] else ""
-        yield replace(blank, unit=unit, decimal=rules.decimal or ".")
-    dated = pd.Series([t for t in sample if re.search(r"\d", t)], dtype=object)
-    if 2 * units.total() <= len(dated) > 0 or len(units) > 1:
+    if units or any(isinstance(cell, REAL) for cell in cells):
+        mark = rules.decimal or usual_mark(sample) or rules.shown_mark or "."
+        yield replace(blank, unit=[*commonest_first(units), ""][0], decimal=mark)
+    if units.total() < len(dated := pd.Series(sample, dtype=object)):
         for form in forms_of(dated):
-            if 2 * np.isnan(seconds_in(dated, form)).sum() < len(dated):
+            if 2 * np.isnan(seconds_in(dated, form)).sum() <= len(dated):
                 yield replace(blank, time_form=form)
 
 
+def _checksum(text: str) -> tuple[int, str]:
+    return zlib.crc32(text.encode(errors="replace")), text
+
+
 def _categories(cells: Cells, is_exact: bool, is_open: bool) -> Categories | str:
-    texts = cells.texts.tolist()
+    texts, sizes = cells.texts.tolist(), np.bincount(cells.codes)
+    if is_open and _seldom_repeat(sizes[~cells.are_among(MISSING)]):
+        return IDENTIFIER
     keys = [key_of(text) if is_exact else str(meaning(text)) for text in texts]
     truths, counts, spellings = short_truths(keys), Counter[str](), dict[str, str]()
-    for key, text, rows in zip(keys, texts, np.bincount(cells.codes).tolist(), strict=True):
+    for key, text, rows in zip(keys, texts, sizes.tolist(), strict=True):
         key = truths.get(key, key)
         counts[key] += rows
         spellings[key] = min(text, spellings.get(key, text))
     if not counts.keys() - {""}:
         return EMPTY
-    if is_open and _seldom_repeat([rows for key, rows in counts.items() if key]):
-        return IDENTIFIER
     if not (common := _common(counts, len(cells.codes))):
         return ALL_RARE
     width = 1 if len(common) == 2 else None
@@ -177,10 +186,10 @@ def _common(counts: Counter[str], rows: int) -> list[str]:
     return commonest_first(Counter({k: n for k, n in counts.items() if not _is_rare(n, rows)}))
 
 
-def _seldom_repeat(counts: list[int]) -> bool:
+def _seldom_repeat(counts: np.ndarray) -> bool:
     """Return whether there are many values, and most rows have one that is seldom seen."""
     least = REPEATS if len(counts) > MAX_CATEGORIES else 2
-    return len(counts) > FEW and 2 * sum(n for n in counts if n < least) > sum(counts)
+    return bool(len(counts) > FEW and 2 * counts[counts < least].sum() > counts.sum())
 
 
 def _lists(column: pd.Series, settled: Column | None, rules: Rules) -> Column | str:
@@ -192,17 +201,5 @@ def _lists(column: pd.Series, settled: Column | None, rules: Rules) -> Column | 
         return replace(kind, is_open=bool(is_read.sum() <= FEW))
     if not (counts := tag_counts(column)):
         return EMPTY
-    tags = _common(counts, len(column))[:MAX_TAGS]
+    tags = _common(counts, len(column))
     return Tags(column.name, tags, is_open=not settled and len(column) <= FEW) if tags else ALL_RARE
-
-
-def _refuse_flaws(cells: Cells, found: Column | str, rules: Rules) -> None:
-    """Refuse a column as a table's would be, unless its texts repeat as categories do."""
-    if isinstance(found, Categories) or found == ALL_RARE:
-        return
-    column, counts = cells.column, np.bincount(cells.codes)[cells.texts != ""]
-    if isinstance(found, Numbers):
-        column = column.mask(cells.are_among(frozenset({"inf", "-inf"}))[cells.codes])
-    elif counts.max() > 1 and len(counts) <= MAX_CATEGORIES and not any(_spellings(cells, rules)):
-        return
-    list(fitted_columns([column], [], [column.name] * rules.is_numeric, rules.decimal))

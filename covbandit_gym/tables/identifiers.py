@@ -3,9 +3,9 @@
 import re
 
 import numpy as np
-import pandas as pd
 
 from .cells import FEW
+from .ranges import count_distinct
 
 ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|index|key|uid)$|[a-z]I[dD]$|^(?i:id)[\W_]")
 
@@ -16,7 +16,7 @@ def is_identifier(name: str, values: np.ndarray, labels: np.ndarray | None = Non
     if not is_named and labels is None:
         return False
     share = 0.1 if is_named else 0.9  # a subject may have several rows
-    if not (_are_distinct(values[:1000], share) and _are_distinct(values, share)):  # quick first
+    if not ((is_named or _are_distinct(values[:1000], share)) and _are_distinct(values, share)):
         return False
     return bool(is_named) or (labels is not None and _counts_through_classes(values, labels))
 
@@ -31,7 +31,7 @@ def refuse_identifier(name: str, values: np.ndarray, labels: np.ndarray | None) 
 
 def _are_distinct(values: np.ndarray, share: float) -> bool:
     present = values[np.isfinite(values)]
-    return not (present % 1).any() and len(pd.unique(present)) > max(share * len(present), FEW)
+    return not (present % 1).any() and count_distinct(present) > max(share * len(present), FEW)
 
 
 def _counts_through_classes(values: np.ndarray, labels: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from .. import arguments
 from .cells import FEW, MISSING_WORDS, Cell, CellError, Cells
 from .columns import Categories, Numbers
 from .lists import Tags, Vectors, fitted_lists
@@ -48,7 +49,27 @@ def fitted_columns(
             values = column.to_numpy(np.float64, na_value=np.nan)
             yield Numbers.fitted(column, values, decimal=decimal or "."), values
         else:
-            yield _from_text(texts[name], amounts[name], found[name], marks, name in numeric)
+            numbers = _from_text(texts[name], amounts[name], found[name], marks, name in numeric)
+            yield numbers or _categories(texts[name], is_declared=False)
+
+
+def refuse_flawed_numbers(cells: Cells, decimal: str | None, is_numeric: bool) -> None:
+    """Refuse a column of text that is nearly numbers or times, or has two readings as such."""
+    amounts = Amounts.of(cells)
+    _from_text(cells, amounts, amounts.readings(), set(decimal or NUMBER), is_numeric)
+
+
+def refuse_many_texts(cells: Cells, is_declared: bool) -> None:
+    """Refuse a column whose texts are all different, or too many for categories."""
+    count, rows = (cells.texts != "").sum(), (cells.texts != "").to_numpy()[cells.codes].sum()
+    limit = arguments.MAX_DIM if is_declared else MAX_CATEGORIES
+    if count > limit or (count == rows > FEW and not is_declared):
+        raise ValueError(
+            f"column {cells.column.name!r} has {count} different texts in {rows} rows, so it looks "
+            f"like an identifier (the limit is {limit} categories); leave it out with drop="
+            + ", or name it in categorical="
+            * (not is_declared)
+        )
 
 
 def are_levels(cells: Cells, distinct: int, unit: str) -> bool:
@@ -63,7 +84,8 @@ def _are_few(cells: Cells, distinct: int) -> bool:
 
 def _from_text(
     cells: Cells, amounts: Amounts, found: dict[str, np.ndarray], marks: set[str], is_numeric: bool
-) -> Fitted:
+) -> Fitted | None:
+    """Fit numbers or times to a column of text, or return None if it holds categories."""
     distinct = (~amounts.is_missing).sum()
     unit, has_other_unit = amounts.unit()
     if found and distinct and not has_other_unit.any():
@@ -78,7 +100,7 @@ def _from_text(
             *_flaw(cells, amounts, has_other_unit),
             advice="Correct it, or name the column in categorical= or drop=",
         )
-    return _categories(cells, is_declared=False)
+    return None
 
 
 def _are_mostly_numbers(cells: Cells, amounts: Amounts) -> bool:
@@ -104,12 +126,6 @@ def _flaw(cells: Cells, amounts: Amounts, has_other_unit: np.ndarray) -> tuple[C
 
 
 def _categories(cells: Cells, is_declared: bool) -> Fitted:
-    count, rows = (cells.texts != "").sum(), (cells.texts != "").to_numpy()[cells.codes].sum()
-    if count > MAX_CATEGORIES or (count == rows > FEW and not is_declared):
-        raise ValueError(
-            f"column {cells.column.name!r} has {count} different texts in {rows} rows, so it looks "
-            f"like an identifier (the limit is {MAX_CATEGORIES} categories); "
-            "leave it out with drop="
-        )
+    refuse_many_texts(cells, is_declared)
     fitted = Categories.fitted(cells, is_declared)
     return fitted, fitted.indices(cells)

@@ -23,13 +23,21 @@ ITEM = rf"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|{NUMERAL}"""
 ITEMS = rf"\s*(?:(?:{ITEM})(?:\s*,\s*|\s+|(?=[\])}}])))*"
 WRITTEN = re.compile(rf"\[{ITEMS}\]|\{{{ITEMS}\}}|\((?=\)|.*(?:, |,\))){ITEMS}\)")
 SAMPLE = 1000  # cells that are tried first, to rule out lists quickly
-MAX_TAGS = 256
+MAX_TAGS = 256  # in a table's column
 
 
 def items_of(cell: Any) -> Any:
     """Return the items of a cell that holds a list or the text of one, and otherwise None."""
+    if isinstance(cell, np.ndarray) and cell.dtype != object:
+        return cell.ravel()
     if isinstance(cell, LISTS):
-        return cell.ravel() if isinstance(cell, np.ndarray) else cell
+        if not isinstance(next(iter(cell), None), LISTS):
+            return cell
+        return [
+            item
+            for part in cell
+            for item in (items_of(part) if isinstance(part, LISTS) else [part])
+        ]
     if not isinstance(cell, str) or not WRITTEN.fullmatch(cell):
         return None
     return [_item(text) for text in re.findall(ITEM, cell)]
@@ -76,7 +84,7 @@ class Tags:
         return np.asarray(flags[codes])
 
     def encode(self, flags: np.ndarray, out: np.ndarray) -> None:
-        out[:] = flags.T
+        out[:] = flags
 
     def is_novel(self, cell: object) -> bool:
         return -1 in self._found(cell)
@@ -89,7 +97,7 @@ class Tags:
         return self._indices.keys() != other._indices.keys()
 
     def updated(self, new: "Tags") -> "Tags":
-        return self
+        return replace(self, is_open=new.is_open)
 
     def _found(self, cell: object) -> list[int]:
         return [self._indices.get(key, -1) for key in tags_in(cell)]
@@ -117,7 +125,8 @@ class Vectors:
 
     @classmethod
     def fitted(cls, column: pd.Series, length: int, width: int, is_growing: bool) -> "Vectors":
-        values = cls(column.name, length, *[[0.0] * width] * 3, False).read(column, check=False)
+        zeros = [0.0] * width
+        values = cls(column.name, length, zeros, zeros, zeros, False).read(column, check=False)
         lows, highs, medians = zip(
             *(range_of(entry, is_growing) for entry in values.T), strict=True
         )
@@ -153,7 +162,7 @@ class Vectors:
     def put(self, cell: object, point: np.ndarray, start: int) -> bool:
         value, width = self.value(cell), len(self.lows)
         values = np.full(width, np.nan) if value is None else value
-        self.encode(values[None], point[start : start + width + self.flags_gaps, None])
+        self.encode(values[None], point[None, start : start + width + self.flags_gaps])
         return value is not None
 
     def read(self, column: pd.Series, decimal: str | None = None, check: bool = True) -> np.ndarray:
@@ -168,9 +177,9 @@ class Vectors:
         lows, highs, medians, widths = self._arrays
         is_missing = np.isnan(values)
         clipped = np.minimum(np.maximum(np.where(is_missing, medians, values), lows), highs)
-        out[: len(lows)] = ((clipped - lows) / widths).T
+        out[:, : len(lows)] = (clipped - lows) / widths
         if self.flags_gaps:
-            out[-1] = is_missing.all(axis=1)
+            out[:, -1] = is_missing.all(axis=1)
 
     def is_novel(self, cell: object) -> bool:
         if (value := self.value(cell)) is None:
@@ -226,23 +235,26 @@ def holds_lists(column: pd.Series) -> bool:
             lists += 1
         elif not is_blank(cell, None):
             others.add(text_of(cell))
-    return lists >= len(others)
+    return lists > len(others)
 
 
 def vector_length(column: pd.Series) -> int | None:
     """Return the usual length of a column's lists, if they are vectors rather than tags.
 
-    Integers in lists of different lengths are the codes of tags.
+    Integers in lists of one, or of different lengths, are the codes of tags.
     """
-    lengths, has_fractions = Counter[int](), False
+    lengths, others, has_fractions = Counter[int](), 0, False
     for cell in column.tolist():
-        if (items := items_of(cell)) is not None and len(items):
-            if (numbers := numbers_in(items)) is None:
-                return None
+        if (items := items_of(cell)) is None or not len(items):
+            continue
+        if (numbers := numbers_in(items)) is None:
+            others += 1
+        else:
             lengths[len(numbers)] += 1
             has_fractions = has_fractions or bool((numbers != np.round(numbers)).any())
-    is_vector = has_fractions or len(lengths) == 1
-    return max(sorted(lengths), key=lengths.__getitem__) if is_vector else None
+    if lengths.total() <= others or not (has_fractions or (len(lengths) == 1 and 1 not in lengths)):
+        return None
+    return max(sorted(lengths), key=lengths.__getitem__)
 
 
 def fitted_lists(column: pd.Series, is_categorical: bool) -> Tags | Vectors | None:

@@ -25,6 +25,7 @@ AMOUNT = re.compile(
     r" ?(?P<after>[^\d.,:/\s+-]\D{0,30}[23]?)?$"
 )
 PLAIN = re.compile(r"[-+]?[\d.,]+")
+THREE_DIGITS = re.compile(r"\d[.,]\d{3}(?!\d)")
 PLURAL = re.compile(r"(?<=\w{3})s$")
 SAMPLE = 100  # texts that are tried first, to rule out numbers quickly
 TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
@@ -105,29 +106,47 @@ def shown_mark(columns: Iterable[Cells]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def mark_of(frame: pd.DataFrame) -> str | None:
-    """Return the decimal mark that a table was read with, or else the one that its texts show."""
-    texts = (column for _, column in frame.items() if column.dtype.kind in "OU")
-    return frame.attrs.get("decimal") or shown_mark(map(_texts_with_marks, texts))
+def texts_in(column: pd.Series) -> list[str]:
+    """Return the distinct cells that are text, since a float has no decimal mark of its own."""
+    cells = distinct_cells(column)[1] if column.dtype.kind in "OU" else []
+    return [cell for cell in cells if isinstance(cell, str)]
 
 
-def _texts_with_marks(column: pd.Series) -> Cells:
-    """Return the cells that are text, since a float has no decimal mark of its own."""
-    texts = [cell for cell in distinct_cells(column)[1] if isinstance(cell, str)]
-    return Cells.of(pd.Series(texts, dtype=object))
+def mark_of(columns: Iterable[pd.Series]) -> str | None:
+    """Return the decimal mark, if the texts of these columns allow just one."""
+    return shown_mark(Cells.of(pd.Series(texts_in(column), dtype=object)) for column in columns)
 
 
-def with_other_mark(column: pd.Series, mark: str) -> pd.Series:
-    """Swap points and commas in a column of texts, if they are numbers with this decimal mark."""
-    if (
-        column.dtype.kind not in "OU"
-        or mark not in Amounts.of(_texts_with_marks(column)).readings()
-    ):
-        return column
+def usual_mark(texts: Iterable[str]) -> str | None:
+    """Return the decimal mark that most of these texts need, if any needs one."""
+    balance = 0
+    for text in texts:
+        digits = text if PLAIN.fullmatch(text) else _split(text)[0]
+        balance += bool(_IS_NUMBER["."](digits)) - bool(_IS_NUMBER[","](digits))
+    return "." if balance > 0 else "," if balance else None
+
+
+def is_ambiguous(cell: object) -> bool:
+    """Return whether a cell is an amount such as 1,234, which depends on the decimal mark."""
+    if not isinstance(cell, str) or not THREE_DIGITS.search(cell):
+        return False
+    return amount_in(cell, ".") != amount_in(cell, ",")
+
+
+def marks_in_doubt(columns: list[pd.Series]) -> dict[str, str | None]:
+    """Return, for each column with ambiguous amounts, the mark that it or else the others show."""
+    texts = {column.name: texts_in(column) for column in columns}
+    in_doubt = [name for name, each in texts.items() if any(map(is_ambiguous, each))]
+    shown = mark_of(columns) if in_doubt else None
+    return {name: usual_mark(texts[name]) or shown for name in in_doubt}
+
+
+def with_other_mark(column: pd.Series) -> pd.Series:
+    """Respell a column's ambiguous amounts, so that the other decimal mark gives their values."""
     swap = str.maketrans(".,", ",.")
-    return column.map(
-        lambda c: c.translate(swap) if isinstance(c, str) and amount_in(c, mark) else c
-    )
+    if not any(map(is_ambiguous, texts_in(column))):
+        return column
+    return column.map(lambda cell: cell.translate(swap) if is_ambiguous(cell) else cell)
 
 
 def chosen_reading(cells: Cells, found: dict[str, np.ndarray], marks: set[str]) -> np.ndarray:

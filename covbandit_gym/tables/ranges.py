@@ -7,7 +7,9 @@ from .cells import FEW
 LARGEST = 1e150  # a larger value counts as this one, so that differences stay finite
 TAILS = 0.02  # beyond these quantiles, values may be outliers
 GAP = 5  # a placeholder lies this many times the other values' range away from them
+LEVEL_GAP = 1000  # or this many, if it is common in a column with few distinct values
 PLACEHOLDERS = 10  # distinct ones at most, on either side
+SAMPLE = 2**16  # values at most, evenly spaced, that give a long table's median
 ENOUGH = 8  # values, to call any of them an outlier
 
 
@@ -15,18 +17,17 @@ def without_placeholders(ordered: np.ndarray) -> np.ndarray:
     """Drop the few sorted values, such as 99999999, that a wide gap parts from all the others."""
     if len(ordered) < ENOUGH:
         return ordered
-    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+    starts = np.r_[_run_starts(ordered), len(ordered)]
     count = len(starts) - 1
     # Try dropping every number of distinct values below, with every number above.
     below, above = np.indices([min(PLACEHOLDERS + 1, count)] * 2).reshape(2, -1)
     first, end, kept = starts[below], starts[count - above], count - below - above
     low, high = ordered[first], ordered[end - 1]
-    reach = GAP * (high - low)
-    is_apart = (below == 0) | (low - ordered[first - 1] > reach)
-    is_apart &= (above == 0) | (ordered[end % len(ordered)] - high > reach)
-    # Among few distinct values, one that is common is a level like the others.
     are_rare = np.maximum(first, len(ordered) - end) <= np.ceil(TAILS * len(ordered))
-    is_valid = is_apart & (kept >= np.maximum(below + above, 2)) & (are_rare | (kept > FEW))
+    reach = np.where(are_rare | (kept > FEW), GAP, LEVEL_GAP) * (high - low)
+    is_valid = kept >= np.maximum(below + above, 2)
+    is_valid &= (below == 0) | (low - ordered[first - 1] > reach)
+    is_valid &= (above == 0) | (ordered[end % len(ordered)] - high > reach)
     best = np.argmax(is_valid * (below + above))
     return ordered[first[best] : end[best]]
 
@@ -48,9 +49,29 @@ def range_of(values: np.ndarray, is_growing: bool) -> tuple[float, float, float]
     Data that are still growing get a narrower range, which a rare value does not move. If they
     are constant, they get room on either side.
     """
-    ordered = np.sort(values[~np.isnan(values)].clip(-LARGEST, LARGEST))
+    present = values[~np.isnan(values)]
+    if not is_growing and len(present) > SAMPLE:  # a sample may rule out a gap, and save the sort
+        low, high = np.clip([present.min(), present.max()], -LARGEST, LARGEST)
+        sample = np.sort(present[:: 1 + len(present) // SAMPLE].clip(low, high))
+        inner = sample[_run_starts(sample)][PLACEHOLDERS:-PLACEHOLDERS]
+        if len(inner) and (1 + GAP) * (inner[-1] - inner[0]) >= high - low:
+            return float(low), float(high), _median(sample)
+    ordered = np.sort(present.clip(-LARGEST, LARGEST))
     ordered = without_placeholders(ordered if len(ordered) else np.zeros(1))
-    median = (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
     low, high = (without_far_tails(ordered) if is_growing else ordered)[[0, -1]]
     room = 0.5 * (is_growing and low == high)
-    return float(low - room), float(high + room), float(median)
+    return float(low - room), float(high + room), _median(ordered)
+
+
+def count_distinct(values: np.ndarray) -> int:
+    """Count the different values, NaN aside."""
+    return len(_run_starts(np.sort(values[~np.isnan(values)])))
+
+
+def _run_starts(ordered: np.ndarray) -> np.ndarray:
+    """Return the index at which each distinct value of a sorted array first occurs."""
+    return np.flatnonzero(np.r_[len(ordered) > 0, ordered[1:] != ordered[:-1]])
+
+
+def _median(ordered: np.ndarray) -> float:
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2

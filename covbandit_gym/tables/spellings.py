@@ -19,7 +19,7 @@ def key_of(text: str) -> str:
     """Return a key that is equal for ? and NA, or for 1, 1.0 and True, but not for 007 and 7."""
     if text.casefold() in MISSING_MARKS:
         return ""
-    text = folded(text)
+    text = folded(text).removesuffix(" 00:00:00")  # a date may come back as a time
     return whole[1] if (whole := WHOLE.fullmatch(text)) else TRUTH.get(text, text)
 
 

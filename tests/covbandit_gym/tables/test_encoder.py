@@ -1,3 +1,4 @@
+import datetime
 import json
 
 import gymnasium as gym
@@ -174,6 +175,53 @@ def test_new_rows_by_hand(version, tmp_path):
         encoder.transform(rows[0] | {"age": "30 kg"})
     with pytest.raises(ValueError, match="not an encoder"):
         Encoder.load(tmp_path / "new.csv")
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        (COUNTS, [99999999]),
+        (COUNTS, [-9999, 99999, 99999999]),
+        (COUNTS, [99999999] * 60),
+        (COUNTS % 2 * 400, [99999999]),
+        (np.tile(COUNTS, 600), [99999999]),
+    ],
+    ids=["one", "both sides", "common", "among flags", "long table"],
+)
+def test_a_placeholder_counts_as_the_edge(usual, odd):
+    features = encoded([*usual, *odd])[0][:, 0]
+    assert np.allclose(features, [*usual / 400, *np.greater(odd, 0)])
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y"])
+def test_the_last_date_of_the_calendar_counts_as_the_edge(form):
+    features = encoded([*DAYS.dt.strftime(form), datetime.date.max.strftime(form)])[0]
+    assert features[:, 0] == pytest.approx([*COUNTS / 400, 1])
+
+
+@pytest.mark.parametrize("values", [[5, 10, 20, 500] * 30, 2.0 ** np.arange(30), [0] * 99 + [7]])
+def test_common_levels_long_tails_and_rare_flags_keep_their_range(values):
+    assert encoded(values)[0][:, 0] == pytest.approx((values - np.min(values)) / np.ptp(values))
+
+
+def test_declared_codes_that_are_equal_as_numbers_stay_apart():
+    encoder = Encoder.fit(pd.DataFrame({"c": ["2.1", "2.10", "007"]}), categorical="c")
+    rows = [{"c": code} for code in ("2.1", "2.10", "007", "7")]
+    assert encoder.transform(rows).tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0]]
+    assert encoder.transform({"c": 7}).tolist() == [0, 0, 1]  # as pandas reads 007 from a file
+
+
+@pytest.mark.parametrize("writer", ["to_csv", "to_parquet"])
+def test_tags_are_flags_and_a_vector_is_its_numbers(writer, tmp_path):
+    frame = pd.DataFrame({"t": [["a", "b c"], [], ["b c"]], "v": [[0.5, 4], [1.5, 0], [1.0, 1]]})
+    getattr(frame, writer)(path := tmp_path / f"table.{writer[3:]}")
+    Encoder.fit(path).save(tmp_path / "encoder.json")
+    encoder = Encoder.load(tmp_path / "encoder.json")
+    assert encoder.feature_names == ["t has a", "t has b c", "v[0]", "v[1]"]
+    expected = [[1, 1, 0, 1], [0, 0, 1, 0], [0, 1, 0.5, 0.25]]
+    assert encoder.transform(frame).tolist() == encoder.transform(path).tolist() == expected
+    with pytest.raises(ValueError, match=r"'v', row 0 holds '\[1.0\]'.*vectors of 2"):
+        encoder.transform({"t": None, "v": [1.0]})
 
 
 def test_one_encoding_serves_two_tables():

@@ -1,6 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from helpers import (
     DATA,
@@ -12,6 +13,7 @@ from sklearn import datasets
 from covbandit_gym.stream import draw
 from covbandit_gym.tables import TABLE_NAMES, bundled_table
 from covbandit_gym.tables.bundled import FOLDER
+from covbandit_gym.tables.read import is_table, read_table
 
 CLEAN = (DATA / "plants.csv").read_text()
 LINES = CLEAN.splitlines()
@@ -164,6 +166,8 @@ def test_a_file_equals_its_frame_whatever_comes_late_in_it(rows, separator, deci
         ("t.CSV.zip", "to_csv", {}),
         ("t.xlsx", "to_excel", {"startrow": 2}),
         ("t.parquet", "to_parquet", {}),
+        ("t.jsonl", "to_json", {"orient": "records", "lines": True, "date_format": "iso"}),
+        ("t.ndjson.gz", "to_json", {"orient": "records", "lines": True, "date_format": "iso"}),
         ("t.csv", "to_csv", {"encoding": "cp1252"}),
         ("t.tsv", "to_csv", {"encoding": "utf-16", "sep": "\t"}),
     ],
@@ -177,6 +181,30 @@ def test_the_suffix_picks_the_reader(name, writer, options, tmp_path):
     theirs = make("DatasetBandit-v0", data=frame).problem
     assert np.array_equal(ours.features, theirs.features)
     assert ours.feature_names == theirs.feature_names
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [('{"x": 1,', "line 3 is not JSON"), ("[1]", "line 3 must be an object")]
+)
+def test_a_flawed_json_line_is_named(line, message, tmp_path):
+    (tmp_path / "t.jsonl").write_text(f'{{"x": 1}}\n\n{line}\n')
+    with pytest.raises(ValueError, match=message):
+        read_table(tmp_path / "t.jsonl")
+
+
+@pytest.mark.parametrize("converted", [pl.DataFrame, pl.DataFrame.lazy, pl.DataFrame.to_arrow])
+def test_a_polars_frame_equals_its_file(converted):
+    table = converted(pl.read_csv(DATA / "plants.csv"))
+    ours, theirs = (make("DatasetBandit-v0", **data).problem for data in ({"data": table}, {}))
+    assert np.array_equal(ours.features, theirs.features)
+    assert [is_table(x) for x in (table, pl.Series([1]), {"x": 1})] == [True, False, False]
+
+
+def test_total_is_a_category_of_a_frame_unless_its_row_adds_up():
+    frame = pd.DataFrame({"brand": ["Esso", "Shell"] * 5 + ["Total"], "litres": range(11)})
+    assert len(read_table(frame)) == 11
+    with pytest.raises(ValueError, match="footer"):
+        read_table(frame.replace(10, 45))
 
 
 def test_a_mark_that_shows_only_late_in_a_long_file_is_not_guessed(tmp_path):
