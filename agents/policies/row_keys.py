@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from covbandit_gym.tables.cells import MISSING_MARKS, normalised, tidied
-from covbandit_gym.tables.lists import items_of
 from covbandit_gym.tables.numerals import amount_in
 from covbandit_gym.tables.spellings import TRUTH
 from covbandit_gym.tables.times import DURATION, ISO, since_epoch, time_in
+from covbandit_gym.tables.values import items_of
 
 MASK = 2**64 - 1
 MICROSECOND = timedelta(microseconds=1)

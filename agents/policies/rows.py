@@ -8,9 +8,10 @@ import pandas as pd
 
 from covbandit_gym.tables.cells import name_key
 from covbandit_gym.tables.numerals import mark_of, with_other_mark
+from covbandit_gym.tables.values import plain
 
 from .row_keys import MASK, cell_hash, in_column
-from .stored_column import NOTHING, StoredColumn, plain
+from .stored_column import NOTHING, StoredColumn
 
 
 class RowStore:

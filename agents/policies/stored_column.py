@@ -2,16 +2,15 @@
 
 import json
 import struct
-from datetime import date, datetime, timedelta
-from decimal import Decimal
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covbandit_gym.tables.cells import blocks, distinct_cells
-from covbandit_gym.tables.lists import LISTS, items_of
 from covbandit_gym.tables.times import EPOCH, UTC_EPOCH, since_epoch
+from covbandit_gym.tables.values import PLAIN, plain
 
 from . import row_keys
 from .row_keys import MICROSECOND
@@ -29,44 +28,6 @@ ORIGINS: dict[int, Any] = {
 }
 SALTS = dict.fromkeys((INTEGER, BOOL), row_keys.INTEGER) | {SPAN: row_keys.SPAN}
 SALTS |= dict.fromkeys((MOMENT, UTC_MOMENT, DATE), row_keys.MOMENT)
-PLAIN = frozenset({str, float, int, bool, type(None), datetime, date, timedelta})
-
-
-def plain(cell: Any) -> Any:
-    """Return a cell as an immutable value of a standard type. An unknown type gives its text."""
-    if type(cell) in PLAIN:
-        return cell
-    if isinstance(cell, LISTS):
-        return _plain_list(cell)
-    if pd.isna(cell) is True:
-        return None
-    if isinstance(cell, np.datetime64 | pd.Period):
-        cell = cell.start_time if isinstance(cell, pd.Period) else pd.Timestamp(cell)
-    if isinstance(cell, np.timedelta64 | pd.Timedelta):
-        return pd.Timedelta(cell).to_pytimedelta()
-    if isinstance(cell, pd.Timestamp):
-        return cell.to_pydatetime(warn=False)
-    if isinstance(cell, np.floating | float | Decimal):
-        return float(cell)
-    if isinstance(cell, np.generic):
-        return plain(cell.item())
-    return cell if isinstance(cell, date) else int(cell) if isinstance(cell, int) else str(cell)
-
-
-def _plain_list(cell: Any) -> np.ndarray | tuple[Any, ...]:
-    """Return floats as a read-only array, which the garbage collector ignores; else a tuple."""
-    items = items_of(cell)
-    if not (isinstance(items, np.ndarray) and items.dtype.kind == "f"):
-        items = [
-            i if isinstance(i, str | int | float | None) else str(i) for i in map(plain, items)
-        ]
-        if isinstance(cell, set | frozenset):
-            return tuple(sorted(map(str, items)))
-        if float not in (kinds := set(map(type, items))) or str in kinds:
-            return tuple(items)
-    vector = np.array(items, float)
-    vector.flags.writeable = False
-    return vector
 
 
 class StoredColumn:

@@ -1,6 +1,7 @@
 """A column's cells are read as text here, and errors name the cell at fault."""
 
 import unicodedata
+from datetime import timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -96,9 +97,13 @@ def distinct_cells(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
 
 def text_of(cell: object) -> str:
     """Return a cell's tidied text, which is "" for None, NaN and the like."""
-    if type(cell) is not str and (cell is None or pd.isna(cell) is True):
+    if type(cell) is str:
+        return tidied(cell)
+    if cell is None or pd.isna(cell) is True:
         return ""
-    return tidied(cell.tolist() if isinstance(cell, np.ndarray) else cell)
+    if isinstance(cell, np.ndarray):  # its own text leaves digits out
+        return tidied(cell.tolist())
+    return tidied(pd.Timedelta(cell) if type(cell) is timedelta else cell)
 
 
 def tidied(value: object) -> str:

@@ -5,6 +5,7 @@ handles one cell without pandas. A column `is_open` while further rows may chang
 """
 
 import math
+import re
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
@@ -20,10 +21,12 @@ from .numerals import Amounts, amount_in
 from .ranges import LARGEST, range_of
 from .spellings import TRUTH, folded, key_of, meaning, short_truths
 from .times import DURATION, ISO, seconds_in, since_epoch, time_in, typed_seconds
+from .values import PLAIN, plain
 
 TOLERANCE = 0.15  # a range may move by this share of its width before it counts as another
 REAL = float, int, np.floating, np.integer, np.bool_, Decimal
 INFINITE = frozenset({"inf", "-inf", "infinity", "-infinity"})
+YEAR = re.compile(r"\d{4}")
 FLAGS = TRUTH | short_truths([])
 FLAG_ENDS = {-0.5, 0, 0.5, 1, 1.5}  # of the range of a column that has held only 0 and 1
 
@@ -66,10 +69,16 @@ class Numbers:
 
     def value(self, cell: Any, decimal: str | None = None) -> float | None:
         """Return a cell's value in the fitted units: NaN if missing, and None if unreadable."""
+        if type(cell) not in PLAIN:
+            cell = plain(cell)
+        if cell is None:
+            return math.nan
         if self.time_form:
             return self._seconds(cell, self.time_form)
-        if isinstance(cell, REAL):
-            return float(min(max(cell, -LARGEST), LARGEST) if type(cell) is int else cell)
+        if isinstance(cell, float):
+            return cell
+        if isinstance(cell, int):
+            return float(min(max(cell, -LARGEST), LARGEST))
         text = text_of(cell)
         if amount := amount_in(text, decimal or self.decimal):
             return amount[0] if amount[1] in ("", self.unit) else None
@@ -104,20 +113,21 @@ class Numbers:
         form, none = self.time_form, np.zeros(len(column), bool)
         if not form and column.dtype.kind in "biuf":
             return column.to_numpy(np.float64, na_value=np.nan), none
-        if not form:
-            codes, distinct = distinct_cells(column)
-            values, is_stray = np.full(len(distinct), np.nan), np.zeros(len(distinct), bool)
-            for index, cell in enumerate(distinct):
-                if (value := self.value(cell, decimal)) is None:
-                    is_stray[index] = True
-                else:
-                    values[index] = value
-            return values[codes], is_stray[codes]
-        if (typed := typed_seconds(column)) and (typed[1] == DURATION) == (form == DURATION):
+        typed = typed_seconds(column)
+        if form and typed and (typed[1] == DURATION) == (form == DURATION):
             return typed[0], none
-        cells = Cells.of(column)
-        values = _seconds_in(cells.texts, form)
-        return values[cells.codes], (np.isnan(values) & ~cells.are_among(MISSING))[cells.codes]
+        codes, cells = distinct_cells(column)
+        values, is_stray = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
+        if form and form != DURATION:  # pandas reads many dates more quickly
+            values = seconds_in(
+                pd.Series([c if type(c) is str else "" for c in cells], dtype=object), form
+            )
+        for index in np.flatnonzero(np.isnan(values)).tolist():
+            if (value := self.value(cells[index], decimal)) is None:
+                is_stray[index] = True
+            else:
+                values[index] = value
+        return values[codes], is_stray[codes]
 
     def encode(self, values: np.ndarray, out: np.ndarray) -> None:
         """Write the coordinates into `out`, which is (rows, coordinates) and holds zeros."""
@@ -155,18 +165,17 @@ class Numbers:
     def _seconds(self, cell: object, form: str) -> float | None:
         if isinstance(cell, timedelta) and form == DURATION:
             return cell.total_seconds()
-        if isinstance(cell, date) and form != DURATION and cell is not pd.NaT:
+        if isinstance(cell, date) and form != DURATION:
             return since_epoch(cell).total_seconds()
-        if isinstance(cell, np.timedelta64 | pd.Period):
-            cell = cell.start_time if isinstance(cell, pd.Period) else pd.Timedelta(cell)
         if (text := text_of(cell)).casefold() in MISSING:
             return math.nan
         for each in (form,) if form in (ISO, DURATION) else (form, ISO):
             if (span := time_in(text, each)) is not None:
                 return span.total_seconds()
-        if not any(map(str.isdigit, text)):
+        if form == DURATION or not YEAR.search(text):
             return None
-        [seconds] = _seconds_in(pd.Series([text], dtype=object), form)  # pandas knows more variants
+        texts = pd.Series([text], dtype=object)  # pandas knows more variants, such as 2024-4-1
+        [seconds] = np.fmax(seconds_in(texts, form), seconds_in(texts, ISO))
         return None if math.isnan(seconds) else float(seconds)
 
 
@@ -234,8 +243,10 @@ class Categories:
         by_text, by_key, by_meaning = self._indices
         text = cell if type(cell) is str and cell in by_text else text_of(cell)
         if (index := by_text.get(text)) is None and (index := by_key.get(key_of(text))) is None:
-            has_spelling = self.is_exact and isinstance(cell, str)  # the number 7 may have been 007
-            return -1 if has_spelling else by_meaning.get(meaning(text), -1)
+            if isinstance(cell, str) and self.is_exact:
+                return by_key.get(key_of(text_of(plain(cell))), -1)
+            # A number has lost its spelling, so 7 may have been 007.
+            return by_meaning.get(meaning(text_of(plain(cell))), -1)
         return index
 
     def indices(self, cells: Cells) -> np.ndarray:
@@ -322,14 +333,6 @@ def has_moved(low: Any, high: Any, new_low: Any, new_high: Any) -> bool:
     width, new_width = high - low, new_high - new_low
     moves = abs(low - new_low) + abs(width - new_width)
     return bool(np.any(moves > TOLERANCE * np.minimum(width, new_width)))
-
-
-def _seconds_in(texts: pd.Series, form: str) -> np.ndarray:
-    """Read times in the fitted form. Dates may also be in the ISO form."""
-    seconds = seconds_in(texts, form)
-    if form not in (ISO, DURATION):
-        seconds[np.isnan(seconds)] = seconds_in(texts[np.isnan(seconds)], ISO)
-    return seconds
 
 
 def _plain_values(texts: np.ndarray) -> np.ndarray | None:

@@ -17,10 +17,11 @@ from .columns import Categories, Numbers, finite, misfit
 from .growing import EMPTY, Rules, inferred_column, within
 from .identifiers import refuse_identifier
 from .inference import Column, fitted_columns
-from .lists import Tags, Vectors, is_blank, items_of
+from .lists import Tags, Vectors, is_blank
 from .numerals import mark_of, marks_in_doubt
 from .outcomes import classes_of
 from .read import Names, Rows, Table, find_columns, listed, read_table
+from .values import items_of
 
 FORMAT, VERSION = "covbandit encoder", 2
 KINDS = {"numbers": Numbers, "categories": Categories, "tags": Tags, "vectors": Vectors}

@@ -1,8 +1,6 @@
 """A column whose cells are lists holds tags or vectors. The methods are those of `columns.py`."""
 
-import ast
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,32 +13,10 @@ from .cells import MISSING, Cell, blocks, distinct_cells, text_of
 from .columns import REAL, has_moved, misfit
 from .ranges import LARGEST, range_of
 from .spellings import key_of
+from .values import items_of, plain
 
-LISTS = list, tuple, set, frozenset, np.ndarray
-# A list as Python, NumPy or JSON writes it into a CSV file.
-NUMERAL = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
-ITEM = rf"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|{NUMERAL}"""
-ITEMS = rf"\s*(?:(?:{ITEM})(?:\s*,\s*|\s+|(?=[\])}}])))*"
-WRITTEN = re.compile(rf"\[{ITEMS}\]|\{{{ITEMS}\}}|\((?=\)|.*(?:, |,\))){ITEMS}\)")
 SAMPLE = 1000  # cells that are tried first, to rule out lists quickly
 MAX_TAGS = 256  # in a table's column
-
-
-def items_of(cell: Any) -> Any:
-    """Return the items of a cell that holds a list or the text of one, and otherwise None."""
-    if isinstance(cell, np.ndarray) and cell.dtype != object:
-        return cell.ravel()
-    if isinstance(cell, LISTS):
-        if not isinstance(next(iter(cell), None), LISTS):
-            return cell
-        return [
-            item
-            for part in cell
-            for item in (items_of(part) if isinstance(part, LISTS) else [part])
-        ]
-    if not isinstance(cell, str) or not WRITTEN.fullmatch(cell):
-        return None
-    return [_item(text) for text in re.findall(ITEM, cell)]
 
 
 def numbers_in(items: Any) -> np.ndarray | None:
@@ -208,7 +184,11 @@ def is_blank(cell: object, items: Any) -> bool:
 def tags_in(cell: object) -> set[str]:
     """Return the keys of a cell's tags."""
     items = items_of(cell)
-    return {key_of(text_of(item)) for item in ([cell] if items is None else items)} - {""}
+    return {_tag(item) for item in ([cell] if items is None else items)} - {""}
+
+
+def _tag(item: object) -> str:
+    return key_of(text_of(plain(item)))
 
 
 def tag_counts(column: pd.Series) -> Counter[str]:
@@ -269,12 +249,3 @@ def fitted_lists(column: pd.Series, is_categorical: bool) -> Tags | Vectors | No
 
 def commonest_first(counts: Counter[str]) -> list[str]:
     return sorted(sorted(counts), key=lambda key: -counts[key])
-
-
-def _item(text: str) -> str | int | float:
-    if text[0] not in "'\"":
-        return int(text) if text.lstrip("-+").isdigit() else float(text)
-    try:
-        return ast.literal_eval(text) if "\\" in text else text[1:-1]
-    except SyntaxError:
-        return text[1:-1]

@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import decimal
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -74,6 +75,32 @@ def test_a_frame_is_stored_as_its_rows_are():
     assert "".join(dtype.kind for dtype in at_once.dtypes) == "OffbOOOMMmOO"
     for name in FRAME:
         assert at_once[name].dropna().tolist() == FRAME[name].dropna().tolist()
+
+
+@pytest.mark.parametrize("categorical", [(), "c"])
+@pytest.mark.parametrize(
+    "cell_of",
+    [
+        lambda n: np.float32(n / 10),
+        lambda n: decimal.Decimal(n) / 10,
+        lambda n: datetime.date(2024, 4, 1 + n),
+        lambda n: pd.Timestamp(2024, 4, 1 + n, tz="Asia/Tokyo"),
+        lambda n: np.datetime64(n, "D"),
+        lambda n: np.timedelta64(n, "s"),
+        lambda n: pd.Period(year=2000 + n, freq="Y"),
+        lambda n: datetime.time(n),
+        lambda n: {"a", str(n + 5)},
+        lambda n: [[0.5, n], [1.5, -n]],
+        lambda n: {"depth": n},
+    ],
+    ids=lambda cell_of: type(cell_of(1)).__name__,
+)
+def test_a_stored_row_has_the_point_of_the_row_as_given(cell_of, categorical):
+    rows = [{"c": cell_of(n % 3)} for n in range(9)] + [{"c": None}]
+    frame = stored(rows).frame()
+    encoder = Encoder.inferred(frame, categorical)
+    assert np.array_equal(encoder.points(frame), [encoder.point(row) for row in rows])
+    assert len(np.unique(encoder.points(frame), axis=0)) == 4
 
 
 def test_names_match_loosely_and_late_columns_are_missing_before():
