@@ -5,6 +5,7 @@ handles one cell without pandas. A column `is_open` while further rows may chang
 """
 
 import math
+import re
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
@@ -20,10 +21,14 @@ from .numerals import Amounts, amount_in
 from .ranges import LARGEST, range_of
 from .spellings import TRUTH, folded, key_of, meaning, short_truths
 from .times import DURATION, ISO, seconds_in, since_epoch, time_in, typed_seconds
+from .values import PLAIN, plain
 
 TOLERANCE = 0.15  # a range may move by this share of its width before it counts as another
 REAL = float, int, np.floating, np.integer, np.bool_, Decimal
+INFINITE = frozenset({"inf", "-inf", "infinity", "-infinity"})
+YEAR = re.compile(r"\d{4}")
 FLAGS = TRUTH | short_truths([])
+FLAG_ENDS = {-0.5, 0, 0.5, 1, 1.5}  # of the range of a column that has held only 0 and 1
 
 
 @dataclass
@@ -64,18 +69,24 @@ class Numbers:
 
     def value(self, cell: Any, decimal: str | None = None) -> float | None:
         """Return a cell's value in the fitted units: NaN if missing, and None if unreadable."""
+        if type(cell) not in PLAIN:
+            cell = plain(cell)
+        if cell is None:
+            return math.nan
         if self.time_form:
             return self._seconds(cell, self.time_form)
-        if isinstance(cell, REAL):
-            return float(min(max(cell, -LARGEST), LARGEST) if type(cell) is int else cell)
+        if isinstance(cell, float):
+            return cell
+        if isinstance(cell, int):
+            return float(min(max(cell, -LARGEST), LARGEST))
         text = text_of(cell)
         if amount := amount_in(text, decimal or self.decimal):
             return amount[0] if amount[1] in ("", self.unit) else None
         if (text := text.casefold()) in MISSING:
             return math.nan
-        if text in ("true", "false") or (text in FLAGS and -1 < self.low <= self.high < 2):
+        if text in ("true", "false") or (text in FLAGS and {self.low, self.high} <= FLAG_ENDS):
             return float(FLAGS[text])
-        return float(text) if text in ("inf", "-inf", "infinity", "-infinity") else None
+        return float(text) if text in INFINITE else None
 
     def put(self, cell: object, point: np.ndarray, start: int) -> bool:
         """Write a cell's coordinates into a point of zeros, and return whether it was readable."""
@@ -102,27 +113,28 @@ class Numbers:
         form, none = self.time_form, np.zeros(len(column), bool)
         if not form and column.dtype.kind in "biuf":
             return column.to_numpy(np.float64, na_value=np.nan), none
-        if not form:
-            codes, distinct = distinct_cells(column)
-            values, is_stray = np.full(len(distinct), np.nan), np.zeros(len(distinct), bool)
-            for index, cell in enumerate(distinct):
-                if (value := self.value(cell, decimal)) is None:
-                    is_stray[index] = True
-                else:
-                    values[index] = value
-            return values[codes], is_stray[codes]
-        if (typed := typed_seconds(column)) and (typed[1] == DURATION) == (form == DURATION):
+        typed = typed_seconds(column)
+        if form and typed and (typed[1] == DURATION) == (form == DURATION):
             return typed[0], none
-        cells = Cells.of(column)
-        values = _seconds_in(cells.texts, form)
-        return values[cells.codes], (np.isnan(values) & ~cells.are_among(MISSING))[cells.codes]
+        codes, cells = distinct_cells(column)
+        values, is_stray = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
+        if form and form != DURATION:  # pandas reads many dates more quickly
+            values = seconds_in(
+                pd.Series([c if type(c) is str else "" for c in cells], dtype=object), form
+            )
+        for index in np.flatnonzero(np.isnan(values)).tolist():
+            if (value := self.value(cells[index], decimal)) is None:
+                is_stray[index] = True
+            else:
+                values[index] = value
+        return values[codes], is_stray[codes]
 
     def encode(self, values: np.ndarray, out: np.ndarray) -> None:
-        """Fill `out`, which is (coordinates, rows)."""
+        """Write the coordinates into `out`, which is (rows, coordinates) and holds zeros."""
         is_missing = np.isnan(values)
         clipped = np.where(is_missing, self.median, values).clip(self.low, self.high)
-        out[0] = (clipped - self.low) / (self.high - self.low or 1)
-        out[1:] = is_missing
+        out[:, 0] = (clipped - self.low) / (self.high - self.low or 1)
+        out[:, 1:] = is_missing[:, None]
 
     def is_novel(self, cell: object) -> bool:
         value = self.value(cell)
@@ -151,18 +163,19 @@ class Numbers:
         )
 
     def _seconds(self, cell: object, form: str) -> float | None:
-        if isinstance(cell, timedelta if form == DURATION else date) and cell is not pd.NaT:
-            return (since_epoch(cell) if isinstance(cell, date) else cell).total_seconds()  # type: ignore[attr-defined]
-        if isinstance(cell, np.timedelta64 | pd.Period):
-            cell = cell.start_time if isinstance(cell, pd.Period) else pd.Timedelta(cell)
+        if isinstance(cell, timedelta) and form == DURATION:
+            return cell.total_seconds()
+        if isinstance(cell, date) and form != DURATION:
+            return since_epoch(cell).total_seconds()
         if (text := text_of(cell)).casefold() in MISSING:
             return math.nan
         for each in (form,) if form in (ISO, DURATION) else (form, ISO):
             if (span := time_in(text, each)) is not None:
                 return span.total_seconds()
-        if not any(map(str.isdigit, text)):
+        if form == DURATION or not YEAR.search(text):
             return None
-        [seconds] = _seconds_in(pd.Series([text], dtype=object), form)  # pandas knows more variants
+        texts = pd.Series([text], dtype=object)  # pandas knows more variants, such as 2024-4-1
+        [seconds] = np.fmax(seconds_in(texts, form), seconds_in(texts, ISO))
         return None if math.isnan(seconds) else float(seconds)
 
 
@@ -230,8 +243,10 @@ class Categories:
         by_text, by_key, by_meaning = self._indices
         text = cell if type(cell) is str and cell in by_text else text_of(cell)
         if (index := by_text.get(text)) is None and (index := by_key.get(key_of(text))) is None:
-            has_spelling = self.is_exact and isinstance(cell, str)  # the number 7 may have been 007
-            return -1 if has_spelling else by_meaning.get(meaning(text), -1)
+            if isinstance(cell, str) and self.is_exact:
+                return by_key.get(key_of(text_of(plain(cell))), -1)
+            # A number has lost its spelling, so 7 may have been 007.
+            return by_meaning.get(meaning(text_of(plain(cell))), -1)
         return index
 
     def indices(self, cells: Cells) -> np.ndarray:
@@ -253,12 +268,11 @@ class Categories:
 
     def encode(self, indices: np.ndarray, out: np.ndarray) -> None:
         if self._is_pair:
-            out[0] = np.where(indices < 0, 0.5, indices)
-        elif not self.width:
-            out[:] = indices == np.arange(len(self.categories))[:, None]
-        else:
-            out[:], rows = 0, np.flatnonzero(indices >= 0)
-            out[np.array(self._coordinates)[indices[rows]].T, rows] = 1
+            out[:, 0] = np.where(indices < 0, 0.5, indices)
+            return
+        rows = np.flatnonzero(indices >= 0)
+        for coordinates in np.array(self._coordinates).T[: 2 if self._shared else 1]:
+            out[rows, coordinates[indices[rows]]] = 1
 
     def is_novel(self, cell: object) -> bool:
         return self.index(cell) < 0
@@ -319,14 +333,6 @@ def has_moved(low: Any, high: Any, new_low: Any, new_high: Any) -> bool:
     width, new_width = high - low, new_high - new_low
     moves = abs(low - new_low) + abs(width - new_width)
     return bool(np.any(moves > TOLERANCE * np.minimum(width, new_width)))
-
-
-def _seconds_in(texts: pd.Series, form: str) -> np.ndarray:
-    """Read times in the fitted form. Dates may also be in the ISO form."""
-    seconds = seconds_in(texts, form)
-    if form not in (ISO, DURATION):
-        seconds[np.isnan(seconds)] = seconds_in(texts[np.isnan(seconds)], ISO)
-    return seconds
 
 
 def _plain_values(texts: np.ndarray) -> np.ndarray | None:

@@ -1,8 +1,6 @@
 """A column whose cells are lists holds tags or vectors. The methods are those of `columns.py`."""
 
-import ast
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,24 +13,10 @@ from .cells import MISSING, Cell, blocks, distinct_cells, text_of
 from .columns import REAL, has_moved, misfit
 from .ranges import LARGEST, range_of
 from .spellings import key_of
+from .values import items_of, plain
 
-LISTS = list, tuple, set, frozenset, np.ndarray
-# A list as Python, NumPy or JSON writes it into a CSV file.
-NUMERAL = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
-ITEM = rf"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|{NUMERAL}"""
-ITEMS = rf"\s*(?:(?:{ITEM})(?:\s*,\s*|\s+|(?=[\])}}])))*"
-WRITTEN = re.compile(rf"\[{ITEMS}\]|\{{{ITEMS}\}}|\((?=\)|.*(?:, |,\))){ITEMS}\)")
 SAMPLE = 1000  # cells that are tried first, to rule out lists quickly
-MAX_TAGS = 256
-
-
-def items_of(cell: Any) -> Any:
-    """Return the items of a cell that holds a list or the text of one, and otherwise None."""
-    if isinstance(cell, LISTS):
-        return cell.ravel() if isinstance(cell, np.ndarray) else cell
-    if not isinstance(cell, str) or not WRITTEN.fullmatch(cell):
-        return None
-    return [_item(text) for text in re.findall(ITEM, cell)]
+MAX_TAGS = 256  # in a table's column
 
 
 def numbers_in(items: Any) -> np.ndarray | None:
@@ -76,7 +60,7 @@ class Tags:
         return np.asarray(flags[codes])
 
     def encode(self, flags: np.ndarray, out: np.ndarray) -> None:
-        out[:] = flags.T
+        out[:] = flags
 
     def is_novel(self, cell: object) -> bool:
         return -1 in self._found(cell)
@@ -89,7 +73,7 @@ class Tags:
         return self._indices.keys() != other._indices.keys()
 
     def updated(self, new: "Tags") -> "Tags":
-        return self
+        return replace(self, is_open=new.is_open)
 
     def _found(self, cell: object) -> list[int]:
         return [self._indices.get(key, -1) for key in tags_in(cell)]
@@ -117,7 +101,8 @@ class Vectors:
 
     @classmethod
     def fitted(cls, column: pd.Series, length: int, width: int, is_growing: bool) -> "Vectors":
-        values = cls(column.name, length, *[[0.0] * width] * 3, False).read(column, check=False)
+        zeros = [0.0] * width
+        values = cls(column.name, length, zeros, zeros, zeros, False).read(column, check=False)
         lows, highs, medians = zip(
             *(range_of(entry, is_growing) for entry in values.T), strict=True
         )
@@ -153,7 +138,7 @@ class Vectors:
     def put(self, cell: object, point: np.ndarray, start: int) -> bool:
         value, width = self.value(cell), len(self.lows)
         values = np.full(width, np.nan) if value is None else value
-        self.encode(values[None], point[start : start + width + self.flags_gaps, None])
+        self.encode(values[None], point[None, start : start + width + self.flags_gaps])
         return value is not None
 
     def read(self, column: pd.Series, decimal: str | None = None, check: bool = True) -> np.ndarray:
@@ -168,9 +153,9 @@ class Vectors:
         lows, highs, medians, widths = self._arrays
         is_missing = np.isnan(values)
         clipped = np.minimum(np.maximum(np.where(is_missing, medians, values), lows), highs)
-        out[: len(lows)] = ((clipped - lows) / widths).T
+        out[:, : len(lows)] = (clipped - lows) / widths
         if self.flags_gaps:
-            out[-1] = is_missing.all(axis=1)
+            out[:, -1] = is_missing.all(axis=1)
 
     def is_novel(self, cell: object) -> bool:
         if (value := self.value(cell)) is None:
@@ -199,7 +184,11 @@ def is_blank(cell: object, items: Any) -> bool:
 def tags_in(cell: object) -> set[str]:
     """Return the keys of a cell's tags."""
     items = items_of(cell)
-    return {key_of(text_of(item)) for item in ([cell] if items is None else items)} - {""}
+    return {_tag(item) for item in ([cell] if items is None else items)} - {""}
+
+
+def _tag(item: object) -> str:
+    return key_of(text_of(plain(item)))
 
 
 def tag_counts(column: pd.Series) -> Counter[str]:
@@ -226,23 +215,26 @@ def holds_lists(column: pd.Series) -> bool:
             lists += 1
         elif not is_blank(cell, None):
             others.add(text_of(cell))
-    return lists >= len(others)
+    return lists > len(others)
 
 
 def vector_length(column: pd.Series) -> int | None:
     """Return the usual length of a column's lists, if they are vectors rather than tags.
 
-    Integers in lists of different lengths are the codes of tags.
+    Integers in lists of one, or of different lengths, are the codes of tags.
     """
-    lengths, has_fractions = Counter[int](), False
+    lengths, others, has_fractions = Counter[int](), 0, False
     for cell in column.tolist():
-        if (items := items_of(cell)) is not None and len(items):
-            if (numbers := numbers_in(items)) is None:
-                return None
+        if (items := items_of(cell)) is None or not len(items):
+            continue
+        if (numbers := numbers_in(items)) is None:
+            others += 1
+        else:
             lengths[len(numbers)] += 1
             has_fractions = has_fractions or bool((numbers != np.round(numbers)).any())
-    is_vector = has_fractions or len(lengths) == 1
-    return max(sorted(lengths), key=lengths.__getitem__) if is_vector else None
+    if lengths.total() <= others or not (has_fractions or (len(lengths) == 1 and 1 not in lengths)):
+        return None
+    return max(sorted(lengths), key=lengths.__getitem__)
 
 
 def fitted_lists(column: pd.Series, is_categorical: bool) -> Tags | Vectors | None:
@@ -257,12 +249,3 @@ def fitted_lists(column: pd.Series, is_categorical: bool) -> Tags | Vectors | No
 
 def commonest_first(counts: Counter[str]) -> list[str]:
     return sorted(sorted(counts), key=lambda key: -counts[key])
-
-
-def _item(text: str) -> str | int | float:
-    if text[0] not in "'\"":
-        return int(text) if text.lstrip("-+").isdigit() else float(text)
-    try:
-        return ast.literal_eval(text) if "\\" in text else text[1:-1]
-    except SyntaxError:
-        return text[1:-1]
