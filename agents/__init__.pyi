@@ -9,9 +9,9 @@ from .core.agent import Agent as Agent
 from .core.decision import Decision as Decision
 from .core.decision import decide as decide
 from .core.registry import names as names
-from .evaluation.estimators import Evaluation as Evaluation
 from .evaluation.estimators import Unanswerable as Unanswerable
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.evaluations import Evaluation as Evaluation
 from .evaluation.evaluations import Evaluations as Evaluations
 from .policies.policy import Choice as Choice
 from .policies.policy import Policy as Policy

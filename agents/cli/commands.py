@@ -230,8 +230,18 @@ def evaluate(
     arm: Annotated[str, option("The column of arms.", metavar="COLUMN")] = "arm",
     reward: Annotated[str, option("The column of rewards.", metavar="COLUMN")] = "reward",
     probability: Annotated[
-        str, option("The column of the pulled arms' probabilities.", metavar="COLUMN")
+        str,
+        option("The column of the pulled arms' probabilities, or estimate.", metavar="COLUMN"),
     ] = "probability",
+    id: Annotated[
+        str | None, option("The column that names each decision.", "--id", metavar="COLUMN")
+    ] = None,
+    allowed: Annotated[
+        str | None, option("The column of each row's allowed arms.", metavar="COLUMN")
+    ] = None,
+    held_out: Annotated[
+        bool, option("No policy has learnt any of these rows.", "--held-out")
+    ] = False,
     agents: Agents = None,
     policies: Annotated[
         list[Path] | None, option("A saved policy. Repeatable.", "--policy", metavar="FILE")
@@ -253,6 +263,7 @@ def evaluate(
     targets |= {str(path): library.load(path) for path in policies or ()}
     kinds = {"drop": drop or (), "categorical": categorical or (), "numeric": numeric or ()}
     options: Any = kinds | {"method": method, "decimal": decimal, "encoding": encoding}
+    options |= {"id": id, "allowed": allowed, "held_out": held_out}
     found = library.evaluate(targets, log, arm, reward, probability, **options)
     publish(found, out or default_folder("evaluate", str(log), list(targets), method), "rewards")
     if len(found.reasons) == len(targets):

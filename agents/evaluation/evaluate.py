@@ -1,34 +1,33 @@
 """Score policies on a log of past decisions."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
-from covbandit_gym.tables.cells import Cells
 from covbandit_gym.tables.read import Names, Table, find_columns, listed
 
 from ..core.agent import Agent
 from ..core.parameters import named
-from ..policies.columns import Columns
-from ..policies.embedding import Embedding
-from ..policies.logs import Log, check_size
-from ..policies.policy import EncodedPolicy, Policy
+from ..policies.access import PolicyAccess
+from ..policies.allowed import Allowed
+from ..policies.logs import Log
+from ..policies.policy import Policy
 from ..running.specs import AgentLike
-from .estimators import METHODS, Evaluation, LoggedPulls, Unanswerable, estimated
-from .evaluations import Evaluations
-from .reward_model import fitted_means, has_trend
-from .targets import decisions_of
+from .estimators import METHODS, Estimator, Unanswerable
+from .evaluations import Evaluation, Evaluations
+from .rules import Rule
+from .sample import Sample
+from .scoring import Scorer
+from .targets import Options, decisions_of
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
-Target: TypeAlias = Policy | Agent | AgentLike | Callable[[pd.DataFrame], ArrayLike]
+Target: TypeAlias = Policy | Agent | AgentLike | Rule
 
 
 @overload
@@ -60,6 +59,9 @@ def evaluate(  # type: ignore[misc]  # the overloads leave the options to this s
     reward: str = "reward",
     probability: str = "probability",
     *,
+    id: str | None = None,
+    allowed: str | Allowed | None = None,
+    held_out: bool = False,
     method: str = "doubly-robust",
     model: "BaseEstimator | ArrayLike | None" = None,
     learn: bool | None = None,
@@ -75,22 +77,29 @@ def evaluate(  # type: ignore[misc]  # the overloads leave the options to this s
 
     Args:
         target: a `Policy`; an agent, its class or its name; or a function from the features'
-            DataFrame to (rows, arms) probabilities, with the log's arms in sorted order. A list or
-            a dict of targets gives `Evaluations`.
+            DataFrame to probabilities: a DataFrame with the arms as columns, or an array with the
+            log's arms in sorted order. A list or a dict of targets gives `Evaluations`.
         log: a DataFrame or a path. Columns that are not named here are features.
-        probability: the column with the probability that the pulled arm had.
+        probability: the column with the probability that the pulled arm had. For a log that has
+            none, "estimate" fits them from the features, which must then hold all that swayed the
+            choice of arm and bears on the reward.
+        id: the column that names each decision, as it did for `Policy.fit`. It tells which rows a
+            policy has learnt. `Policy.log` needs neither this nor `allowed`.
+        allowed: the column with the arms that each row allowed, or their flags as a DataFrame.
+        held_out: set it if you know that no target has learnt any of these rows, and have no ids.
         method: "doubly-robust", "inverse-propensity", "self-normalised" or "direct".
         model: a scikit-learn regressor for the rewards, or its predictions as (rows, arms),
             which are used as they are.
         learn: whether the target goes on learning, by replay. By default one does that has learnt
-            nothing yet. A policy that was fitted to this whole log is replayed from nothing.
+            nothing yet.
         adaptive: whether the logging policy was learning, with the rows in its order. The reward
-            model then uses only earlier rows, and replay keeps the order. By default,
-            if the probabilities have a trend.
+            model then uses only earlier rows, rows are weighted to stabilise the variance, and
+            replay keeps the order. By default, if the probabilities have a trend.
         drop, categorical, numeric, decimal, encoding: as for `DatasetBandit-v0`.
 
     Raises:
-        Unanswerable: if the log has too little overlap, or belies its probabilities.
+        Unanswerable: if the log has too little overlap, belies its probabilities, lacks too many
+            rewards, or holds rows that the target has learnt and that cannot be singled out.
 
     Examples:
         Arms were pulled at random, and "b" pays where x > 0.5.
@@ -101,98 +110,64 @@ def evaluate(  # type: ignore[misc]  # the overloads leave the options to this s
         >>> def rule(rows):
         ...     return pd.DataFrame({"a": rows.x <= 0.5, "b": rows.x > 0.5}, dtype=float)
         >>> found = agents.evaluate(rule, log)
-        >>> print(f"{found.value:.1f}, which is {found.difference:.1f} more than the log's")
-        1.0, which is 0.5 more than the log's
+        >>> print(f"{found.value:.1f}, which is {found.lead:.1f} more than either arm alone")
+        1.0, which is 0.5 more than either arm alone
     """
     arguments.one_of("method", method, METHODS)
-    for name, flag in {"learn": learn, "adaptive": adaptive}.items():
+    for name, flag in {"learn": learn, "adaptive": adaptive, "held_out": held_out}.items():
         arguments.flag(name, False if flag is None else flag)
     if not probability:
-        raise Unanswerable("a log can be evaluated only with the probability of each pulled arm")
+        raise Unanswerable(
+            "a log can be evaluated only with the probability of each pulled arm; if it has none, "
+            'pass probability="estimate"'
+        )
     is_one = not isinstance(target, Mapping | list | tuple)
-    targets = _labelled([target] if is_one else target)
-    codes = listed("categorical", categorical)
-    policies = [EncodedPolicy(one) for one in targets.values() if isinstance(one, Policy)]
-    text = [name for policy in policies for name in policy.columns.text]
-    read = Log.read(log, arm, reward, probability, drop, codes + text, decimal, encoding)
-    assert read.probabilities is not None
-    if np.isnan(read.rewards).any():
-        raise ValueError("every row needs a number as its reward")
+    targets, codes = _labelled([target] if is_one else target), listed("categorical", categorical)
+    policies = [PolicyAccess(one) for one in targets.values() if isinstance(one, Policy)]
+    text = [*codes, *(name for policy in policies for name in policy.text_columns)]
+    column = None if probability == "estimate" else probability
+    read = Log.read(log, arm, reward, column, drop, text, decimal, encoding, id, allowed=allowed)
     for name, given in {"categorical": codes, "numeric": numeric}.items():
         find_columns(read.features, name, given)
-    rows, logged_arms = len(read.rewards), read.arms()
-    check_size(rows, read.features.shape[1] + len(logged_arms))
-    indices = cache(lambda *arms: read.arm_indices(arms))
-    pulled = indices(*logged_arms)
-    _refuse_leakage(read.features, pulled, read.probabilities)
-    if adaptive is None:
-        is_sorted = any(_is_sorted(column) for column in (pulled, read.rewards))
-        adaptive = has_trend(read.probabilities) and not is_sorted
-
-    is_fitted = model is None or hasattr(model, "fit")
+    sample = Sample(read, adaptive, codes, numeric)
+    has_model, is_fitted = method in ("doubly-robust", "direct"), _is_regressor(model)
+    estimator = Estimator(
+        method,
+        shifts=method == "self-normalised" or (has_model and is_fitted),
+        shrinks=has_model and column is not None,  # it relies on the probabilities being right
+        stabilises=has_model and is_fitted and sample.is_adaptive,
+    )
 
     @cache
-    def points() -> np.ndarray:
-        columns = Columns(codes)
-        values = columns.of_table(read.features, True, numeric)
-        check_size(rows, columns.width + len(logged_arms))
-        return Embedding.of(values, columns.are_categories).points(values)
+    def scorer(*arms: Any) -> Scorer:
+        """Return the scorer for a target with these arms, which order a user's predictions."""
+        if not has_model:
+            return Scorer(sample, estimator, None)
+        means = sample.modelled(model) if is_fitted else sample.predicted(model, list(arms))
+        return Scorer(sample, estimator, means)
 
-    @cache
-    def fitted(*arms: Any) -> np.ndarray:
-        shape = rows, len(arms)
-        if method in METHODS[1:3]:
-            return np.zeros(shape)
-        if is_fitted:
-            pulls = points(), indices(*arms), read.rewards
-            return fitted_means(*pulls, len(arms), model, adaptive)
-        if (given := arguments.numbers("model", model)).shape != shape:
-            raise ValueError(f"model must be a regressor, or have shape {shape}; got {given.shape}")
-        return given
-
-    found: dict[str, Any] = {}
+    found: dict[str, Evaluation | Unanswerable] = {}
+    arms: list[Any] = [] if is_fitted else sample.arms
     for label, one in targets.items():
-        arms, probabilities, scored, replayed = decisions_of(
-            one, read, points, learn, adaptive, seed
-        )
-        whole = indices(*arms), read.rewards, read.probabilities, probabilities, fitted(*arms)
-        pulls = LoggedPulls(*(part[scored] for part in whole))
         try:
-            found[label] = replace(estimated(pulls, method, is_fitted), replayed=replayed)
+            decisions = decisions_of(one, sample, Options(learn, held_out, seed))
+            arms = [] if is_fitted else decisions.arms
+            found[label] = scorer(*arms).of_target(decisions)
         except Unanswerable as reason:
+            if is_one:
+                raise
             found[label] = reason
-    about = {"rows": rows, "features": ", ".join(read.features), "method": method}
-    about["the logging policy"] = "taken to be learning" if adaptive else "taken to be fixed"
-    evaluations = Evaluations(found, float(read.rewards.mean()), about)
-    return evaluations[next(iter(targets))] if is_one else evaluations
+    if is_one and isinstance(only := found[label], Evaluation):
+        return only
+    about: dict[str, object] = {"rows": len(read.rewards), "features": ", ".join(read.features)}
+    about["method"] = method
+    about["the logging policy"] = f"taken to be {'learning' if sample.is_adaptive else 'fixed'}"
+    logged, shared = float(np.nanmean(sample.log.rewards)), scorer(*arms)
+    return Evaluations(found, shared.of_best_arm(), logged, about, shared.notes)
 
 
-def _is_sorted(column: np.ndarray) -> bool:
-    return bool(np.ptp(column) and abs(np.diff(column)).sum() <= np.ptp(column) * (1 + 1e-9))
-
-
-def _refuse_leakage(features: pd.DataFrame, arms: np.ndarray, probabilities: np.ndarray) -> None:
-    """Refuse a column that settles the arm although that was drawn at random, as its alias does."""
-    log_likelihood = np.log(probabilities).sum()  # that all these draws fell as the column says
-    few = len(arms) / 20
-    firsts = 1000, int(1.25 * few) + 1  # enough rows to show more than a few distinct cells
-    for name, cells in features.items():
-        # The first rows rule out most columns: by two arms to a cell, or by too many cells.
-        if not all(0 < _settled(cells.iloc[:n], arms[:n]) <= few for n in firsts):
-            continue
-        distinct = _settled(cells, arms)
-        if 1 < distinct <= few and log_likelihood < -30 - 3 * distinct:
-            raise ValueError(
-                f"column {name!r} gives away the arm, so it was not known before the "
-                "decision; leave it out with drop="
-            )
-
-
-def _settled(cells: pd.Series, arms: np.ndarray) -> int:
-    """Return how many distinct cells there are, if each goes with one arm; else 0."""
-    known = Cells.of(cells).codes if cells.dtype.kind == "O" else cells
-    codes, distinct = pd.factorize(known, use_na_sentinel=False)
-    return len(distinct) * (len(pd.unique(codes * (arms.max() + 1) + arms)) == len(distinct))
+def _is_regressor(model: object) -> bool:
+    return model is None or callable(getattr(model, "fit", None))
 
 
 def _labelled(targets: Any) -> dict[str, Any]:

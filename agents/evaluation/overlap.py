@@ -1,61 +1,228 @@
-"""Which rows of a log a policy has learnt. Equal rows may also be different pulls."""
+"""Find the rows of a log that a target has learnt, without looking at their rewards.
 
-from itertools import pairwise
+Ids settle it. Without them, rows are linked by their features, and a likelihood-ratio test tells
+copies from new decisions on the same features: a new decision's arm was drawn with the logged
+probability, whatever the target has seen, while a copy's arm is that of the row it copies.
+"""
+
+import math
+import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from ..policies.learner import Learner, chunks, fingerprints
+from covbandit_gym.tables.hashing import row_keys
 
-SHORTEST_SEGMENT = 50  # rows; a shorter one may match by chance
-GRAIN = 0.002  # of a column's deviation: an export may have rounded the numbers by less
-FEW_TWINS, MANY_TWINS, SURE = 0.002, 0.25, 4
+from ..core.agent import Agent
+from ..core.probabilities import NoModel
+from ..policies.access import PolicyAccess
+from ..policies.allowed import indices_among
+from ..policies.roles import POLICY_ID
+from .estimators import Unanswerable
+from .pending import are_policy_ids
+from .sample import Sample
 
-
-def were_learnt(
-    learner: Learner, values: np.ndarray, arms: np.ndarray, rewards: np.ndarray
-) -> np.ndarray:
-    """Return whether each row was learnt. All are set if those cannot be told from the others."""
-    history = learner.history.select()
-    ours = np.column_stack([history.x, history.rewards, history.arms])
-    theirs = np.column_stack([values, rewards, arms])
-    were = _segments(_keys(ours), _keys(theirs), learner.logs)
-    known = np.ma.masked_invalid(ours)
-    centre, grain = known.mean(axis=0).filled(0), GRAIN * known.std(axis=0).filled(0)
-    for offset in (None, 0.0, 0.5):
-        if were.all():
-            break
-        grid = None if offset is None else (centre, np.where(grain, grain, 1), offset)
-        were[~were] = _matches(_keys(ours, grid), _keys(theirs, grid)[~were])
-    return were
+SHARES = np.array([1 / 64, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])  # of copies, as alternatives
+PROOF, DOUBT = math.log(100), math.log(1 / 20)  # log-likelihood ratios for copies
+NOTABLE = 1 / 4  # intervals allow for copies unless so large a share is ruled out
+DISTANCES, NEIGHBOURS = 10**8, 5000  # at most so many are computed, for at most so many rows
+FEW_ROWS = 100  # if fewer are new to a policy, the rows that it learnt are scored too
+DECIMALS = 6  # a column with more has not been rounded
 
 
-def _keys(rows: np.ndarray, grid: tuple[np.ndarray, np.ndarray, float] | None = None) -> np.ndarray:
-    """Return a hash of each row. `grid` is the origin, the step and the offset to round by."""
-    keys = np.empty(len(rows), np.uint64)
-    for part in chunks(len(rows)):
-        own = rows[part] if grid is None else np.floor((rows[part] - grid[0]) / grid[1] + grid[2])
-        keys[part] = fingerprints(own[:, :-2], own[:, -1], own[:, -2])
-    return keys
+class Overlap(NamedTuple):
+    """An overlap puts a log's rows in groups with the training rows that they may be copies of."""
+
+    groups: np.ndarray  # of the log's rows; -1 for a row that was not learnt
+    training_groups: np.ndarray
+    may_leave_out: bool = True  # whether the other rows are a fair sample of the log
+    optimism: float = 0.0  # the most that unproven copies add to a value, in standard deviations
 
 
-def _matches(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """Flag the rows that equal a learnt one, if more do than the learnt ones' repeats explain."""
-    found = pd.Index(theirs).isin(ours)  # by hashing, where NumPy would sort
-    counts = np.unique(ours, return_counts=True)[1]
-    twins = counts[counts > 1].sum() / len(ours)
-    error = np.sqrt((twins * (1 - twins) + 1 / len(ours)) * (2 / len(ours) + 1 / len(theirs)))
-    if found.mean() <= twins + SURE * error and (twins > FEW_TWINS or len(ours) < SHORTEST_SEGMENT):
-        return np.zeros(len(theirs), bool)
-    return found if twins < MANY_TWINS else np.ones(len(theirs), bool)
+class Rows(NamedTuple):
+    """Rows are compared as an agent's points, and by their numbers, which points may clip."""
+
+    points: np.ndarray
+    numbers: tuple[np.ndarray, ...] = ()  # by column
+
+    def keys(self) -> np.ndarray:
+        """Return a hash of each row."""
+        table = np.nan_to_num(np.column_stack([self.points, *self.numbers]), nan=-0.123)
+        return row_keys((table.astype(np.float32, "C") + 0).view(np.uint32))
 
 
-def _segments(ours: np.ndarray, theirs: np.ndarray, logs: list[tuple[int, int]]) -> np.ndarray:
-    """Flag where the log holds, in any order, all that was fitted at once or learnt in between."""
-    were, sums = np.zeros(len(theirs), bool), np.r_[np.uint64(0), np.cumsum(theirs)]
-    edges = sorted({0, len(ours), *(edge for span in logs for edge in span)})
-    for start, end in {(0, len(ours)), *pairwise(edges)}:
-        if min(SHORTEST_SEGMENT, len(theirs)) <= (size := end - start) <= len(theirs):
-            for first in np.flatnonzero(sums[size:] - sums[:-size] == ours[start:end].sum())[:1]:
-                were[first : first + size] = True
-    return were
+def overlap_with_policy(policy: PolicyAccess, sample: Sample, held_out: bool) -> Overlap:
+    """Return the rows that a policy has learnt, or raise `Unanswerable` if they cannot be found."""
+    training, ids = policy.training_rows(), sample.log.ids
+    own_ids = np.full(len(training.rewards), None) if training.ids is None else training.ids
+    is_open = np.ones(len(own_ids), bool)  # the training rows that ids do not rule out
+    if ids is not None:
+        training_groups = pd.Index(ids).get_indexer(pd.Index(own_ids))
+        if (training_groups >= 0).any():
+            return _by_ids(ids, training_groups)
+        # A policy's ids and a user's could name one decision in two ways.
+        is_policys = are_policy_ids(ids)
+        is_open[:] = [i is None or bool(re.fullmatch(POLICY_ID, i)) != is_policys for i in own_ids]
+    training_groups = np.full(len(own_ids), -1)
+    if held_out or not is_open.any():
+        return Overlap(np.full(len(sample), -1), training_groups)
+    known, points = _comparable(policy, training.features[is_open], sample.log.features)
+    found = _by_features(known, points, indices_among(training.arm[is_open], sample.arms), sample)
+    if found is None:
+        raise Unanswerable(
+            "the policy seems to have learnt rows of this log, and their features do not tell "
+            "which. Give fit and evaluate a column of ids with id=, or score it on other rows; "
+            "if these are others, pass held_out=True"
+        )
+    training_groups[is_open] = found.training_groups
+    return found._replace(training_groups=training_groups)
+
+
+def optimism_of_agent(
+    agent: Agent, batch: np.ndarray, columns: np.ndarray, sample: Sample
+) -> float:
+    """Return `Overlap.optimism` for an agent, or raise `Unanswerable` if it has learnt the log.
+
+    Args:
+        columns: the agent's index of each of the log's arms.
+    """
+    found: Overlap | None = Overlap(np.full(1, -1), np.full(1, -1))
+    if kept := _kept_pulls(agent):
+        points = agent.preprocessing.scaling.unit_cube(batch)  # type: ignore[attr-defined]
+        arms = pd.Index(columns).get_indexer(pd.Index(kept[1]))
+        found = _by_features(Rows(kept[0]), Rows(points), arms, sample)
+    if found is None or (found.groups >= 0).any() or _knows_the_arms(agent, batch, columns, sample):
+        raise Unanswerable(
+            "the agent seems to have learnt rows of this log. Score it on other rows, give its "
+            "name to replay it, or fit a Policy with id=; if these are others, pass held_out=True"
+        )
+    return found.optimism
+
+
+def _by_ids(ids: np.ndarray, training_groups: np.ndarray) -> Overlap:
+    groups, learnt = np.full(len(ids), -1), training_groups[training_groups >= 0]
+    groups[learnt] = learnt
+    # A policy in service learns a reward when it comes, so what it has skipped may be the misses.
+    has_skipped = are_policy_ids(ids) and (groups[: learnt.max()] < 0).any()
+    return Overlap(groups, training_groups, not has_skipped)
+
+
+def _by_features(known: Rows, rows: Rows, known_arms: np.ndarray, sample: Sample) -> Overlap | None:
+    """Link rows with equal features. Return None if there are copies that cannot be singled out."""
+    training_groups, distinct = pd.factorize(known.keys())
+    groups, n_arms = pd.Index(distinct).get_indexer(rows.keys()), len(sample.arms)
+    nothing = Overlap(np.full(len(groups), -1), np.full(len(known_arms), -1))
+    # A cell is a group with an arm. An arm that the log lacks has the index -1.
+    own_cells = training_groups * (n_arms + 1) + known_arms + 1
+    cells = groups * (n_arms + 1) + sample.pulled + 1
+    if len(own_cells) + FEW_ROWS <= len(cells):  # a log that has grown since it was fitted
+        for end in (slice(len(own_cells)), slice(-len(own_cells), None)):
+            if np.array_equal(np.sort(cells[end]), np.sort(own_cells)):
+                nothing.groups[end] = 0
+                return nothing
+    is_linked = groups >= 0
+    if _has_near_copies(known.points, known_arms, rows.points, np.flatnonzero(~is_linked), sample):
+        return None
+    if not is_linked.any():
+        return nothing
+    linked, cells, logged = groups[is_linked], cells[is_linked], sample.logged[is_linked]
+    alike, sizes = _counts(own_cells, cells), _counts(training_groups, linked)
+    counts, ratios = _counts(linked, linked), _log_likelihood_ratios(alike / sizes, logged)
+    are_the_same = is_linked.mean() > 0.5 and np.array_equal(alike, _counts(cells, cells))
+    if _is_proof(ratios) or are_the_same:
+        if np.median(sizes) > 2:  # a refit without whole groups would be another policy
+            return None
+        # Rows that only share their features with a copy must not be lost to the sample.
+        strangers = np.sum((counts > sizes) | (alike == 0))
+        return Overlap(groups, training_groups, strangers <= 0.01 * np.sum(~is_linked))
+    if (share := SHARES[ratios > DOUBT].max(initial=0)) < NOTABLE:
+        return nothing
+    # At worst, the target picks in each group the arm whose rewards were luckiest.
+    variances = np.bincount(linked, logged**-2.0)[linked] / counts / n_arms
+    luck = ndtri((n_arms - 0.375) / (n_arms + 0.25))  # the expected maximum of normal draws (Blom)
+    errors = np.sqrt(variances / np.maximum(counts, sizes))
+    return nothing._replace(optimism=float(share * luck * errors.sum() / len(groups)))
+
+
+def _counts(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return how often each wanted value occurs among the values."""
+    return pd.Series(values).value_counts().reindex(wanted, fill_value=0).to_numpy()
+
+
+def _has_near_copies(
+    known: np.ndarray, known_arms: np.ndarray, points: np.ndarray, rows: np.ndarray, sample: Sample
+) -> bool:
+    """Return whether rows copy the arms of their nearest training rows, as altered copies do."""
+    from sklearn.metrics import pairwise_distances_argmin
+
+    if not len(rows):
+        return False
+    count = min(max(DISTANCES // len(known), 100), NEIGHBOURS)
+    rows = np.random.default_rng(0).permutation(rows)[:count]
+    nearest = pairwise_distances_argmin(points[rows], known)
+    agree = known_arms[nearest] == sample.pulled[rows]
+    return _is_proof(_log_likelihood_ratios(agree, sample.logged[rows]))
+
+
+def _knows_the_arms(agent: Agent, batch: np.ndarray, columns: np.ndarray, sample: Sample) -> bool:
+    """Return whether an agent is surest of just the arms that were pulled, as if it saw them."""
+    try:
+        sds = agent.estimate(batch)[1][:, columns]
+    except NoModel:
+        return False
+    precisions = np.nan_to_num(sds, nan=np.inf).clip(1e-100, 1e100) ** -2.0
+    shares = sample.at_pulled(precisions) / precisions.sum(axis=1)
+    return _is_proof(_log_likelihood_ratios(shares, sample.logged))
+
+
+def _log_likelihood_ratios(if_copied: np.ndarray, logged: np.ndarray) -> np.ndarray:
+    """Return the evidence for each share of copies, from each arm's probability in either case."""
+    with np.errstate(divide="ignore"):
+        return np.array([np.log(1 - share + share * if_copied / logged).sum() for share in SHARES])
+
+
+def _is_proof(ratios: np.ndarray) -> bool:
+    """Test the mean likelihood ratio. On new rows it passes 100 at most once in 100 times."""
+    return bool(np.logaddexp.reduce(ratios) - math.log(len(ratios)) > PROOF)
+
+
+def _kept_pulls(agent: Agent) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the points and arms that a built-in agent has learnt, if it keeps them."""
+    if (kept := getattr(agent, "preprocessing", None)) is None:
+        return None
+    if (own := getattr(getattr(agent, "state", None), "history", None)) is not None and own.size:
+        return own.select().x, own.select().arms
+    if kept.history is not None and kept.history.size:
+        return kept.scaling.scaled(kept.history.select().x), kept.history.select().arms
+    return None
+
+
+def _comparable(policy: PolicyAccess, known: pd.DataFrame, log: pd.DataFrame) -> list[Rows]:
+    """Return both tables' rows, with numbers rounded as the coarser has them, since exports round."""
+    frames, names = [known.copy(deep=False), log.copy(deep=False)], []
+    for name in known.columns.intersection(log.columns).difference(policy.text_columns):
+        columns = [values for frame in frames if (values := _floats(frame[name])) is not None]
+        if len(columns) == 2:
+            names.append(name)
+            decimals = min(map(_decimals, columns))
+            for frame, values in zip(frames, columns, strict=True):
+                rounded = values.round(decimals) if decimals <= DECIMALS else values
+                frame[name] = rounded.clip(-1e38, 1e38).astype(np.float32)
+    return [
+        Rows(policy.features_of(f), tuple(f[name].to_numpy() for name in names)) for f in frames
+    ]
+
+
+def _floats(column: pd.Series) -> np.ndarray | None:
+    try:
+        return column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "iufO" else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _decimals(values: np.ndarray) -> int:
+    some = values[abs(values) < 1e15][:1000]
+    fits = (np.allclose(some.round(count), some, 1e-7, 0) for count in range(DECIMALS + 1))
+    return next((count for count, does_fit in enumerate(fits) if does_fit), DECIMALS + 1)

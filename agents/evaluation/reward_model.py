@@ -51,10 +51,13 @@ def fitted_means(
 
     The default model is the mix of two forests and a linear model that predicts best.
     """
-    level, unit = float(rewards.mean()), scale_of(rewards)
+    has_reward = ~np.isnan(rewards)
+    level, unit = float(rewards[has_reward].mean()), scale_of(rewards[has_reward])
     y, shape = (rewards - level) / unit, (len(x), n_arms)
     predictions = np.zeros((*shape, 3), np.float32) if model is None else np.zeros((*shape, 1))
-    for known, wanted in _splits(len(x), in_order):
+    for known, wanted in splits(len(x), in_order):
+        if not len(known := known[has_reward[known]]):
+            continue
         if model is None:
             predict = _own_model(x[known], arms[known], y[known], n_arms, Effort.of(len(x)))
             for part in chunks(len(wanted)):
@@ -64,13 +67,15 @@ def fitted_means(
                 model, x[known], arms[known], rewards[known], n_arms, x[wanted]
             )
             predictions[wanted, :, 0] = (theirs - level) / unit
-    weights = nnls(predictions[np.arange(len(x)), arms], y)[0] if model is None else np.ones(1)
+    rows = np.flatnonzero(has_reward)
+    weights = nnls(predictions[rows, arms[rows]], y[rows])[0] if model is None else np.ones(1)
     return np.asarray(
         level + np.einsum("raj,j->ra", predictions, unit * weights / max(weights.sum(), 1))
     )
 
 
-def _splits(rows: int, in_order: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def splits(rows: int, in_order: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the rows to fit a model to, and the rows that it is then to predict."""
     rng, everything = np.random.default_rng(0), np.arange(rows)
     if in_order:
         count = int(np.log(max(rows / FIRST_ROWS, 1)) / np.log(GROWTH)) + 2

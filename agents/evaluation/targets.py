@@ -2,76 +2,67 @@
 
 import copy
 import inspect
-from collections.abc import Callable
-from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from covbandit_gym import arguments
 from covbandit_gym.stream import seed_key
 
 from ..core.agent import Agent
 from ..core.decision import SAMPLES, Decision, Repeater
+from ..policies.access import Feed, PolicyAccess, Probabilities
+from ..policies.allowed import by_flags
 from ..policies.learner import agent_for_rows
-from ..policies.logs import Log
-from ..policies.policy import EncodedPolicy, Policy
+from ..policies.policy import Policy
 from ..running.specs import AgentSpec
-from .overlap import were_learnt
+from .estimators import Unanswerable
+from .overlap import FEW_ROWS, Overlap, optimism_of_agent, overlap_with_policy
+from .replay import expected_pulls, replayed
+from .rules import Rule, rule_probabilities
+from .sample import Sample
 
-RAREST = 0.05  # replay is exact but on the rows whose probabilities are below this quantile
-Order = Callable[[], np.ndarray]  # of the rows, for a replay
-Probabilities = Callable[[np.ndarray], np.ndarray]  # a learner's, as (rows, arms), for these rows
-Feed = Callable[[int, Decision, float], None]  # hands a learner a row, its decision and its reward
+FOLDS = 5
+UNPROVEN = (
+    "It has learnt rows with the same features, and the log does not rule out that these are "
+    "among them, so the intervals reach lower. Settle that with id=, or with held_out=True."
+)
+
+
+class Options(NamedTuple):
+    """The options of `evaluate` that say how a target meets the log."""
+
+    learn: bool | None
+    held_out: bool
+    seed: int
 
 
 class TargetDecisions(NamedTuple):
     """A target's decisions on a log are its probability for each arm in each row."""
 
-    arms: list[Any]
+    arms: list[Any]  # the log's, and any others of the target's
     probabilities: np.ndarray  # (rows, arms)
-    rows: Any = slice(None)  # those that may be scored
+    is_new: np.ndarray | None = None  # the rows that may be scored, if not all
     replayed: int | None = None  # how many pulls a learner was given
+    is_cross_fitted: bool = False
+    optimism: float = 0.0  # as in `Overlap`
+    notes: tuple[str, ...] = ()
 
 
-def decisions_of(
-    target: Any, log: Log, points: Any, learn: bool | None, in_order: bool, seed: int
-) -> TargetDecisions:
-    """Return the target's probabilities on a log, whose rows in the unit cube are `points()`."""
-    order = partial(_order, len(log.rewards), in_order, seed)
+def decisions_of(target: Any, sample: Sample, options: Options) -> TargetDecisions:
+    """Return the target's probabilities on each row, made without that row's reward."""
     if isinstance(target, Policy):
-        return _of_policy(target, log, learn, order, seed)
+        return _of_policy(target, sample, options)
     if isinstance(target, Agent):
-        return _of_agent(target, log, learn, order, seed)
+        return _of_agent(target, sample, options)
     if _builds_agents(target):
-        if learn is False:
+        if options.learn is False:
             raise ValueError("an agent that is only named has learnt nothing; fit a Policy first")
-        return _afresh(AgentSpec.of(target), log.arms(), log, points(), order, seed)
-    if not callable(target) or learn:
+        return _afresh(AgentSpec.of(target), sample, options.seed)
+    if not callable(target) or options.learn:
         allowed = "a Policy or an agent, or else a function, which cannot learn"
         raise TypeError(arguments.refusal("target", allowed, target))
-    arms, returned = log.arms(), target(log.features.copy())
-    if isinstance(returned, pd.DataFrame) and not isinstance(returned.columns, pd.RangeIndex):
-        arms = log.arms_beside(list(returned))
-        if len(arms) == len(returned.columns) + len(log.arms()):  # no label is an arm of the log
-            raise ValueError(f"target's columns {list(returned)} must be arms, as in {log.arms()}")
-        returned = returned.reindex(columns=arms, fill_value=0.0)
-    probabilities = arguments.numbers("the result of target", returned)
-    if probabilities.shape != (shape := (len(log.rewards), len(arms))):
-        raise ValueError(
-            f"target must return shape {shape}, a column for each of the log's "
-            f"arms {arms}, got {probabilities.shape}. The log has no overlap with any other arm"
-        )
-    if probabilities.min() < 0 or abs(probabilities.sum(axis=1) - 1).max() > 1e-4:
-        raise ValueError("each row that target returns must be probabilities, which sum to 1")
-    return TargetDecisions(arms, probabilities)
-
-
-def _order(rows: int, in_order: bool, seed: int) -> np.ndarray:
-    rng = np.random.default_rng(seed_key(seed, "order"))
-    return np.arange(rows) if in_order else rng.permutation(rows)
+    return _of_rule(target, sample)
 
 
 def _builds_agents(target: Any) -> bool:
@@ -80,107 +71,136 @@ def _builds_agents(target: Any) -> bool:
     return callable(target) and {"env", "seed"} <= arguments.keywords(target).keys()
 
 
-def _afresh(
-    spec: AgentSpec, arms: list[Any], log: Log, points: np.ndarray, order: Order, seed: int
-) -> TargetDecisions:
+def _of_rule(rule: Rule, sample: Sample) -> TargetDecisions:
+    arms, probabilities = rule_probabilities(rule, sample.whole, sample.arms)
+    probabilities = sample.taken(probabilities)
+    if (flags := sample.flags_for(arms)) is None:
+        return TargetDecisions(arms, probabilities)
+    kept = probabilities * flags
+    is_stuck = ~kept.any(axis=1)
+    kept[is_stuck] = flags[is_stuck]
+    note = f"On {is_stuck.sum():,} rows it chose only barred arms, and got a random allowed one."
+    notes = (note,) if is_stuck.any() else ()
+    return TargetDecisions(arms, kept / kept.sum(axis=1, keepdims=True), notes=notes)
+
+
+def _afresh(spec: AgentSpec, sample: Sample, seed: int) -> TargetDecisions:
     if spec.reference:
         raise ValueError(f"{spec.label} reads an env's true means, so a log cannot score it")
-    rounds = max(int(len(points) * _acceptance(log)), 1)
-    agent = agent_for_rows(spec, points.shape[1], len(arms), rounds, seed)
-    return _replayed(arms, log, order, seed, *_steps_of(agent, points))
+    rows, arms = np.arange(len(sample)), sample.arms
+    dim, horizon = sample.points.shape[1], expected_pulls(sample, rows)
+    steps = _steps_of(agent_for_rows(spec, dim, len(arms), horizon, seed), sample.points)
+    probabilities, count = replayed(sample, rows, arms, steps, seed)
+    return TargetDecisions(arms, probabilities, replayed=count)
 
 
-def _of_agent(
-    agent: Agent, log: Log, learn: bool | None, order: Order, seed: int
-) -> TargetDecisions:
-    task, features = agent.task, log.features
+def _of_agent(agent: Agent, sample: Sample, options: Options) -> TargetDecisions:
+    task, features = agent.task, sample.log.features
     if features.shape[1] != task.dim or any(c.kind not in "biuf" for c in features.dtypes):
         raise ValueError(
             f"this agent takes {task.dim} numbers, but the log's features are {list(features)}; "
             "leave some out with drop=, or use a Policy"
         )
-    kind = np.int64 if task.levels else float
-    batch = features.to_numpy(kind).reshape(-1, *task.shape)
-    arms = task.action_of(np.arange(task.n_arms)).tolist()
-    if log.arm.dtype.kind not in "iuf" and len(named := log.arms()) == task.n_arms:
-        arms = named
-    if learn or (learn is None and getattr(agent, "is_unfitted", False)):
-        return _replayed(arms, log, order, seed, *_steps_of(copy.deepcopy(agent), batch))
-    return TargetDecisions(arms, agent.probabilities(batch, SAMPLES))
-
-
-def _of_policy(
-    policy: Policy, log: Log, learn: bool | None, order: Order, seed: int
-) -> TargetDecisions:
-    given = EncodedPolicy(policy)
-    arms, is_new = log.arms_beside(given.arms), np.ones(len(log.rewards), bool)
-    if policy.pulls:
-        values = given.columns.of_table(log.features, False)
-        is_new = ~were_learnt(given.learner, values, log.arm_indices(arms), log.rewards)
-    if learn is False and not is_new.any():
-        raise ValueError("the policy was fitted to these very rows; score it on others")
-
-    def padded(probabilities: np.ndarray) -> np.ndarray:
-        return np.column_stack(
-            [probabilities, np.zeros((len(probabilities), len(arms) - probabilities.shape[1]))]
-        )
-
-    if policy.pulls and is_new.any():
-        if not learn:
-            return TargetDecisions(arms, padded(given.probabilities(values)), is_new)
-        twin = EncodedPolicy(copy.deepcopy(policy))
+    batch = features.to_numpy(np.int64 if task.levels else float).reshape(-1, *task.shape)
+    arms, rows = task.action_of(np.arange(task.n_arms)).tolist(), np.arange(len(sample))
+    if sample.log.arm.dtype.kind not in "iuf" and len(sample.arms) == task.n_arms:
+        arms = sample.arms
+    is_unfitted, optimism = getattr(agent, "is_unfitted", False), 0.0
+    notes: tuple[str, ...] = ()
+    if not (is_unfitted or agent.reference or options.held_out):
+        optimism = optimism_of_agent(agent, batch, sample.columns_among(arms), sample)
+        notes = (UNPROVEN if optimism else "It is taken not to have learnt any of these rows.",)
+    if options.learn or (options.learn is None and is_unfitted):
+        steps = _steps_of(copy.deepcopy(agent), batch)
+        probabilities, count = replayed(sample, rows, arms, steps, options.seed)
     else:
-        twin, is_new = EncodedPolicy(policy.untaught(arms)), np.ones_like(is_new)
-    values = twin.columns.of_table(log.features, True)
-
-    def feed(row: int, decision: Decision, reward: float) -> None:
-        if is_new[row] and learn is not False:
-            twin.feed(values[row], decision, reward)
-
-    found = _replayed(
-        arms, log, order, seed, lambda rows: padded(twin.probabilities(values[rows])), feed
-    )
-    return found._replace(rows=is_new)
-
-
-def _acceptance(log: Log) -> float:
-    return float(np.quantile(log.probabilities, RAREST))  # type: ignore[arg-type]
+        probabilities, count = _steps_of(agent, batch)[0](rows, sample.flags_for(arms)), None
+    return TargetDecisions(arms, probabilities, None, count, False, optimism, notes)
 
 
 def _steps_of(agent: Agent, batch: np.ndarray) -> tuple[Probabilities, Feed]:
-    """Return the two functions through which `_replayed` asks and feeds an agent."""
-    agent.task.rows(batch)
-    repeater = Repeater()
+    """Return the two functions through which a replay asks and feeds an agent."""
+    task, repeater, latest = agent.task, Repeater(), {}
+    task.rows(batch)
 
-    def probabilities_at(rows: np.ndarray) -> np.ndarray:
-        return agent.checked_probabilities(batch.take(rows, axis=0), SAMPLES, None)[0]
+    def under(rows: np.ndarray, allowed: np.ndarray | None) -> np.ndarray:
+        found = agent.checked_probabilities(batch.take(rows, axis=0), SAMPLES, task.barred(allowed))
+        return found[0]
+
+    def probabilities_at(rows: np.ndarray, flags: np.ndarray | None) -> np.ndarray:
+        if flags is not None:  # only the last row can be fed
+            latest["barred"] = task.barred(flags[-1])
+        return by_flags(under, rows, flags)
 
     def feed(row: int, decision: Decision, reward: float) -> None:
-        action = agent.task.action_of(decision.action)
-        repeater.repeat(agent, batch[row], Decision(action, decision.probability))
+        action, options = task.action_of(decision.action), task.options_for(latest.get("barred"))
+        repeater.repeat(agent, batch[row], Decision(action, decision.probability), **options)
         agent.update(batch[row].copy(), action, reward)
 
     return probabilities_at, feed
 
 
-def _replayed(
-    arms: list[Any], log: Log, order: Order, seed: int, probabilities_at: Probabilities, feed: Feed
-) -> TargetDecisions:
-    """Replay a log: rejection sampling hands the learner pulls that fall as its own would.
+def _of_policy(policy: Policy, sample: Sample, options: Options) -> TargetDecisions:
+    access = PolicyAccess(policy)
+    arms = sample.whole.arms_beside(access.arms)
+    found = TargetDecisions(arms, np.zeros((len(sample), len(arms))))
+    if not policy.pulls:
+        if options.learn is not False:
+            return _learning(access, sample, found, options.seed, afresh=True)
+        probabilities_at = access.replaying(sample.log.features, arms, afresh=True)[0]
+        own = probabilities_at(np.arange(len(sample)), sample.flags_for(arms))
+        found.probabilities[:, : own.shape[1]] = own
+        return found
+    try:
+        overlap = overlap_with_policy(access, sample, options.held_out)
+    except Unanswerable:
+        if not options.learn:
+            raise
+        overlap = Overlap(np.zeros(len(sample), int), np.zeros(0, int))
+    is_new = overlap.groups < 0
+    found = found._replace(optimism=overlap.optimism, notes=(UNPROVEN,) * bool(overlap.optimism))
+    if is_new.all() or (overlap.may_leave_out and is_new.sum() >= min(FEW_ROWS, len(sample) / 2)):
+        found = found._replace(is_new=None if is_new.all() else is_new)
+        if options.learn:
+            return _learning(access, sample, found, options.seed, afresh=False)
+        _fill(found, access, sample, is_new)
+        return found
+    if options.learn:
+        note = "It has learnt rows of this log, so its agent was replayed from nothing."
+        return _learning(access, sample, found._replace(notes=(note,)), options.seed, afresh=True)
+    return _cross_fitted(access, sample, found, overlap, options.seed)
 
-    The method is that of Dudík et al. (2012). Each row is decided before it may be learnt.
-    """
-    pulled, replayed = log.arm_indices(arms), 0
-    probabilities = np.zeros((len(pulled), len(arms)))
-    draws = np.random.default_rng(seed_key(seed, "replay")).random(len(pulled))
-    thresholds = draws * np.asarray(log.probabilities) / _acceptance(log)
-    rows = order()
-    # Only a threshold below 1 can be passed, so all rows up to the next such are decided at once.
-    ends = np.flatnonzero(thresholds[rows[:-1]] < 1) + 1
-    for start, end in pairwise([0, *ends.tolist(), len(rows)]):
-        probabilities[rows[start:end]] = probabilities_at(rows[start:end])
-        row = int(rows[end - 1])
-        if probabilities[row, arm := int(pulled[row])] > thresholds[row]:
-            feed(row, Decision(arm, probabilities.item(row, arm)), float(log.rewards[row]))
-            replayed += 1
-    return TargetDecisions(arms, probabilities, replayed=replayed)
+
+def _learning(
+    access: PolicyAccess, sample: Sample, found: TargetDecisions, seed: int, afresh: bool
+) -> TargetDecisions:
+    rows = np.arange(len(sample)) if found.is_new is None else np.flatnonzero(found.is_new)
+    steps = access.replaying(sample.log.features, found.arms, afresh)
+    probabilities, count = replayed(sample, rows, found.arms, steps, seed)
+    return found._replace(probabilities=probabilities, replayed=count)
+
+
+def _cross_fitted(
+    access: PolicyAccess, sample: Sample, found: TargetDecisions, overlap: Overlap, seed: int
+) -> TargetDecisions:
+    """Score each row that was learnt by the policy refitted without its fold."""
+    groups = np.unique(overlap.groups[overlap.groups >= 0])
+    groups = np.random.default_rng(seed_key(seed, "folds")).permutation(groups)
+    _fill(found, access, sample, overlap.groups < 0)
+    for fold in np.array_split(groups, min(FOLDS, len(groups))):
+        refitted = PolicyAccess(access.without(np.isin(overlap.training_groups, fold)))
+        _fill(found, refitted, sample, np.isin(overlap.groups, fold))
+    note = (
+        f"It may have learnt {np.sum(overlap.groups >= 0):,} of these rows, so they were "
+        f"cross-fitted: each was scored by the policy refitted without a fold that holds it."
+    )
+    return found._replace(is_cross_fitted=True, notes=(note,))
+
+
+def _fill(found: TargetDecisions, access: PolicyAccess, sample: Sample, rows: np.ndarray) -> None:
+    """Write a policy's probabilities on the flagged rows into `found`."""
+    if rows.any():
+        flags, count = sample.flags_for(found.arms), len(access.arms)
+        features = sample.log.features if rows.all() else sample.log.features[rows]
+        own = access.probabilities(features, None if flags is None else flags[rows, :count])
+        found.probabilities[rows, :count] = own

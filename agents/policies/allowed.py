@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
@@ -80,6 +80,20 @@ def allowed_flags(
     if not (has_arm := flags.any(axis=1)).all():
         raise ValueError(f"allowed leaves {reader.row(np.argmin(has_arm))} with no arm")
     return flags
+
+
+def by_flags(
+    ask: Callable[[np.ndarray, np.ndarray | None], np.ndarray],
+    rows: np.ndarray,
+    flags: np.ndarray | None,
+) -> np.ndarray:
+    """Return probabilities under each row's flags, from a function that takes one set of flags."""
+    if flags is None or (flags == flags[0]).all():
+        return ask(rows, None if flags is None else flags[0])
+    patterns, codes = np.unique(flags, axis=0, return_inverse=True)
+    order = np.argsort(codes.ravel(), kind="stable")
+    parts = np.split(rows[order], np.bincount(codes.ravel()).cumsum()[:-1])
+    return np.vstack(list(map(ask, parts, patterns)))[np.argsort(order)]
 
 
 class _Reader:

@@ -68,3 +68,39 @@ def long_log(rows, seed):
 
 def long_log_target(frame):
     return softmax(2 * linear_scores(frame, 1), axis=1)
+
+
+def thompson_logs(count, seed, clock="context", known_noise=False, rows=1000):
+    """Return logs of the opening example of Zhan et al. (2021). Always pulling arm 0 is worth 0.3.
+
+    Each of five contexts has its own Thompson sampler, and arm a pays 0.5 in context a, with unit
+    noise. No arm's probability is below 0.2·t^-0.7, where t counts the rounds in the "context",
+    as in the paper's code, or in the whole "log". Unless the noise is known, a sampler estimates
+    it for each arm, after two pulls of each in turn.
+    """
+    rng, logs = np.random.default_rng(seed), np.arange(count)
+    contexts = rng.choice(5, (rows, count), p=[0.6, 0.1, 0.1, 0.1, 0.1])
+    pulls, totals, squares = np.zeros((3, count, 5, 5))
+    outcomes = np.zeros((3, rows, count))
+    for t, x in enumerate(contexts):
+        n, total = pulls[logs, x], totals[logs, x]
+        rounds, counts = n.sum(axis=1, keepdims=True), np.maximum(n, 1)
+        noise = 1 if known_noise else squares[logs, x] / counts - (total / counts) ** 2 + 1e-9
+        means, sds = total / (n + noise), np.sqrt(noise / (n + noise))
+        draws = means + sds * rng.normal(size=(20, count, 5))
+        wins = (draws == draws.max(axis=2, keepdims=True)).mean(axis=0)
+        floor = 0.2 * (1 + (rounds if clock == "context" else t)) ** -0.7
+        spare = np.maximum(wins - floor, 1e-12)
+        logging = floor + (1 - 5 * floor) * spare / spare.sum(axis=1, keepdims=True)
+        arms = (logging.cumsum(axis=1)[:, :-1] < rng.random((count, 1))).sum(axis=1)
+        is_early = (rounds[:, 0] < 10) & (not known_noise)
+        logging[is_early], arms[is_early] = 0.2, rounds[is_early, 0] % 5
+        rewards = 0.5 * (arms == x) + rng.normal(size=count)
+        pulls[logs, x, arms] += 1
+        totals[logs, x, arms] += rewards
+        squares[logs, x, arms] += rewards**2
+        outcomes[:, t] = arms, rewards, logging[logs, arms]
+    return [
+        pd.DataFrame({"x": x, "arm": arms.astype(int), "reward": rewards, "probability": logged})
+        for x, arms, rewards, logged in zip(contexts.T, *outcomes.transpose(0, 2, 1), strict=True)
+    ]
