@@ -182,7 +182,7 @@ def _unseen_share(w: np.ndarray, logged: np.ndarray, impossible: float) -> float
             f"the probabilities do not fit the log: the weights average {mean:.3g}, and should "
             "average 1. Each must be that of the pulled arm, and no row may be left out"
         )
-    return float(max(1 - mean - 2 * error, impossible, 0))
+    return float(max(1 - mean - (2 if would_show else SURE) * error, impossible, 0))
 
 
 def _check_rows(w: np.ndarray) -> None:

@@ -89,6 +89,7 @@ def optimism_of_agent(
         columns: the agent's index of each of the log's arms.
     """
     found: Overlap | None = Overlap(np.full(1, -1), np.full(1, -1))
+    agent.probabilities(batch[:1], 1)  # an agent may put off learning until it is asked
     if kept := _kept_pulls(agent):
         points = agent.preprocessing.scaling.unit_cube(batch)  # type: ignore[attr-defined]
         arms = pd.Index(columns).get_indexer(pd.Index(kept[1]))
@@ -200,7 +201,7 @@ def _kept_pulls(agent: Agent) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 def _comparable(policy: PolicyAccess, known: pd.DataFrame, log: pd.DataFrame) -> list[Rows]:
-    """Return both tables' rows, with numbers rounded as the coarser has them, since exports round."""
+    """Return both tables' rows, with numbers rounded alike, since exports round them."""
     frames, names = [known.copy(deep=False), log.copy(deep=False)], []
     for name in known.columns.intersection(log.columns).difference(policy.text_columns):
         columns = [values for frame in frames if (values := _floats(frame[name])) is not None]

@@ -52,7 +52,7 @@ class Scorer:
         if missing := np.isnan(rewards).sum():
             self.notes.append(
                 f"{missing:,} {'earlier ' * bool(recent)}rows are left out, since their rewards "
-                "are missing; the intervals allow for any rewards there, from 0 to the log's extremes."
+                "are missing; the intervals allow for any there, from 0 to the log's extremes."
             )
         self._arm, self._rivals = self._best_arm()
 

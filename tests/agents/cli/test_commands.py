@@ -200,6 +200,11 @@ def test_evaluate_prints_a_table_and_writes_a_report(covbandit, tmp_path):
     assert all(name in printed for name in ("lints", "policy.npz", "the logging policy"))
     assert "&lt;b&gt;x" in (tmp_path / "here" / "report.html").read_text()
     assert "no column 'p'" in covbandit("evaluate log.csv --probability p")[0]
+    bare = log[["<b>x", "arm", "reward"]].assign(n=log.index, open="0|1")
+    bare.to_csv(tmp_path / "bare.csv", index=False)
+    options = "--id n --allowed open --probability estimate --held-out --out there"
+    printed = covbandit(f"evaluate bare.csv --policy policy.npz {options}")[1]
+    assert all(text in printed for text in ("best single arm", "were estimated", "are: <b>x."))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii"])

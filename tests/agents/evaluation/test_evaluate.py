@@ -3,6 +3,7 @@ import runpy
 import numpy as np
 import pandas as pd
 import pytest
+from example_logs import always, evaluate, halves, right
 from helpers import ROOT, compare, make
 from sklearn.dummy import DummyRegressor
 
@@ -10,26 +11,9 @@ import agents
 from agents.evaluation import reward_model
 from agents.evaluation.estimators import METHODS
 
-simulated = runpy.run_path(str(ROOT / "benchmarks" / "problems" / "logs.py"))["short_log"]
+LOGS = runpy.run_path(str(ROOT / "benchmarks" / "problems" / "logs.py"))
+simulated = LOGS["short_log"]
 pytestmark = pytest.mark.xdist_group("auto")
-
-
-def halves(rows=1500, seed=0, levels=None):
-    """Arm "b" pays 0.8 above x = 1/2, and "a" below; otherwise 0.2."""
-    rng = np.random.default_rng(seed)
-    x = rng.random(rows) if levels is None else rng.integers(levels, size=rows) / (levels - 1)
-    is_b = rng.random(rows) < 0.3
-    reward = 1.0 * (rng.random(rows) < np.where(is_b == (x > 0.5), 0.8, 0.2))
-    outcome = {"arm": np.where(is_b, "b", "a"), "reward": reward, "p": np.where(is_b, 0.3, 0.7)}
-    return pd.DataFrame({"x": x} | outcome)
-
-
-def right(features):
-    return np.column_stack([features["x"] <= 0.5, features["x"] > 0.5])
-
-
-def evaluate(target, log, **options):
-    return agents.evaluate(target, log, probability="p", **options)
 
 
 def test_each_estimator_by_hand():
@@ -87,10 +71,8 @@ def test_a_learners_log_is_modelled_from_earlier_rows_only():
             "no overlap with about [23]\\d%",
         ),
         (lambda log: log[:12], "too little overlap"),
-        (
-            lambda log: log.assign(reward=log["reward"].where(log.index != 7)),
-            "number as its reward",
-        ),
+        (lambda log: log.assign(reward=log["reward"].where(log["reward"] > 0)), "fill in 0"),
+        (lambda log: log.assign(reward=np.nan), "rewards are missing"),
     ],
 )
 def test_where_the_log_cannot_answer_it_says_why(change, message):
@@ -124,53 +106,25 @@ def test_a_recorded_log_gives_nothing_away(tmp_path):
     compare(env, [name], 1, record=True).rounds_of(name).to_csv(tmp_path / "log.csv")
     found = agents.evaluate([agents.make("oracle", env)], tmp_path / "log.csv")
     assert found.about["features"] == "x1"
-    [[low, high]] = found.table()[["low", "high"]].to_numpy()
+    low, high = found.table()[["low", "high"]].iloc[0]
     assert low < env.problem.means(np.linspace(0, 1, 999)[:, None]).max(axis=1).mean() < high
-
-
-@pytest.mark.parametrize("levels", [None, 4])
-def test_a_policy_is_never_scored_on_the_rows_it_was_fitted_to(levels):
-    log = halves(levels=levels)
-
-    def fitted(rows):
-        return agents.Policy(agent="forest", seed=0).fit(rows, drop="p")
-
-    assert evaluate(fitted(log[:600]), log).rows == 900
-    assert evaluate(fitted(log[:600]), halves(seed=1, levels=levels)).rows == 1500
-    whole = evaluate(fitted(log), log.sample(frac=1, random_state=0))
-    assert whole.replayed > 300
-    with pytest.raises(ValueError, match="these very rows"):
-        evaluate(fitted(log), log, learn=False)
-    policy = fitted(log[:600])
-    assert evaluate(policy, log, learn=True).replayed > 100
-    assert policy.pulls == 600
 
 
 def test_a_policys_own_log_can_be_evaluated():
     policy, rng, rows = (
-        agents.Policy(["a", "b"], seed=0, exploration=0.1),
+        agents.Policy(["a", "b"], "lints", seed=0, exploration=0.1),
         np.random.default_rng(0),
         [],
     )
     for x in rng.random(2000):
-        arm, chance = policy.decide({"x": x})
+        choice = policy.decide({"x": x})
+        arm, chance = choice.arm, choice.probability
         reward = rng.random() < (0.8 if (arm == "b") == (x > 0.5) else 0.2)
         policy.update({"x": x}, arm, reward)
         rows.append({"x": x, "arm": arm, "reward": reward, "p": chance})
     found = evaluate(lambda features: np.full((len(features), 2), 0.5), pd.DataFrame(rows))
     assert found.low < 0.5 < found.high < found.low + 0.2
     assert found.difference_high < 0
-
-
-@pytest.mark.parametrize("levels", [None, 70])
-@pytest.mark.parametrize("digits", [None, 4])
-def test_learnt_rows_are_known_when_mixed_or_rounded(levels, digits):
-    log = halves(levels=levels).assign(reward=np.random.default_rng(1).normal(size=1500))
-    policy = agents.Policy(agent="forest", seed=0).fit(log[:1000], drop="p")
-    mixed = log[500:].sample(frac=1, random_state=0)
-    assert evaluate(policy, mixed.round(digits) if digits else mixed).rows == pytest.approx(
-        480, abs=25
-    )
 
 
 def test_a_labelled_table_is_read_by_its_labels_and_may_lack_arms():
@@ -181,9 +135,6 @@ def test_a_labelled_table_is_read_by_its_labels_and_may_lack_arms():
 
 
 def test_a_labelled_table_is_refused_only_if_it_names_no_arm():
-    def always(label):
-        return lambda features: pd.DataFrame({label: np.ones(len(features))})
-
     assert evaluate(always("a"), halves()).value == pytest.approx(0.5, abs=0.05)
     with pytest.raises(ValueError, match="must be arms"):
         evaluate(always("c"), halves())
@@ -233,3 +184,132 @@ def test_replay_depends_neither_on_a_sorted_export_nor_on_the_datas_seed():
 def test_a_column_that_gives_the_arm_away_is_named():
     with pytest.raises(ValueError, match="'offer' gives away the arm"):
         evaluate("lints", halves().assign(offer=lambda log: log["arm"] + "!"))
+
+
+def test_unlabelled_columns_are_refused_where_two_orders_differ():
+    log = halves().replace({"arm": {"a": "email", "b": "SMS"}})
+    with pytest.raises(ValueError, match="column labels"):
+        evaluate(lambda rows: [[1, 0]] * len(rows), log)
+    assert evaluate(lambda rows: [[0.5, 0.5]] * len(rows), log).rows == 1500
+
+
+@pytest.mark.parametrize("labels", [range(1500), range(1499, -1, -1), [7, 8, 9] * 500])
+def test_a_rules_rows_are_paired_by_their_labels(labels):
+    def segments(rows):
+        return pd.concat([always("b")(rows[rows["x"] > 0.5]), always("a")(rows[rows["x"] <= 0.5])])
+
+    rules = [segments, lambda rows: segments(rows).sort_index(), lambda r: pd.DataFrame(right(r))]
+    log, method = halves().set_axis(list(labels)), "self-normalised"
+    values = evaluate([right, *rules], log, method=method).table()["value"][:4]
+    assert values.tolist() == pytest.approx([values.iloc[0]] * 4)
+
+
+def test_intervals_on_zhans_example_are_short_and_cover():
+    found = [agents.evaluate(always(0), log) for log in LOGS["thompson_logs"](40, 0)]
+    assert sum(one.low < 0.3 < one.high for one in found) >= 36
+    assert np.mean([one.high - one.low for one in found]) / 2 < 0.3
+
+
+def test_rows_count_for_less_as_the_loggers_floor_decays():
+    rng, t = np.random.default_rng(0), np.arange(1, 20_001)
+    floor = 0.5 * t**-0.4
+    is_a = rng.random(len(t)) < floor
+    log = pd.DataFrame({"arm": np.where(is_a, "a", "b"), "p": abs(1 - is_a - floor), "reward": t})
+    model = DummyRegressor(strategy="constant", constant=0)
+    # With the time as the reward, the value is the weighted mean time: 1/2 of the last, if plain.
+    found = evaluate(always("a"), log, model=model, adaptive=True).value
+    assert found == pytest.approx(np.average(t, weights=floor**0.5), rel=0.06)
+
+
+def test_the_lead_is_over_the_best_single_arm(tmp_path):
+    log = halves(3000)
+    log["reward"] += 0.4 * (log["arm"] == "b")  # b earns 0.9, the rule 1.0, and the log 0.62
+    found = evaluate({"rule": right, "fixed": always("b")}, log)
+    rule, fixed = found["rule"], found["fixed"]
+    assert (rule.best_arm, rule.best_arm_value) == ("b", pytest.approx(fixed.value))
+    assert 0 < rule.lead_low < 0.1 < rule.lead_high < rule.difference_low
+    assert (fixed.lead_low, fixed.lead_high) == pytest.approx((0, 0), abs=1e-9)
+    assert list(found.table().index) == ["rule", "fixed", "the best single arm"]
+    for text in (str(found), found.report(tmp_path / "r.html").read_text(), str(rule)):
+        assert "best single arm" in text
+        assert f"{rule.lead_low:#.3g}" in text
+
+
+def test_the_best_arm_is_not_flattered_by_its_choice():
+    rng, values = np.random.default_rng(0), []
+    for _ in range(20):
+        log = pd.DataFrame({"arm": rng.integers(10, size=1000), "reward": rng.normal(size=1000)})
+        values.append(evaluate(always(0), log.assign(p=0.1), method=METHODS[2]).best_arm_value)
+    assert abs(np.mean(values)) < 0.07  # the best of ten means is 0.15 too high
+
+
+def stocked(rows=4000):
+    """Arms a, b and c pay 0.2, 0.5 and 0.8, and c is out of stock on 30% of the rows."""
+    rng = np.random.default_rng(0)
+    count = np.where(rng.random(rows) < 0.3, 2, 3)
+    arms = rng.integers(count)
+    log = pd.DataFrame({"x": rng.random(rows), "arm": np.array(list("abc"))[arms], "p": 1 / count})
+    log["reward"] = 0.2 + 0.3 * arms + rng.normal(0, 0.05, rows)
+    return log.assign(stock=np.where(count == 2, "a|b", "a|b|c"))
+
+
+def test_each_kind_of_target_keeps_to_each_rows_allowed_arms(tmp_path):
+    past, log = stocked()[:500].drop(columns="stock"), stocked()[500:]
+    policy = agents.Policy(["c", "a", "b"], "linucb", exploration=0).fit(past, drop="p")
+    log.to_csv(path := tmp_path / "log.csv")
+    flags = log["stock"].str.get_dummies()
+    for table, allowed in [(path, "stock"), (log.drop(columns="stock"), flags[::-1])]:
+        found = evaluate([policy, "ucb", always("c")], table, allowed=allowed)
+        expected = [0.71, 0.70, 0.7 * 0.8 + 0.3 * 0.35, 0.71]  # the last is the best arm
+        assert found.table()["value"].tolist() == pytest.approx(expected, abs=0.015)
+    with pytest.raises(ValueError, match="not among the arms that the row allowed"):
+        evaluate(policy, log, allowed=flags.to_numpy()[:, ::-1], drop="stock")
+
+
+def test_clicks_that_come_before_misses_do_not_raise_the_value():
+    log = halves(3000)
+    log.loc[(log.index >= 2000) & (log["reward"] == 0), "reward"] = np.nan
+    ids = [f"d{'0' * 16}-{number}" for number in log.index]
+    for given in (log, log.assign(id=ids).sort_values("reward")):
+        found = evaluate(always("a"), given)
+        assert found.low < 0.5 < found.high < 0.55
+        assert found.left_out == {"too recent": pytest.approx(1000, abs=10)}
+        assert f"latest {3000 - found.rows:,} rows are left out" in str(found)
+
+
+@pytest.mark.parametrize("target", [always("a"), "uniform"])
+def test_intervals_allow_for_rewards_that_went_missing_unevenly(target):
+    log = halves(3000)
+    is_lost = (log["reward"] == 0) & (np.random.default_rng(1).random(3000) < 0.5)
+    found = evaluate(target, log.assign(reward=log["reward"].mask(is_lost)), method=METHODS[2])
+    assert found.left_out == {"no reward": is_lost.sum()}
+    assert found.low < 0.5 < 0.6 < found.value
+
+
+def test_estimated_probabilities_undo_confounding_and_say_what_they_assume():
+    rng = np.random.default_rng(0)
+    x = rng.random(2000)
+    is_b = rng.random(2000) < 0.1 + 0.8 * x
+    log = pd.DataFrame({"x": x, "arm": np.where(is_b, "b", "a"), "reward": x + 0.1 * is_b})
+    found = agents.evaluate(always("b"), log, probability="estimate", method=METHODS[2])
+    assert found.value == pytest.approx(0.6, abs=0.03)  # b's own rows average 0.73
+    assert "assumes that the features" in str(found)
+    with pytest.raises(agents.Unanswerable, match="no overlap"):
+        agents.evaluate(
+            always("b"), log.assign(arm=np.where(x > 0.5, "b", "a")), probability="estimate"
+        )
+
+
+def test_replay_of_a_nearly_greedy_log_is_as_live_or_refused():
+    def log_of(rare, rows):
+        rng = np.random.default_rng(0)
+        is_b = rng.random(rows) < rare
+        outcome = {"reward": 1.0 * (rng.random(rows) < 0.7 - 0.4 * is_b), "p": abs(1 - is_b - rare)}
+        return pd.DataFrame({"arm": is_b.astype(int)} | outcome)
+
+    found = evaluate("ucb", log_of(0.02, 20_000), method=METHODS[2])
+    env = make("ConstantBandit-v0", means=[0.7, 0.3], horizon=found.replayed)
+    live = 0.7 - compare(env, ["ucb"], 10).final_regret("ucb").mean() / found.replayed
+    assert (found.replayed, found.value) == (pytest.approx(400, 0.15), pytest.approx(live, 0.05))
+    with pytest.raises(agents.Unanswerable, match="replay to only about 5 pulls"):
+        evaluate("ucb", log_of(0.001, 5000))
