@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covbandit_gym.stream import seed_key
+
 from .estimators import LEAST_ROWS
 from .sample import Sample
 
@@ -23,7 +25,8 @@ class Ranking:
 
     def __init__(self, sample: Sample, means: np.ndarray | None) -> None:
         self._flags, n_arms = sample.flags, len(sample.arms)
-        self._folds = np.random.default_rng(0).integers(FOLDS, size=len(sample))
+        # A plain seed could be the one that drew a simulated log's features.
+        self._folds = np.random.default_rng(seed_key(0, "arm")).integers(FOLDS, size=len(sample))
         has_reward = ~np.isnan(sample.log.rewards)
         errors = sample.log.rewards - (0 if means is None else sample.at_pulled(means))
         cells, w = self._folds * n_arms + sample.pulled, has_reward / sample.logged

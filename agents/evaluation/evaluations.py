@@ -139,15 +139,17 @@ class Evaluations(Presentable):
             axes.plot([row["low"], row["high"]], [y, y], "|-", color=colour)
             axes.plot(row["value"], y, "o", color=colour)
             if label in self._targets and math.isfinite(row["lead"]):
-                lead = f"lead {_figure(row['lead'], row['lead_low'], row['lead_high'])}"
+                lead = (
+                    f"over the best arm:\n{_figure(row['lead'], row['lead_low'], row['lead_high'])}"
+                )
                 axes.text(
-                    1.02, y, lead, transform=axes.get_yaxis_transform(), va="center", size="small"
+                    1.02, y, lead, transform=axes.get_yaxis_transform(), va="center", size="x-small"
                 )
         axes.axvline(self.logged, color="0.3", linestyle="--", label="the logging policy")
         if self._best_arm:
             axes.axvline(self._best_arm.value, color="0.3", linestyle=":", label=BEST_ARM)
         names = [
-            short(self._name(label), 34) + " (no figure)" * (label in self.reasons)
+            short(self._name(label), 30) + "\n(no figure)" * (label in self.reasons)
             for label in table.index
         ]
         axes.set_yticks(range(len(table)), names)

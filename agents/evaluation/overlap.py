@@ -144,7 +144,9 @@ def _by_features(known: Rows, rows: Rows, known_arms: np.ndarray, sample: Sample
     variances = np.bincount(linked, logged**-2.0)[linked] / counts / n_arms
     luck = ndtri((n_arms - 0.375) / (n_arms + 0.25))  # the expected maximum of normal draws (Blom)
     errors = np.sqrt(variances / np.maximum(counts, sizes))
-    return nothing._replace(optimism=float(share * luck * errors.sum() / len(groups)))
+    optimism = float(share * luck * errors.sum() / len(groups))
+    # A few chance matches move the value by less than a tenth of its standard error.
+    return nothing._replace(optimism=optimism * (optimism > 0.1 / math.sqrt(len(groups))))
 
 
 def _counts(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:

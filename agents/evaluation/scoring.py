@@ -22,6 +22,9 @@ from .targets import TargetDecisions
 
 # Folds that train each other's policies are correlated, which at most doubles the variance.
 CROSS_FITTING = 2.0
+ONE_RUN = (
+    "The interval is for this one run of the learner; with another seed it may fare otherwise."
+)
 Rows = np.ndarray | slice
 
 
@@ -84,6 +87,7 @@ class Scorer:
             own = own._replace(margins=own.margins + np.array([lower, 0]))
         own = own._replace(inflation=CROSS_FITTING if decisions.is_cross_fitted else 1.0)
         rivals, notes = self._rivals, decisions.notes
+        notes += (ONE_RUN,) * (decisions.replayed is not None)
         if decisions.is_new is not None:
             rivals = Rivals(logging_policy(pulls.rewards), self._single(self._arm, rows)[0])
             notes += (f"{np.sum(~decisions.is_new):,} rows are left out, since it learnt them.",)

@@ -159,7 +159,8 @@ def _of_policy(policy: Policy, sample: Sample, options: Options) -> TargetDecisi
         overlap = Overlap(np.zeros(len(sample), int), np.zeros(0, int))
     is_new = overlap.groups < 0
     found = found._replace(optimism=overlap.optimism, notes=(UNPROVEN,) * bool(overlap.optimism))
-    if is_new.all() or (overlap.may_leave_out and is_new.sum() >= min(FEW_ROWS, len(sample) / 2)):
+    are_enough = np.sum(is_new & ~np.isnan(sample.log.rewards)) >= min(FEW_ROWS, len(sample) / 2)
+    if is_new.all() or (overlap.may_leave_out and are_enough):
         found = found._replace(is_new=None if is_new.all() else is_new)
         if options.learn:
             return _learning(access, sample, found, options.seed, afresh=False)

@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from covbandit_gym.tables.cells import normalised
 from covbandit_gym.tables.read import Names, find_columns, listed
 
 from ..running.recorder import FIXED, NOT_FEATURES
@@ -49,6 +50,11 @@ def role_columns(
     for role, name in given.items():
         if role in declared and name == DEFAULTS.get(role):
             columns[role] = declared[role]
+        elif role == "probability" and name and normalised(name) not in map(normalised, frame):
+            raise ValueError(
+                f"data has no column {name!r} for probability; its columns are {list(frame)[:30]}. "
+                'If the log has none, pass probability="estimate"'
+            )
         elif name is not None:
             [columns[role]] = find_columns(frame, role, str(name))
     if len(set(columns.values())) < len(columns):
