@@ -101,7 +101,7 @@ class Preprocessing:
         self.history = saved["history"] and History(**saved["history"])
         self.log, self.pending = History(**saved["log"]), Pending(**saved["pending"])
         self.buffer = saved["buffer"] and ReorderBuffer.restored(saved["buffer"])
-        self.held = {order: (np.array(pull[0]), *pull[1:]) for order, pull in saved["held"].items()}
+        self.held = {order: (np.array(x), a, r, p) for order, (x, a, r, p) in saved["held"].items()}
         self._next_review, self._last_change = saved["next_review"], saved["last_change"]
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:

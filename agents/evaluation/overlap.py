@@ -55,7 +55,8 @@ class Rows(NamedTuple):
 
 def overlap_with_policy(policy: PolicyAccess, sample: Sample, held_out: bool) -> Overlap:
     """Return the rows that a policy has learnt, or raise `Unanswerable` if they cannot be found."""
-    training, ids = policy.training_rows(), sample.log.ids
+    ids = sample.log.ids
+    training = policy.training_rows(prefers_own_ids=ids is not None and are_policy_ids(ids))
     own_ids = np.full(len(training.rewards), None) if training.ids is None else training.ids
     is_open = np.ones(len(own_ids), bool)  # the training rows that ids do not rule out
     if ids is not None:

@@ -8,12 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from covbandit_gym import arguments
+from covbandit_gym.tables import Encoder
 from covbandit_gym.tables.cells import Cell, CellError
 from covbandit_gym.tables.read import Names
 
 from ..policies.allowed import aligned, indices_among
-from ..policies.columns import Columns
-from ..policies.embedding import Embedding
 from ..policies.logs import Log, check_size
 from .leakage import refuse_leakage
 from .pending import are_policy_ids, decision_order, old_enough
@@ -118,10 +117,9 @@ def points_of(
     features: pd.DataFrame, categorical: list[str], numeric: Names, n_arms: int
 ) -> np.ndarray:
     """Return a log's features as points of the unit cube."""
-    columns = Columns(categorical)
-    values = columns.of_table(features, True, numeric)
-    check_size(len(features), columns.width + n_arms)
-    return Embedding.of(values, columns.are_categories).points(values)
+    encoder = Encoder.inferred(features, categorical, numeric, strict=True)
+    check_size(len(features), encoder.dim + n_arms)
+    return encoder.points(features)
 
 
 def _is_sorted(column: np.ndarray) -> bool:

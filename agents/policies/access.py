@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covbandit_gym.tables.times import DURATION
+from covbandit_gym.tables import Encoder
 
 from ..core.decision import Decision
-from ..core.history import History
-from .allowed import by_flags
-from .columns import Column
+from .choices import Rule
+from .learner import Learner
+from .ledger import HELD, RELEASED
 from .logs import Log
-from .policy import EncodedPolicy, Policy
+from .policy import Policy
 
 # A learner's probabilities, as (rows, arms), for these rows and their flags of allowed arms.
 Probabilities = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
@@ -30,35 +30,45 @@ class PolicyAccess:
     """
 
     def __init__(self, policy: Policy) -> None:
-        self._policy = policy
-        self.arms: list[Any] = policy._arms.names
-        self.text_columns: list[str] = policy._columns.text
+        self._policy, self._trainer, self._ledger = policy, policy._trainer, policy._ledger
+        self.arms: list[Any] = self._trainer.learner.arms.names
+        self.text_columns = policy._text_columns()
+        self._learnt = np.zeros(0, int)
 
-    def training_rows(self) -> Log:
-        """Return the pulls that the policy has learnt. A row that had no id has None."""
-        history, columns = self._policy._learner.history.select(), self._policy._columns.each
-        cells = {c.name: _cells(c, values) for c, values in zip(columns, history.x.T, strict=True)}
-        arms = pd.Series(np.array(self.arms, object)[history.arms], name="arm")
-        ids = np.full(history.size, None)
-        return Log(pd.DataFrame(cells, arms.index), arms, history.rewards, ids=ids)
+    def training_rows(self, prefers_own_ids: bool = False) -> Log:
+        """Return the pulls that the policy has learnt. A row that had no id has None.
+
+        Args:
+            prefers_own_ids: give a decision the policy's id, even if a log has given it another.
+        """
+        ledger = self._ledger
+        with ledger.index_lock:
+            rows = self._learnt = ledger.where(HELD, RELEASED)
+            e, features = ledger.entries, ledger.rows.frame(rows)
+        ids = e.id[rows]
+        ids[ids == 0] = None
+        is_own = ~np.isnan(e.probability[rows]) & (prefers_own_ids | (e.id[rows] == 0))
+        ids[is_own] = list(map(ledger.id_of, e.made[rows[is_own]].tolist()))
+        arms = pd.Series(np.array(self.arms, object)[e.arm[rows]], name="arm")
+        return Log(features, arms, e.reward[rows], ids=ids)
 
     def features_of(self, frame: pd.DataFrame) -> np.ndarray:
         """Return the rows as the points that the policy's agent sees."""
-        with self._policy._lock:
-            return self._policy._points(self._policy._columns.of_table(frame, False))
+        return self._trainer.current().encoder.points(frame, check=False)
 
     def without(self, mask: np.ndarray) -> Policy:
         """Return the policy as it would be had it not learnt the flagged training rows."""
-        twin, kept = self._policy.untaught(), self._policy._learner.history.select(~mask)
-        if kept.size:
-            pulls = History.of(kept.x, kept.arms, kept.rewards)
-            twin._learner = twin._learner.with_log(twin._columns, len(self.arms), pulls)
+        twin = self._settled_copy()
+        twin._ledger.refuse(self._learnt[mask].tolist())
+        twin._trainer.build(twin._trainer.learner.arms)
         return twin
 
     def probabilities(self, features: pd.DataFrame, flags: np.ndarray | None) -> np.ndarray:
         """Return each arm's probability on each row, as (rows, arms), among the flagged arms."""
-        values = self._policy._columns.of_table(features, False)
-        return _asking(self._policy, values)(np.arange(len(values)), flags)
+        main = self._trainer.current()
+        self._trainer.schema.check(list(features))
+        barred = main.arms.barred_by_row(flags, features.index)
+        return self._policy._server.ask_table(main, features, barred, Rule.probabilities)
 
     def replaying(
         self, features: pd.DataFrame, arms: list[Any], afresh: bool
@@ -70,30 +80,56 @@ class PolicyAccess:
                 them all, and the probabilities only the policy's.
             afresh: whether the copy forgets what the policy has learnt.
         """
-        twin = self._policy.untaught(arms) if afresh else copy.deepcopy(self._policy)
-        encoded, values = EncodedPolicy(twin), twin._columns.of_table(features, True)
+        replay = _Replay(self._policy.untaught(arms) if afresh else self._settled_copy(), features)
+        return replay.probabilities, replay.feed
 
-        def feed(row: int, decision: Decision, reward: float) -> None:
-            encoded.feed(values[row], decision, reward)
-
-        return _asking(twin, values), feed
-
-
-def _asking(policy: Policy, values: np.ndarray) -> Probabilities:
-    def ask(rows: np.ndarray, flags: np.ndarray | None) -> np.ndarray:
-        names = policy._arms.names
-        allowed = None if flags is None else [names[i] for i in np.flatnonzero(flags[: len(names)])]
-        with policy._lock:
-            return policy._probabilities(policy._points(values[rows]), allowed)
-
-    return lambda rows, flags: by_flags(ask, rows, flags)
+    def _settled_copy(self) -> Policy:
+        """Return a copy that waits for none of its pending decisions."""
+        twin = copy.deepcopy(self._policy)
+        twin._ledger.wait = None
+        twin._ledger.buffer.pass_over(twin._ledger.made - 1)
+        twin._ledger.advance(is_asked=True)
+        return twin
 
 
-def _cells(column: Column, values: np.ndarray) -> Any:
-    """Return cells that the column reads as these values."""
-    if column.codes is not None:
-        return np.array(list(column.codes), object)[values.astype(int)]
-    if not (column.numbers and column.numbers.time_form):
-        return values
-    convert: Any = pd.to_timedelta if column.numbers.time_form == DURATION else pd.to_datetime
-    return convert(values, unit="s")
+class _Replay:
+    """A replay has a policy make a log's decisions, with each reward arriving at once."""
+
+    def __init__(self, policy: Policy, features: pd.DataFrame) -> None:
+        self._server, self._trainer, self._features = policy._server, policy._trainer, features
+        self._names = self._server.features(features, "decision")
+        policy._ledger.rows.decimal = policy._ledger.rows.decimal or features.attrs.get("decimal")
+        self._cells = {name: cells.to_numpy() for name, cells in features.items()}
+        self._encoder, self._points, self._barred = Encoder([]), np.zeros(0), np.zeros((1, 0))
+        self._trainer.current().encoder.points(features)  # to refuse a cell that does not suit
+
+    def probabilities(self, rows: np.ndarray, flags: np.ndarray | None) -> np.ndarray:
+        main = self._trainer.current()
+        names, retired, barred = main.arms.names, main.arms.retired, None
+        if flags is not None or retired:
+            flags = None if flags is None else flags[:, : len(names)]
+            barred = main.arms.barred_by_row(flags, self._features.index[rows])
+        self._barred = np.zeros((1, len(names))) if barred is None else barred
+        return self._server.ask_points(main, self._at(main, rows), barred, Rule.probabilities)
+
+    def feed(self, row: int, decision: Decision, reward: float) -> None:
+        """Have the policy make this decision, on the last row that it was asked about."""
+        ledger, learner = self._trainer.ledger, self._trainer.learner
+        if not learner.agent.has_stateless_act:
+            learner.missed.append(ledger.made)
+        ledger.rows.append(self._row(row), self._names)
+        mask = ledger.mask_index((self._barred[-1] == 0).tobytes())
+        ledger.answer(ledger.enter(*decision, mask), reward)
+        self._trainer.after_feedback()
+
+    def _row(self, row: int) -> dict[Any, Any]:
+        return {name: cells[row] for name, cells in self._cells.items()}
+
+    def _at(self, learner: Learner, rows: np.ndarray) -> np.ndarray:
+        """Encode these rows. The whole log is encoded once the encoder is likely to last."""
+        encoder = learner.encoder
+        if encoder is not self._encoder and 100 * sum(learner.pulls) >= len(self._features):
+            self._encoder, self._points = encoder, encoder.points(self._features, check=False)
+        if encoder is self._encoder:
+            return np.asarray(self._points[rows])
+        return np.array([encoder.point(self._row(row), check=False) for row in rows])

@@ -25,13 +25,6 @@ CHUNK, FEW = 2**12, 16  # rows that are encoded at once; up to FEW, each alone i
 PATIENCE = 0.01  # seconds for which the agent may be busy, before its stand-in decides
 
 
-class Refusal(Exception):
-    """The agent raised an error, the cause of this one, when it was given a row to learn."""
-
-    def __init__(self, row: int) -> None:
-        self.row = row
-
-
 class Learner:
     """A learner holds an agent, with its encoder and its arms. Its `lock` guards the agent.
 
@@ -92,8 +85,10 @@ class Learner:
                 agent.note_decision(point, arm, probability if is_known else 1 / agent.n_arms)
             try:
                 agent.update(point, arm, min(max(e.reward.item(row), low), high))
-            except Exception as error:
-                raise Refusal(row) from error
+            except Exception:  # a pull that the agent refuses must not stay, to be refused again
+                with ledger.lock:
+                    ledger.refuse([row])
+                raise
             self.pulls[arm] += 1
         while waiting:
             self._repeat(ledger, waiting.pop())

@@ -15,7 +15,7 @@ from ..models.winsorising import REACH
 from ..running.specs import AgentSpec
 from .arms import Arms
 from .columns import Schema
-from .learner import FEW, Learner, Refusal, agent_for_rows
+from .learner import FEW, Learner, agent_for_rows
 from .ledger import LOST, MAX_PENDING, REFUSED, RELEASED, Ledger
 from .locks import Lock
 from .logs import check_size
@@ -98,10 +98,6 @@ class Trainer:
                 self.build(learner.arms, encoder)
             elif rows:
                 self._teach(rows)
-        except Refusal as refusal:
-            with ledger.lock:
-                ledger.refuse([refusal.row])
-            raise refusal.__cause__ or refusal from None
         finally:
             self._ended = time.monotonic()
         if ledger.counts[LOST] + ledger.counts[REFUSED] > MAX_PENDING:

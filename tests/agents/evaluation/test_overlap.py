@@ -7,7 +7,6 @@ from example_logs import evaluate, halves
 from helpers import make
 
 import agents
-from agents.policies.access import PolicyAccess
 
 pytestmark = pytest.mark.xdist_group("auto")
 
@@ -23,20 +22,8 @@ def fitted(log):
     return agents.Policy(agent="forest", seed=0).fit(log, drop="p")
 
 
-@pytest.fixture
-def fitted_with_ids(monkeypatch):
-    """Return a function like `fitted`, whose policy keeps the ids in the column n."""
-
-    def fit(log):
-        ids, plain = log.set_index("x")["n"].astype(str), PolicyAccess.training_rows
-
-        def with_ids(access):
-            return (rows := plain(access))._replace(ids=ids[rows.features["x"]].to_numpy(object))
-
-        monkeypatch.setattr(PolicyAccess, "training_rows", with_ids)
-        return fitted(log.drop(columns="n"))
-
-    return fit
+def fitted_with_ids(log):
+    return agents.Policy(agent="forest", seed=0).fit(log, drop="p", id="n")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +94,7 @@ def test_unproven_copies_lower_the_interval():
     assert ("id=" in str(found), vouched.notes) == (True, ())
 
 
-def test_ids_settle_it_whatever_became_of_the_features(fitted_with_ids):
+def test_ids_settle_it_whatever_became_of_the_features():
     log = noise().assign(n=range(1000))
     policy, changed = fitted_with_ids(log[::2]), log.assign(x=log["x"] + 0.001)
     assert evaluate(policy, changed, id="n").left_out == {"learnt": 500}
@@ -116,7 +103,7 @@ def test_ids_settle_it_whatever_became_of_the_features(fitted_with_ids):
     assert evaluate(policy, log.assign(n=log["n"] + 1000), id="n").notes == ()
 
 
-def test_what_a_policy_in_service_has_skipped_is_no_fair_sample(fitted_with_ids):
+def test_what_a_policy_in_service_has_skipped_is_no_fair_sample():
     log = noise().assign(n=[f"d{'0' * 16}-{number}" for number in range(1000)])
     policy = fitted_with_ids(log[(log.index < 500) | (log["reward"] == 1)])  # misses are late
     found = evaluate(policy, log, id="n")
