@@ -81,7 +81,7 @@ def distinct_cells(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Return each row's index in a list of the column's cells, in which few are repeated."""
     codes, cells = np.empty(len(column), int), list[Any]()
     is_object = column.dtype == object or getattr(column.dtype, "storage", "") == "python"
-    values = np.asarray(column) if is_object else column.array
+    values = np.asarray(column) if is_object else column.iloc
     for block in blocks(len(column)) if is_object else [slice(None)]:
         try:
             found, distinct = pd.factorize(values[block])
