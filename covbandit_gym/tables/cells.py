@@ -98,7 +98,7 @@ def distinct_cells(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
 def text_of(cell: object) -> str:
     """Return a cell's tidied text, which is "" for None, NaN and the like."""
     if type(cell) is str:
-        return tidied(cell)
+        return " ".join(cell.split()) if cell.isascii() else tidied(cell)
     if cell is None or pd.isna(cell) is True:
         return ""
     if isinstance(cell, np.ndarray):  # its own text leaves digits out

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import FEW, MISSING, Cells, distinct_cells, text_of
+from .cells import FEW, MISSING, Cells, blocks, distinct_cells, text_of
 from .columns import INFINITE, REAL, Categories, Numbers
 from .identifiers import is_identifier, refuse_identifier
 from .inference import MAX_CATEGORIES, Column, are_levels, refuse_flawed_numbers, refuse_many_texts
@@ -147,8 +147,11 @@ def _spellings(column: pd.Series, rules: Rules) -> Iterator[Numbers]:
     """Yield the unit and the forms of time in which many of the column's cells are written."""
     cells = distinct_cells(column)[1]
     texts = (text_of(cell) for cell in cells if not isinstance(cell, REAL))
-    with_digits = dict.fromkeys(text for text in texts if DIGIT.search(text))
-    sample = heapq.nsmallest(SAMPLE, with_digits, key=_checksum)  # whatever the rows' order
+    # The sample does not depend on the rows' order, although each block may repeat a text.
+    first = heapq.nsmallest(
+        SAMPLE * len(blocks(len(column))), filter(DIGIT.search, texts), _checksum
+    )
+    sample = list(dict.fromkeys(first))[:SAMPLE]
     blank = Numbers(column.name, -LARGEST, LARGEST, 0, False)
     units = Counter(amount[1] for text in sample if (amount := amount_in(text, ".")))
     if units or any(isinstance(cell, REAL) for cell in cells):

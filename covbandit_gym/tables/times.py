@@ -14,8 +14,7 @@ from pandas.tseries.api import guess_datetime_format
 from .cells import MISSING, CellError, Cells, blocks
 
 DURATION, ISO = "duration", "ISO8601"  # forms, beside those of `strptime`
-CLOCK = r"-?(?:\d+ days?,? ?)?\+?\d+:\d\d(?::\d\d(?:\.\d+)?)?"
-SPAN = re.compile(rf"{CLOCK}|-?\d+ days?")
+SPAN = re.compile(r"(-?)(?=.)(?:(\d+) days?,? ?)?(?:\+?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?)?")
 EPOCH = datetime(1970, 1, 1)
 UTC_EPOCH = EPOCH.replace(tzinfo=timezone.utc)
 # pandas guesses none of these.
@@ -51,8 +50,7 @@ def time_in(text: str, form: str) -> timedelta | None:
     """Return one text's duration or its time since 1970, or None if it lacks this form."""
     try:
         if form == DURATION:
-            whole = text + ":00" * (text.count(":") == 1)
-            return pd.Timedelta(whole).to_pytimedelta() if SPAN.fullmatch(text) else None
+            return _duration(text)
         if form != ISO:
             return since_epoch(datetime.strptime(text, form))
         return since_epoch(datetime.fromisoformat(text.replace("Z", "+00:00")))
@@ -64,7 +62,9 @@ def seconds_in(texts: pd.Series, form: str) -> np.ndarray:
     """Return each text's seconds, or NaN where it does not have this form."""
     seconds = np.full(len(texts), np.nan)
     for block in blocks(len(texts)) if form != DURATION else ():
-        times: Any = pd.to_datetime(texts[block], format=form, utc=True, errors="coerce")
+        times: Any = pd.to_datetime(
+            texts[block], format=form, utc=True, errors="coerce", cache=False
+        )
         seconds[block] = typed_seconds(times)[0]  # type: ignore[index]
     unread = np.flatnonzero(np.isnan(seconds))  # pandas 2 reads no date after the year 2262
     for index, text in zip(unread, texts.iloc[unread].tolist(), strict=True):
@@ -100,6 +100,15 @@ def read_times(cells: Cells) -> tuple[np.ndarray, str] | None:
                 "Or name the column in categorical= or drop=",
             )
     return next(((seconds, form) for form, seconds in found.items()), None)
+
+
+def _duration(text: str) -> timedelta | None:
+    """Read 1:30 or -1 days +23:00:00. The sign belongs to the days, if there are any."""
+    if not (match := SPAN.fullmatch(text)):
+        return None
+    sign, days, hours, minutes, seconds = match.groups("")
+    clock = 3600 * int(hours or 0) + 60 * int(minutes or 0) + float(seconds or 0)
+    return timedelta(int(sign + days), clock) if days else timedelta(0, -clock if sign else clock)
 
 
 def _guesses(texts: pd.Series) -> list[str]:

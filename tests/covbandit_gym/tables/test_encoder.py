@@ -46,6 +46,8 @@ def written(form):
         DAYS.dt.to_period("D"),
         pd.to_timedelta(COUNTS, "h"),
         pd.to_timedelta(COUNTS, "h").astype(str),
+        pd.to_timedelta(COUNTS - 200, "h").astype(str),
+        [str(datetime.timedelta(hours=int(count) - 200)) for count in COUNTS],
         [f"{count // 60}:{count % 60:02}" for count in COUNTS],
         pd.array(COUNTS, "Int64"),
         pd.Series(1 + COUNTS / 1000, dtype=object),
