@@ -48,7 +48,7 @@ class Lateness(NamedTuple):
         mean, n = rewards.mean(), len(rewards)
         biases, counts = np.bincount(groups, rewards - mean).cumsum(), np.bincount(groups).cumsum()
         errors = rewards.std() * np.sqrt(counts * (n - counts) / n)
-        if not (np.ptp(rewards) and (abs(biases) > SIGNIFICANT * errors)[:-1].any()):
+        if not (abs(biases) > SIGNIFICANT * errors)[:-1].any():
             return cls()
         worst = biases[abs(biases).argmax()]
         last = np.flatnonzero(abs(biases[:-1]) >= BIAS_LEFT * abs(worst))[-1]
@@ -206,7 +206,8 @@ class ReorderBuffer:
         arrivals.append(complex(lateness, reward))
         if self._answered - self._measured_at >= max(len(arrivals) // 16, ENOUGH // 4):
             self._measured_at, recent = self._answered, np.array(arrivals)
-            self._lateness = Lateness.of(recent.real, recent.imag)
+            if np.ptp(recent.imag):  # equal rewards cannot show which come late
+                self._lateness = Lateness.of(recent.real, recent.imag)
             if not any(map(self._is_overtaken, self._shortages)):
                 self._usual = None
         self._usual = self._usual or _commonest(np.array(self._rewards))
@@ -214,8 +215,9 @@ class ReorderBuffer:
         for is_usual, shortage in enumerate(self._shortages if share else ()):
             is_outcome = (reward == usual) == is_usual
             shortage.add(is_outcome, share if is_usual else 1 - share, self._burst)
-            while len(arrivals) > shortage.rewards and self._is_overtaken(shortage):
-                arrivals.popleft()  # they are from before the feedback changed
+            if not self._lateness.allowed and self._is_overtaken(shortage):
+                for _ in range(len(arrivals) - shortage.rewards):
+                    arrivals.popleft()  # it is from before the feedback changed
 
 
 def _commonest(rewards: np.ndarray) -> tuple[float, float]:

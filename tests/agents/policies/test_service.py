@@ -173,9 +173,7 @@ def test_a_table_is_decided_as_its_probabilities_say():
         shares = policy.probabilities({"x": x}, ["b", "c"] + ["a"] * (x < 0.5))
         assert np.allclose(expected.loc[own.index], shares)
         assert np.allclose(own["probability"], shares[own["arm"]])
-        assert agree(
-            own["arm"].value_counts().reindex([*"abc"], fill_value=0).values, shares.values
-        )
+        assert agree(np.array([(own["arm"] == arm).sum() for arm in "abc"]), shares.values)
     log = policy.log()
     assert log[["id", "arm"]].to_numpy().tolist() == made[["id", "arm"]].to_numpy().tolist()
     assert log["allowed"][:2].tolist() == ['["a", "b", "c"]', '["b", "c"]']
