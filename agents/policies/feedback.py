@@ -1,7 +1,6 @@
 """Enter rewards in a ledger: by their decisions' ids, by their rows, or as whole logs."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,7 +12,6 @@ from .ledger import MAX_PENDING, REFUSED, Ledger
 from .logs import Log
 from .matching import Unanswered
 from .repeats import Rows, repeated_rows
-from .roles import POLICY_ID
 from .rows import RowStore
 
 
@@ -61,7 +59,7 @@ class Feedback:
             if is_fit and (found < 0).any():
                 self._find_repeats(log, own, arms, found)
             self._revise(log, found)
-            left = np.flatnonzero((found < 0) & ~np.isnan(log.rewards) & _may_answer(log))
+            left = np.flatnonzero((found < 0) & ~np.isnan(log.rewards) & (not log.is_from_policy))
             for index in self._indices_for(own.names, required) if len(left) else ():
                 keys = own.keys(left, index.names).tolist()
                 for part in ledger.steps(len(left)):
@@ -139,7 +137,7 @@ class Feedback:
         may_repeat[found[found >= 0]] = False
         if log.ids is not None:
             may_repeat &= e.id[:size] == 0
-            may_repeat &= np.isnan(e.probability[:size]) | _may_answer(log)
+            may_repeat &= np.isnan(e.probability[:size]) | (not log.is_from_policy)
         known, new = np.flatnonzero(may_repeat), np.flatnonzero(found < 0)
         rewards = np.where(e.is_reported[known], e.reward[known], np.nan).astype(np.float32)
         ours = Rows(self._ledger.rows.keys(known, own.names), e.arm[known], rewards)
@@ -152,9 +150,9 @@ class Feedback:
         """Take from the log what it changes in the rows that it repeats."""
         e, rows = self._ledger.entries, np.flatnonzero(found >= 0)
         known, rewards = found[rows], log.rewards[rows]
-        is_same = e.is_reported[known] & np.isclose(e.reward[known], rewards, rtol=1e-7, atol=0)
+        is_same = np.isclose(e.reward[known], rewards, rtol=1e-7, atol=0)
         changes = ~(is_same | np.isnan(rewards))
-        if log.ids is not None and _may_answer(log):
+        if log.ids is not None and not log.is_from_policy:
             changes |= e.id[known] == 0
         if log.weights is not None:
             changes |= e.weight[known] != log.weights[rows]
@@ -170,11 +168,6 @@ class Feedback:
             e.weight[known], ledger.corrections = log.weights[row], math.inf
         if not math.isnan(reward := log.rewards.item(row)):
             ledger.answer(known, reward)
-
-
-def _may_answer(log: Log) -> bool:
-    """Return whether rows of the log may be a policy's decisions, although no id says so."""
-    return log.ids is None or not re.fullmatch(POLICY_ID, log.ids[0])
 
 
 def _unknown(id: str) -> str:

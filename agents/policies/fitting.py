@@ -64,7 +64,8 @@ def _checked(
     features.attrs = log.features.attrs
     schema.numeric += [name for name in numeric if name not in schema.numeric]
     if is_fit and not schema.source:
-        encoder = Encoder.inferred(features, schema.categorical, numeric, strict=True)
+        is_strict = not log.is_from_policy
+        encoder = Encoder.inferred(features, schema.categorical, numeric, strict=is_strict)
         schema.source, schema.required = "log", names
     else:
         encoder.points(features)  # to refuse a cell that does not suit its column

@@ -15,7 +15,7 @@ from covbandit_gym.tables.outcomes import complete_numbers
 from covbandit_gym.tables.read import Names, Table, read_table
 
 from .allowed import Allowed, allowed_flags, indices_among
-from .roles import declared_roles, left_out_columns, role_columns
+from .roles import POLICY_ID, declared_roles, left_out_columns, role_columns
 
 MAX_NUMBERS = 10**9  # rows × (coordinates + arms); so many take about 20 GB
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -99,6 +99,11 @@ class Log(NamedTuple):
             _allowed(allowed, column.get("allowed"), frame.index, "allowed" in declared),
         )
         return log if log.ids is None else log._without_repeats(log.ids, roles["id"])
+
+    @property
+    def is_from_policy(self) -> bool:
+        """Whether a policy wrote this log, as its ids show. It has then taken every cell."""
+        return self.ids is not None and all(map(re.compile(POLICY_ID).fullmatch, self.ids))
 
     def select(self, rows: np.ndarray | slice) -> "Log":
         """Return the log of these rows, given as a mask, as positions or as a slice."""

@@ -118,6 +118,17 @@ def test_a_feature_may_have_the_name_of_one_of_the_logs_columns():
     assert heir.estimate({"arm": "left", "reward": 1})[0].tolist() == [7, 7]
 
 
+def test_a_log_serves_as_it_is_whatever_the_policy_took():
+    policy, rng = agents.Policy(["a", "b"], "ucb", 0, exploration=1), np.random.default_rng(0)
+    for n in range(200):
+        row = {"request": f"r-{n}", "size": "n.k." if n == 3 else rng.random()}
+        choice = policy.decide(row)
+        policy.reward(choice.id, choice.arm == "a")
+    heir = new_policy().fit(policy.log())
+    assert (heir.pulls, heir.columns, "request" in heir.columns.left_out) == (200, ["size"], True)
+    assert agents.evaluate(heir, policy.log()).value > 0.9
+
+
 @pytest.mark.parametrize("scale", [1e-3, 1, 1e4])
 def test_weights_give_the_weighted_means_at_any_scale(scale):
     log = month(0).assign(w=lambda log: scale * (1 + 3 * log["reward"]) * (log.index >= 50))

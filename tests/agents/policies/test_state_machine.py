@@ -56,8 +56,6 @@ class Service(RuleBasedStateMachine):
     @rule()
     def fit_own_log(self):
         self.policy.fit(self.policy.log())
-        for decision, reward in zip(self.decisions, self.rewards(), strict=True):
-            decision["reward"] = reward
 
     @precondition(lambda self: len(self.arms) < 4)
     @rule()
