@@ -16,6 +16,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from .history import LONGEST_WAIT
+
 T = TypeVar("T")
 WINDOW = 4096  # recent rewards, on which the allowed lateness and the usual reward are measured
 SIGNIFICANT = 4.0  # the z-score from which late rewards differ from the others
@@ -74,13 +76,18 @@ class Shortage:
             self.start, self.rewards, self.seen = burst, 0, 0
         self.rewards, self.seen = self.rewards + 1, self.seen + is_outcome
         step = math.log(SCARCE if is_outcome else (1 - SCARCE * share) / (1 - share))
-        is_over = self.seen >= ENOUGH or self.rewards >= WINDOW
+        is_over = self.seen >= ENOUGH or self.rewards >= LONGEST_WAIT
         self.cusum = 0.0 if is_over else max(self.cusum + step, 0.0)
         has_alarmed = self.cusum > (0 if self.missing else ALARM)
         self.missing = has_alarmed * self.rewards * min(share, SCARCE) / 2
 
-    def is_explained(self, before: int, now: int, answered: int) -> bool:
-        """Return whether the outcome may lie among these decisions' unusually many unanswered."""
+    def may_be_late(self, before: int, now: int, answered: int) -> bool:
+        """Return whether more rewards than usual are outstanding, enough to hide the outcome.
+
+        Args:
+            before, now: the number of decisions at the start, and now.
+            answered: how many decisions have their reward.
+        """
         usual = (self.start.answered + TRUST) / (before + TRUST)
         excess = (now - before) * usual - (answered - self.start.answered)
         return 0 < self.missing <= excess
@@ -110,7 +117,7 @@ class ReorderBuffer:
         """Note rewards that answer no decision. They show which outcomes to expect."""
         self._rewards.extend(rewards)
 
-    def is_calm(self, made: int) -> bool:
+    def is_prompt_lately(self, made: int) -> bool:
         """Return whether feedback has long been prompt, and at most the last decision awaits it."""
         return self.next >= made - 1 and made >= self._calm_from and not self.held
 
@@ -124,14 +131,18 @@ class ReorderBuffer:
             return False
         if made != self._burst.made:
             self._burst = Burst(made, self._answered, self._reached)
-        heapq.heappush(self.held, order)
         self._held_rewards[order] = reward
+        heapq.heappush(self.held, order)
         self._answered, self._reached = self._answered + 1, max(self._reached, order + 1)
         if not self.is_strict:
             self._calm_from = self._calm_from if is_prompt else made + WINDOW
             self.stragglers += order < self.next and self._lateness.allowed > 0
             self._measure(max(self._burst.reached - 1 - order, 0), reward)
         return True
+
+    def hold_only(self, rewards: dict[int, float]) -> None:
+        """Replace what is held by these decisions' rewards."""
+        self.held, self._held_rewards = sorted(rewards), rewards
 
     def pass_over(self, order: int) -> None:
         """Wait no longer for this decision, nor for earlier ones."""
@@ -163,7 +174,7 @@ class ReorderBuffer:
         """
         is_early = self._lateness.sign * (reward - self._lateness.mean) > 0
         for is_usual, shortage in enumerate(self._shortages):
-            if self._usual and shortage.is_explained(shortage.start.made, *self._burst[:2]):
+            if self._usual and shortage.may_be_late(shortage.start.made, *self._burst[:2]):
                 is_early = (reward == self._usual[0]) != is_usual
         index = len(alike) if is_early else bisect_left(alike, self.next, key=order_of)
         return min(index, len(alike) - 1)
@@ -199,7 +210,7 @@ class ReorderBuffer:
         return buffer
 
     def _is_overtaken(self, shortage: Shortage) -> bool:
-        return shortage.is_explained(shortage.start.reached, self._reached, self._answered)
+        return shortage.may_be_late(shortage.start.reached, self._reached, self._answered)
 
     def _measure(self, lateness: int, reward: float) -> None:
         arrivals = self._arrivals

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from covbandit_gym.tables.cells import blocks
+
 from ..models.ridge import Sums
 from ..models.training import scale_of
 from ..models.trees.forest import Forest, forest_means, grown_by_arm
-from ..policies.learner import chunks
 
 TREND_ROWS = 2**17  # at most, evenly spaced
 FIRST_ROWS, GROWTH = 20, 1.3  # of the segments that a learner's log is cut into
@@ -60,7 +61,7 @@ def fitted_means(
             continue
         if model is None:
             predict = _own_model(x[known], arms[known], y[known], n_arms, Effort.of(len(x)))
-            for part in chunks(len(wanted)):
+            for part in blocks(len(wanted)):
                 predictions[wanted[part]] = predict(x.take(wanted[part], axis=0))
         else:
             theirs = _predictions_of(

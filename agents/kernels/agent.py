@@ -200,7 +200,8 @@ class CompiledAgent(Agent):
             if not isinstance(action, int | np.integer) and is_many(self, obs, action):
                 return update_many(self, obs, action, reward)
             arm, reward = self.task.feedback(action, reward)
-        if buffer and not buffer.is_calm(pending.made) and self._holds(buffer, obs, arm, reward):
+        is_late = buffer and not buffer.is_prompt_lately(pending.made)
+        if is_late and self._holds(buffer, obs, arm, reward):
             return None
         x = obs if ready else self.preprocessing.scaling.point(obs)
         try:

@@ -88,7 +88,7 @@ class PolicyAccess:
         twin = copy.deepcopy(self._policy)
         twin._ledger.wait = None
         twin._ledger.buffer.pass_over(twin._ledger.made - 1)
-        twin._ledger.advance(is_asked=True)
+        twin._ledger.advance(ends_burst=True)
         return twin
 
 
@@ -117,9 +117,8 @@ class _Replay:
         ledger, learner = self._trainer.ledger, self._trainer.learner
         if not learner.agent.has_stateless_act:
             learner.missed.append(ledger.made)
-        ledger.rows.append(self._row(row), self._names)
         mask = ledger.mask_index((self._barred[-1] == 0).tobytes())
-        ledger.answer(ledger.enter(*decision, mask), reward)
+        ledger.answer(ledger.add_row(self._row(row), self._names, *decision, mask), reward)
         self._trainer.after_feedback()
 
     def _row(self, row: int) -> dict[Any, Any]:

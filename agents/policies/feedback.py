@@ -11,7 +11,7 @@ from covbandit_gym.tables.cells import name_key
 from .ledger import MAX_PENDING, REFUSED, Ledger
 from .logs import Log
 from .matching import Unanswered
-from .repeats import Rows, repeated_rows
+from .repeats import Pulls, repeated_rows
 from .rows import RowStore
 
 
@@ -75,10 +75,9 @@ class Feedback:
         ledger = self._ledger
         ledger.logs += 1
         for part in ledger.steps(len(arms), is_vectorised=True):
-            ledger.rows.extend(log.features.iloc[part])
-            rows += (at := ledger.enter(arms[part])).tolist()
-            ledger.entries.log[at] = ledger.logs
-            ledger.entries.weight[at] = 1.0 if log.weights is None else log.weights[part]
+            rows += (at := ledger.add_table(log.features.iloc[part], None, arms[part])).tolist()
+            ledger.entries.log_number[at] = ledger.logs
+            ledger.entries.weight[at] = math.nan if log.weights is None else log.weights[part]
             if log.ids is not None:
                 ledger.entries.id[at] = log.ids[part]
                 ledger.ids.update(zip(log.ids[part], at.tolist(), strict=True))
@@ -90,10 +89,6 @@ class Feedback:
             ledger.entries.rank[at[order]] = ledger.entries.rank[at]
         order = order[~np.isnan(log.rewards[order])]
         self._answer(at[order].tolist(), log.rewards[order].tolist())
-
-    def forget_rows(self) -> None:
-        """Drop what is known of the rows' positions, after the ledger has been cut back."""
-        self._indices = {}
 
     def _answer(self, rows: list[int], rewards: list[float]) -> None:
         for part in self._ledger.steps(len(rows)):
@@ -110,7 +105,7 @@ class Feedback:
 
     def _index(self, names: list[str], all_names: list[str]) -> Iterator[Unanswered]:
         index = self._indices.get(key := tuple(names))
-        if index is None or index.store is not self._ledger.rows:
+        if index is None or index.version != self._ledger.version:
             self._indices = {k: v for k, v in self._indices.items() if k == tuple(all_names)}
             index = self._indices[key] = Unanswered(self._ledger, names)
         if index.refresh():
@@ -140,9 +135,9 @@ class Feedback:
             may_repeat &= np.isnan(e.probability[:size]) | (not log.is_from_policy)
         known, new = np.flatnonzero(may_repeat), np.flatnonzero(found < 0)
         rewards = np.where(e.is_reported[known], e.reward[known], np.nan).astype(np.float32)
-        ours = Rows(self._ledger.rows.keys(known, own.names), e.arm[known], rewards)
-        theirs = Rows(own.keys(new, own.names), arms[new], log.rewards[new].astype(np.float32))
-        logs = np.split(np.arange(len(known)), np.flatnonzero(np.diff(e.log[known])) + 1)
+        ours = Pulls(self._ledger.rows.keys(known, own.names), e.arm[known], rewards)
+        theirs = Pulls(own.keys(new, own.names), arms[new], log.rewards[new].astype(np.float32))
+        logs = np.split(np.arange(len(known)), np.flatnonzero(np.diff(e.log_number[known])) + 1)
         repeated = repeated_rows(ours, theirs, logs)
         found[new[repeated >= 0]] = known[repeated[repeated >= 0]]
 
@@ -155,7 +150,7 @@ class Feedback:
         if log.ids is not None and not log.is_from_policy:
             changes |= e.id[known] == 0
         if log.weights is not None:
-            changes |= e.weight[known] != log.weights[rows]
+            changes |= np.nan_to_num(e.weight[known], nan=1) != log.weights[rows]
         for part in self._ledger.steps(len(rows := rows[changes])):
             for row in rows[part].tolist():
                 self._adopt(found.item(row), log, row)
@@ -164,7 +159,7 @@ class Feedback:
         ledger, e = self._ledger, self._ledger.entries
         if log.ids is not None and not e.id[known] and ledger.row_of(log.ids[row]) < 0:
             e.id[known], ledger.ids[log.ids[row]] = log.ids[row], known
-        if log.weights is not None and e.weight[known] != log.weights[row]:
+        if log.weights is not None and np.nan_to_num(e.weight[known], nan=1) != log.weights[row]:
             e.weight[known], ledger.corrections = log.weights[row], math.inf
         if not math.isnan(reward := log.rewards.item(row)):
             ledger.answer(known, reward)

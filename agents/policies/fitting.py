@@ -23,6 +23,7 @@ def learn_log(
     Args:
         is_fit: the log is from `fit`, so it may repeat known rows. Otherwise each is a new pull.
     """
+    trainer.note_thread()
     with trainer.lock:
         ledger, old, schema = trainer.ledger, trainer.learner, copy.deepcopy(trainer.schema)
         arms = old.arms if old.arms.names else Arms.of(log.arms())
@@ -33,6 +34,9 @@ def learn_log(
                 arguments.number("reward", float(reward), *limits)
         log = feedback.unknown_rows(log, log.arm_indices(arms.names), schema.required or [], is_fit)
         pulled, rows, before = log.arm_indices(arms.names), list[int](), trainer.schema
+        if is_fit and log.weights is None:
+            log = log._replace(weights=np.ones(len(pulled)))
+        size, made = ledger.size, ledger.made
         try:
             trainer.schema = schema
             if len(pulled):
@@ -41,12 +45,15 @@ def learn_log(
                 trainer.build(arms, trainer.review(encoder))
             if is_fit and ledger.corrections:
                 trainer.build(arms)
-            trainer.catch_up(is_asked=is_fit)
+            trainer.catch_up(ends_burst=is_fit)
         except BaseException:
             with ledger.index_lock, ledger.lock:
                 ledger.refuse(rows)
-                ledger.drop_refused()
-                feedback.forget_rows()
+                if (
+                    ledger.made == made
+                    and (ledger.entries.log_number[size : ledger.size] > 0).all()
+                ):
+                    ledger.undo(size, made)  # no other thread has added a row since
                 trainer.schema, trainer.learner.is_behind = before, True
             raise
         if is_fit:

@@ -21,9 +21,8 @@ def upgraded_policy(saved: dict[str, Any]) -> dict[str, Any]:
     history = with_probabilities(old["past"])
     frame, encoder = upgraded_columns(saved["columns"], old["layout"], history.x)
     if history.size:
-        ledger.rows.extend(frame)
-        rows, ledger.logs = ledger.enter(history.arms), 1
-        ledger.entries.log[rows] = ~np.isnan(history.probabilities)  # these keep their order
+        rows, ledger.logs = ledger.add_table(frame, None, history.arms), 1
+        ledger.entries.log_number[rows] = ~np.isnan(history.probabilities)  # these keep their order
         for row, reward in enumerate(history.rewards.tolist()):
             ledger.answer(row, reward)
         ledger.due = []
@@ -47,4 +46,8 @@ def upgraded_policy(saved: dict[str, Any]) -> dict[str, Any]:
         np.random.default_rng(seed_key(seed, "policy")).integers(2**62) == old["seed"]
         for seed in range(SEEDS)
     )
-    return saved | {"ledger": ledger.snapshot(), "trainer": trainer, "is_seeded": is_seeded}
+    return saved | {
+        "ledger": ledger.completed(ledger.snapshot()),
+        "trainer": trainer,
+        "is_seeded": is_seeded,
+    }

@@ -10,6 +10,7 @@ import numpy as np
 
 from covbandit_gym.stream import seed_key
 from covbandit_gym.tables import Encoder
+from covbandit_gym.tables.cells import blocks
 
 from ..core.agent import Agent
 from ..core.decision import Decision, Repeater
@@ -20,8 +21,8 @@ from ..running.specs import AgentSpec
 from .arms import Arms
 from .ledger import Ledger
 from .locks import Lock
+from .rows import SINGLY
 
-CHUNK, FEW = 2**12, 16  # rows that are encoded at once; up to FEW, each alone is quicker
 PATIENCE = 0.01  # seconds for which the agent may be busy, before its stand-in decides
 
 
@@ -71,23 +72,27 @@ class Learner:
         """
         agent, e, (low, high) = self.agent, ledger.entries, self.limits
         waiting, is_stateless = decisions[::-1], agent.has_stateless_act
-        is_lone = False
+        is_unchosen = False
         for row, point in zip(rows, self._points(ledger, rows), strict=True):
             while waiting and e.made[waiting[-1]] < e.released_at[row]:
                 self._repeat(ledger, waiting.pop())
             arm, probability = e.arm.item(row), e.probability.item(row)
-            # The agent may put off a lone pull that it did not choose, to shuffle it with others.
-            was_lone, is_lone = is_lone, probability != probability and not e.log[row]
-            if was_lone and not is_lone:
+            # The agent may put off a single pull that it did not choose, to shuffle it with others.
+            was_unchosen, is_unchosen = (
+                is_unchosen,
+                probability != probability and not e.log_number[row],
+            )
+            if was_unchosen and not is_unchosen:
                 self.warm_up()
-            if is_stateless and not is_lone:  # a log is shuffled already, and counts as uniform
+            if is_stateless and not is_unchosen:  # a log is shuffled already, and counts as uniform
                 is_known = probability == probability
                 agent.note_decision(point, arm, probability if is_known else 1 / agent.n_arms)
             try:
                 agent.update(point, arm, min(max(e.reward.item(row), low), high))
-            except Exception:  # a pull that the agent refuses must not stay, to be refused again
-                with ledger.lock:
-                    ledger.refuse([row])
+            except Exception as error:
+                with ledger.lock:  # a new pull that is refused must not stay, to be refused again
+                    if row in ledger.due and not isinstance(error, MemoryError):
+                        ledger.refuse([row])
                 raise
             self.pulls[arm] += 1
         while waiting:
@@ -113,7 +118,7 @@ class Learner:
 
     def count_novel(self, ledger: Ledger, rows: list[int]) -> int:
         """Return how many of these rows have a cell that the encoder cannot represent."""
-        if len(rows) <= FEW:
+        if len(rows) <= SINGLY:
             return sum(self.encoder.is_novel(ledger.rows.row(row)) for row in rows)
         return self.encoder.count_novel(ledger.rows.frame(np.array(rows)))
 
@@ -139,11 +144,11 @@ class Learner:
         return vars(self) | {"stand_in": None}
 
     def _points(self, ledger: Ledger, rows: list[int]) -> Iterator[np.ndarray]:
-        if len(rows) <= FEW:
+        if len(rows) <= SINGLY:
             yield from (self.encoder.point(ledger.rows.row(row), check=False) for row in rows)
             return
-        for start in range(0, len(rows), CHUNK):
-            frame = ledger.rows.frame(np.array(rows[start : start + CHUNK]))
+        for part in blocks(len(rows)):
+            frame = ledger.rows.frame(np.array(rows[part]))
             yield from self.encoder.points(frame, check=False)
 
     def _repeat(self, ledger: Ledger, row: int) -> None:
@@ -161,11 +166,6 @@ def agent_for_rows(spec: AgentSpec, dim: int, n_arms: int, horizon: int | None, 
     if not isinstance(agent := spec.build(task, seed), Agent):
         raise TypeError(f"{spec.label} must derive from agents.Agent to have probabilities")
     return agent
-
-
-def chunks(rows: int) -> list[slice]:
-    """Return slices that cover so many rows, a few thousand at a time."""
-    return [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
 
 
 def reward_range(agent: Agent | None) -> tuple[float, float] | None:

@@ -5,12 +5,15 @@ import math
 import secrets
 import time
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+
+from covbandit_gym.tables.cells import blocks
 
 from ..core.arrays import with_rows
 from ..core.ordering import ReorderBuffer
@@ -21,7 +24,9 @@ from .rows import RowStore
 PENDING, HELD, RELEASED, LOST, REFUSED = range(5)
 MAX_PENDING = 10**6  # rows that await a reward; beyond that, the oldest wait no longer
 STEP, VECTORISED_STEP = 1000, 5000  # rows at a time, so that no thread waits long for the lock
-PAUSE = 1e-4  # seconds between steps. A lock is not fair, so a waiting thread needs this to get it
+HANDOVER = (
+    1e-4  # seconds between steps. A lock is not fair, so a waiting thread needs this to get it
+)
 
 
 class Entries(NamedTuple):
@@ -33,8 +38,8 @@ class Entries(NamedTuple):
     is_reported: np.ndarray  # whether the reward was given, and is not the default
     probability: np.ndarray  # NaN unless the row is a decision
     allowed: np.ndarray  # for a decision, an index into `Ledger.masks`
-    weight: np.ndarray
-    log: np.ndarray  # counts the logs that were fitted, from 1; 0 for any other row
+    weight: np.ndarray  # NaN unless the row was fitted
+    log_number: np.ndarray  # counts the tables that were learnt, from 1; 0 for any other row
     rank: np.ndarray  # the order in which rows are learnt; a log's rows are shuffled
     id: np.ndarray  # text that a log gave as the row's id, or 0
     made: np.ndarray  # decisions before the row; for a decision, that is its order
@@ -44,8 +49,9 @@ class Entries(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Entries":
-        kinds = "i1 i2 f8 ? f8 i4 f8 i4 i8 O i8 i8 f8 i8"
-        return cls(*(np.zeros(0, kind) for kind in kinds.split()))
+        kinds: dict[str, Any] = {"status": np.int8, "arm": np.int16, "is_reported": bool, "id": "O"}
+        kinds |= dict.fromkeys(["reward", "probability", "weight", "time"], float)
+        return cls(*(np.zeros(0, kinds.get(name, np.int64)) for name in cls._fields))
 
 
 class Ledger:
@@ -54,6 +60,7 @@ class Ledger:
     Attributes:
         index_lock: held, before `lock`, by a caller that keeps rows' positions between its steps.
         clock: the decisions that count towards `wait`. Those of the latest table do not yet.
+        version: it rises whenever rows are dropped, so that positions from before are void.
         made, answered: the numbers of decisions and of rewards so far.
         counts: the number of rows with each status.
         due: the rows that have been released, and that the agent has not learnt yet.
@@ -67,7 +74,7 @@ class Ledger:
     def __init__(self, wait: int | timedelta | None, default_reward: float | None) -> None:
         self.wait, self.default_reward, self.lock = wait, default_reward, Lock()
         self.rows, self.entries, self.index_lock = RowStore(), Entries.empty(), Lock()
-        self.clock, self._mask_indices = 0, dict[bytes, int]()
+        self.clock, self.version, self._mask_indices = 0, 0, dict[bytes, int]()
         self.size = self.made = self.answered = self.ranked = self.logs = self._oldest = 0
         self.counts, self.due, self.corrections = [0] * 5, list[int](), 0.0
         self.masks, self.ids = list[bytes](), dict[str, int]()
@@ -79,7 +86,7 @@ class Ledger:
         step = VECTORISED_STEP if is_vectorised else STEP
         for start in range(0, rows, step):
             if start:
-                time.sleep(PAUSE)
+                time.sleep(HANDOVER)
             with self.lock:
                 yield slice(start, start + step)
 
@@ -116,71 +123,82 @@ class Ledger:
         """Return the rows that have one of these statuses."""
         return np.flatnonzero(np.isin(self.entries.status[: self.size], statuses))
 
-    def enter(self, arm: Any, probability: Any = math.nan, allowed: Any = 0) -> Any:
-        """Make pending entries for the rows just added to `rows`, and return their positions.
+    def add_row(
+        self,
+        row: Mapping[Any, Any],
+        names: list[str] | None,
+        arm: int,
+        probability: float = math.nan,
+        allowed: int = 0,
+    ) -> int:
+        """Add a pending row, and return its position. With a probability, it is a decision."""
+        if self.rows.size > self.size:  # an interrupt left a row behind
+            self.rows.truncate(self.size)
+        self.rows.append(row, names)
+        self._enter(at := self.size, 0, arm, probability, allowed, probability == probability)
+        return at
 
-        The arguments are numbers for one row, or arrays for many.
-        """
-        start, end = self.size, self.rows.size
-        if end > len(self.entries.arm):
-            self.entries = Entries(*(with_rows(column, end) for column in self.entries))
-        is_one, e = not isinstance(arm, np.ndarray), self.entries
-        at, steps = (start, 0) if is_one else (slice(start, end), np.arange(end - start))
-        are_decisions = isinstance(probability, np.ndarray) or not math.isnan(probability)
-        e.arm[at], e.reward[at], e.probability[at] = arm, math.nan, probability
-        e.allowed[at], e.weight[at], e.rank[at] = allowed, 1.0, self.ranked + steps
-        e.made[at], e.answered[at] = self.made + steps * are_decisions, self.answered
-        e.time[at] = max(time.time(), e.time[start - 1])  # even if the clock is set back
-        self.counts[PENDING] += end - start
-        self.ranked, self.made = (
-            self.ranked + end - start,
-            self.made + (end - start) * are_decisions,
-        )
-        self.size = end
-        return start + steps
+    def add_table(
+        self,
+        frame: pd.DataFrame,
+        names: list[str] | None,
+        arms: np.ndarray,
+        probabilities: np.ndarray | None = None,
+        allowed: list[int] | None = None,
+    ) -> np.ndarray:
+        """Add a table's rows as `add_row` does, and return their positions."""
+        self.rows.truncate(self.size)
+        self.rows.extend(frame, names)
+        rows, are_decisions = self.size + np.arange(len(arms)), probabilities is not None
+        given = probabilities if are_decisions else math.nan
+        self._enter(rows, rows - self.size, arms, given, allowed or 0, are_decisions)
+        return rows
 
     def mask_index(self, allowed: bytes) -> int:
         """Return the index under which these flags of the allowed arms are kept."""
-        if (index := self._mask_indices.get(mask := allowed)) is None:
-            index = self._mask_indices[mask] = len(self.masks)
-            self.masks.append(mask)
+        if (index := self._mask_indices.get(allowed)) is None:
+            index = self._mask_indices[allowed] = len(self.masks)
+            self.masks.append(allowed)
         return index
 
     def answer(self, row: int, reward: float, is_reported: bool = True) -> None:
         """Record a row's reward, in place of any that it had."""
         e = self.entries
         status, before = e.status.item(row), e.reward.item(row)
-        e.reward[row], e.is_reported[row] = reward, is_reported
-        if status == RELEASED:
-            self.corrections += (reward - before) ** 2
-        elif status != HELD:
-            self.answered += 1
-            if not self.is_decision(row):
-                self.buffer.observe([reward])
-            elif self.buffer.holds(e.made.item(row), reward, self.made):
-                return self.move(row, HELD)
-            self._release(row)
+        try:
+            e.reward[row], e.is_reported[row] = reward, is_reported
+            if status == RELEASED:
+                self.corrections += (reward - before) ** 2
+            elif status != HELD:
+                self.answered += 1
+                if not self.is_decision(row):
+                    self.buffer.observe([reward])
+                elif self.buffer.holds(e.made.item(row), reward, self.made):
+                    return self.move(row, HELD)
+                self._release(row)
+        except BaseException:
+            self._repair()
+            raise
 
     def is_due(self) -> bool:
         """Return whether `advance` has work to do before a decision."""
         return self._has_expired(self.made) or self.buffer.is_due(self.made + 1)
 
-    def advance(self, is_asked: bool, releases: bool = True) -> None:
+    def advance(self, ends_burst: bool, releases: bool = True) -> None:
         """End the waits that are over, and release what is then due. It takes the lock itself.
 
         Args:
-            is_asked: a decision or a question follows, so no more feedback is on its way.
+            ends_burst: a decision or a question follows, which ends the burst of rewards.
         """
         while True:
             with self.lock:
-                for _ in range(STEP):
-                    if releases and self.buffer.is_due(self.made + is_asked):
-                        self._release(self.row_of_decision(self.buffer.pop()))
-                    elif self._has_expired(self.made if is_asked else self.clock):
-                        self._expire(self._oldest)
-                    else:
+                try:
+                    if not all(self._advances(ends_burst, releases) for _ in range(STEP)):
                         return
-            time.sleep(PAUSE)
+                except BaseException:
+                    self._repair()
+                    raise
+            time.sleep(HANDOVER)
 
     def refuse(self, rows: list[int]) -> None:
         """Take back rewards that the agent cannot learn. A decision may then get another."""
@@ -207,30 +225,37 @@ class Ledger:
                 kept = np.r_[kept, size : self.size]
                 self.due = kept.searchsorted(self.due).tolist()
                 self.rows, self.entries = rows, Entries(*(column[kept] for column in self.entries))
+                self.version += 1
                 self._count(len(kept))
 
-    def drop_refused(self) -> None:
-        """Drop the refused rows at the end, and the columns that only they had."""
-        size = 1 + np.flatnonzero(self.entries.status[: self.size] != REFUSED).max(initial=-1)
+    def undo(self, size: int, made: int) -> None:
+        """Go back to so many rows and decisions, and drop the columns that came later."""
         for column in self.entries:
             column[size:] = 0
-        self.rows.truncate(int(size))
-        self._count(int(size))
+        self.rows.truncate(size)
+        self.made, self.version = made, self.version + 1
+        self._count(size)
 
     def snapshot(self) -> dict[str, Any]:
-        """Return what a file holds of the ledger."""
+        """Return what a file holds of the ledger, apart from the slow parts: see `completed`."""
         entries = {name: column[: self.size].copy() for name, column in self._columns().items()}
         wait = self.wait.total_seconds() if isinstance(self.wait, timedelta) else self.wait
         names = "default_reward", "clock", "made", "answered", "ranked", "logs", "corrections"
         return {name: getattr(self, name) for name in names} | {
             "wait": wait,  # a float stands for seconds
-            "rows": self.rows.snapshot(),
             "entries": entries,
-            "ids": _json_bytes(self.ids),
             "due": np.array(self.due, int),
-            "masks": _json_bytes([mask.hex() for mask in self.masks]),
             "prefixes": self.prefixes.copy(),
             "buffer": self.buffer.snapshot(),
+        }
+
+    def completed(self, snapshot: dict[str, Any]) -> dict[str, Any]:
+        """Add the cells and texts to a snapshot. Only `index_lock` must have been held since."""
+        size = len(snapshot["entries"]["arm"])
+        return snapshot | {
+            "rows": self.rows.snapshot(size),
+            "ids": _in_json(self.entries.id[:size].tolist()),
+            "masks": _in_json([mask.hex() for mask in self.masks]),
         }
 
     @classmethod
@@ -238,9 +263,8 @@ class Ledger:
         """Return the ledger of a snapshot."""
         wait, rows = saved.pop("wait"), RowStore.restored(saved.pop("rows"))
         ledger = cls(timedelta(seconds=wait) if isinstance(wait, float) else wait, None)
-        ids, masks = (json.loads(saved.pop(name).tobytes()) for name in ("ids", "masks"))
-        entries = Entries(**saved.pop("entries"), id=np.zeros(rows.size, object))
-        entries.id[list(ids.values())] = list(ids)
+        ids, masks = (_from_json(saved.pop(name)) for name in ("ids", "masks"))
+        entries = Entries(**saved.pop("entries"), id=np.array(ids, object))
         vars(ledger).update(saved, rows=rows, entries=entries, due=saved["due"].tolist())
         for mask in masks:
             ledger.mask_index(bytes.fromhex(mask))
@@ -248,14 +272,55 @@ class Ledger:
         ledger._count(rows.size)
         return ledger
 
+    def _enter(
+        self, at: Any, offsets: Any, arm: Any, probability: Any, allowed: Any, are_decisions: bool
+    ) -> None:
+        start, end = self.size, self.rows.size
+        if end > len(self.entries.arm):
+            self.entries = Entries(*(with_rows(column, end) for column in self.entries))
+        e, count = self.entries, end - start
+        e.arm[at], e.reward[at], e.probability[at] = arm, math.nan, probability
+        e.allowed[at], e.weight[at], e.rank[at] = allowed, math.nan, self.ranked + offsets
+        e.made[at], e.answered[at] = self.made + offsets * are_decisions, self.answered
+        e.time[at] = max(time.time(), e.time[start - 1])  # even if the clock is set back
+        totals = (
+            self.made + count * are_decisions,
+            self.ranked + count,
+            self.counts[PENDING] + count,
+        )
+        # In one statement, which no interrupt can split.
+        self.size, (self.made, self.ranked, self.counts[PENDING]) = end, totals
+
+    def _repair(self) -> None:
+        """Make the statuses agree with the rewards again, after an interrupt."""
+        e, size = self.entries, self.size
+        rows = np.flatnonzero(~np.isnan(e.reward[:size]) & (e.status[:size] != RELEASED))
+        e.status[rows] = np.where(np.isnan(e.probability[rows]), RELEASED, HELD)
+        held = self.where(HELD)
+        self.buffer.hold_only(
+            dict(zip(e.made[held].tolist(), e.reward[held].tolist(), strict=True))
+        )
+        self.corrections = math.inf  # `due` may lack a row, so the agent is built again
+        self._count(size)
+
     def _columns(self) -> dict[str, np.ndarray]:
         return {name: column for name, column in self.entries._asdict().items() if name != "id"}
 
     def _count(self, size: int) -> None:
-        """Derive from new entries all that is kept about them."""
+        """Count the statuses and index the ids again, for a ledger of this size."""
         self.size, self._oldest, named = size, 0, np.flatnonzero(self.entries.id[:size])
         self.counts = np.bincount(self.entries.status[:size], minlength=5).tolist()
         self.ids = dict(zip(self.entries.id[named], named.tolist(), strict=True))
+
+    def _advances(self, ends_burst: bool, releases: bool) -> bool:
+        """Release or expire one row, and return whether there was one."""
+        if releases and self.buffer.is_due(self.made + ends_burst):
+            self._release(self.row_of_decision(self.buffer.pop()))
+        elif self._has_expired(self.made if ends_burst else self.clock):
+            self._expire(self._oldest)
+        else:
+            return False
+        return True
 
     def _release(self, row: int) -> None:
         self.entries.released_at[row] = self.made
@@ -284,6 +349,11 @@ class Ledger:
             self.buffer.pass_over(self.entries.made.item(row))
 
 
-def _json_bytes(value: object) -> np.ndarray:
-    """Return the value's JSON as an array, which a file compresses and writes quickly."""
-    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+def _in_json(items: list[Any]) -> np.ndarray:
+    """Return the items as the bytes of JSON lines, which a file writes far faster than a list."""
+    lines = (json.dumps(items[part]) for part in blocks(len(items)))
+    return np.frombuffer("\n".join(lines).encode(), np.uint8)
+
+
+def _from_json(stored: np.ndarray) -> list[Any]:
+    return [item for line in stored.tobytes().splitlines() for item in json.loads(line)]

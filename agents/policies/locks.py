@@ -46,13 +46,15 @@ def _pause_all() -> None:
     _PAUSES.enter_context(UPKEEP_LOCK)
 
 
+def _resume() -> None:
+    _PAUSES.pop_all().close()  # emptied first, as another thread may be waiting to fork
+
+
 def _resume_in_child() -> None:
     for forkable in _LIVE:
         forkable.note_copy()
-    _PAUSES.close()
+    _resume()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_pause_all, after_in_parent=_PAUSES.close, after_in_child=_resume_in_child
-    )
+    os.register_at_fork(before=_pause_all, after_in_parent=_resume, after_in_child=_resume_in_child)

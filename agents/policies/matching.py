@@ -9,8 +9,8 @@ import numpy as np
 from covbandit_gym.arguments import MAX_ARMS
 
 from .ledger import REFUSED, Ledger
+from .rows import SINGLY
 
-FEW = 8  # rows, up to which hashing each alone is quicker than hashing them as a table
 GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly between 0 and 1
 
 
@@ -18,25 +18,25 @@ class Unanswered:
     """An index finds a ledger's rows without a reported reward, by some columns and the arm."""
 
     def __init__(self, ledger: Ledger, names: list[str]) -> None:
-        self._ledger, self.store, self.names = ledger, ledger.rows, names
+        self._ledger, self.version, self.names = ledger, ledger.version, names
         # A lone row gets no list, since so many lists would make garbage collection pause.
         self._alike: dict[int, int | list[int]] = {}
         self._size = 0  # of the ledger, when it was last read
 
     def key(self, row: Mapping[Any, Any]) -> int:
         """Return the hash of a row's features."""
-        return self.store.key(row, self.names)
+        return self._ledger.rows.key(row, self.names)
 
     def refresh(self) -> bool:
         """Read the ledger's new rows, and return whether any row may await a reward."""
         start, end = self._size, self._ledger.size
         e = self._ledger.entries
-        if end - start <= FEW:
+        if end - start <= SINGLY:
             rows = [row for row in range(start, end) if not e.is_reported[row]]
-            keys = [self.key(self.store.row(row)) for row in rows]
+            keys = [self.key(self._ledger.rows.row(row)) for row in rows]
         else:
             found = start + np.flatnonzero(~e.is_reported[start:end])
-            rows, keys = found.tolist(), self.store.keys(found, self.names).tolist()
+            rows, keys = found.tolist(), self._ledger.rows.keys(found, self.names).tolist()
         for row, key in zip(rows, keys, strict=True):
             alike = self._alike.setdefault(key := key * MAX_ARMS + e.arm.item(row), row)
             if isinstance(alike, list):
@@ -48,12 +48,13 @@ class Unanswered:
 
     def take(self, key: int, arm: int, reward: float) -> int:
         """Remove and return the row that this pull answers, or -1. The caller holds the lock."""
-        ledger, row = self._ledger, -1
-        e, alike = ledger.entries, self._alike.pop(key * MAX_ARMS + arm, [])
-        alike = alike if isinstance(alike, list) else [alike]
+        e, alike = self._ledger.entries, self._alike.pop(key * MAX_ARMS + arm, [])
+        alike, row = alike if isinstance(alike, list) else [alike], -1
         while alike and row < 0:
             row = alike.pop(self._chosen(alike, reward) if len(alike) > 1 else 0)
-            row = -1 if e.is_reported[row] or e.status[row] == REFUSED else row
+            if e.is_reported[row] or e.status[row] == REFUSED:  # then others may be, too
+                rows = np.array(alike, int)
+                alike, row = rows[~e.is_reported[rows] & (e.status[rows] != REFUSED)].tolist(), -1
         if alike:
             self._alike[key * MAX_ARMS + arm] = alike
         return row

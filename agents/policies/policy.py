@@ -2,8 +2,8 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any, TypeAlias, overload
 
@@ -86,7 +86,7 @@ class Policy:
         rng = np.random.default_rng(seed_key(seed, "policy"))
         trainer = Trainer(spec, int(rng.integers(2**62)), horizon, ledger, learner)
         trainer.schema = Schema(listed("categorical", categorical))
-        self._adopt(Server(trainer, rng, None), is_seeded=seed is not None)
+        self._adopt(Server(trainer, rng, None, is_seeded=seed is not None))
         self.exploration, self._server.needs_entropy = exploration, False
 
     @property
@@ -118,13 +118,13 @@ class Policy:
     @property
     def pulls(self) -> int:
         """The number of pulls that have their reward."""
-        self._ledger.advance(is_asked=True, releases=False)
+        self._ledger.advance(ends_burst=True, releases=False)
         return self._ledger.counts[HELD] + self._ledger.counts[RELEASED]
 
     @property
     def pending(self) -> int:
         """The number of decisions, and of fitted rows, that await their reward."""
-        self._ledger.advance(is_asked=True, releases=False)
+        self._ledger.advance(ends_burst=True, releases=False)
         return self._ledger.counts[PENDING]
 
     def fit(
@@ -244,8 +244,7 @@ class Policy:
             names = self._server.features(row, "pull")
             learner.encoder.point(row)  # to refuse a cell that does not suit its column
             with ledger.lock:
-                ledger.rows.append(row, names)
-                ledger.answer(ledger.enter(index), reward)
+                ledger.answer(ledger.add_row(row, names, index), reward)
         return self._trainer.after_feedback()
 
     def log(self) -> pd.DataFrame:
@@ -261,7 +260,7 @@ class Policy:
             >>> policy.log()[["age", "reward"]].to_numpy().tolist()
             [[41.0, 52.0], [29.0, nan]]
         """
-        self._ledger.advance(is_asked=True, releases=False)
+        self._ledger.advance(ends_burst=True, releases=False)
         return decision_log(self._ledger, lambda: self._trainer.learner.arms.names)
 
     def probabilities(
@@ -359,7 +358,11 @@ class Policy:
             self._trainer.learner.arms = self._trainer.learner.arms.without(arm)
 
     def untaught(self, arms: Iterable[ArmName] = ()) -> "Policy":
-        """Return an unfitted policy with its settings and columns. `arms` serve if it has none."""
+        """Return an unfitted policy with this one's settings and columns.
+
+        Args:
+            arms: the new policy's arms, if this one has none yet.
+        """
         twin, old = Policy(), self._trainer
         own = old.learner.arms
         own = own._replace(new=[]) if own.names else Arms.of(list(arms) or None)
@@ -367,7 +370,7 @@ class Policy:
         learner = Learner(None, old.learner.encoder, own)
         trainer = Trainer(old.spec, old.seed, old.horizon, ledger, learner)
         trainer.schema, rng = copy.deepcopy((old.schema, self._server.rng))
-        twin._adopt(Server(trainer, rng, self.exploration), self._is_seeded)
+        twin._adopt(Server(trainer, rng, self.exploration, self._server.is_seeded))
         return twin
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -381,11 +384,15 @@ class Policy:
             Policy(['letter', 'coupon'], agent='linucb') after 1 pull
             columns: age (number so far)
         """
-        own: dict[str, Any] = {"exploration": self.exploration, "is_seeded": self._is_seeded}
-        with self._trainer.lock, self._trainer.learner as learner:
-            with self._ledger.lock:
-                own |= {"ledger": self._ledger.snapshot(), "trainer": self._trainer.snapshot()}
-                own["rng"] = copy.deepcopy(self._server.rng)
+        server, trainer, ledger = self._server, self._trainer, self._ledger
+        own: dict[str, Any] = {"exploration": self.exploration, "is_seeded": server.is_seeded}
+        with trainer.lock, ExitStack() as learner_lock:
+            with ledger.index_lock:
+                learner = learner_lock.enter_context(trainer.learner)
+                with ledger.lock:
+                    own |= {"trainer": trainer.snapshot(), "rng": copy.deepcopy(server.rng)}
+                    snapshot = ledger.snapshot()
+                own["ledger"] = ledger.completed(snapshot)
             archive.save_policy(own, None if learner.is_behind else learner.agent, path)
 
     @classmethod
@@ -404,29 +411,15 @@ class Policy:
         saved = upgraded_policy(saved) if version == 2 else saved
         policy, ledger = cls(), Ledger.restored(saved["ledger"])
         trainer = Trainer.restored(saved["trainer"], ledger, load_agent, agent)
-        policy._adopt(Server(trainer, saved["rng"], saved["exploration"]), saved["is_seeded"])
+        policy._adopt(Server(trainer, saved["rng"], saved["exploration"], saved["is_seeded"]))
         return policy
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Keep every other thread out of the policy, as for copying it."""
-        trainer, ledger = self._trainer, self._ledger
-        with trainer.lock, ledger.index_lock, trainer.learner as learner:  # noqa: SIM117
-            with learner.stand_in or nullcontext(), ledger.lock:
-                yield
+    def __getstate__(self) -> Server:
+        with self._server.paused():
+            return copy.deepcopy(self._server)
 
-    def note_copy(self) -> None:
-        """Give this copy of a policy ids of its own and, unless it was seeded, draws of its own."""
-        self._ledger.new_prefix()
-        self._trainer.note_copy()
-        self._server.needs_entropy = not self._is_seeded
-
-    def __getstate__(self) -> tuple[Server, bool]:
-        with self.paused():
-            return copy.deepcopy(self._server), self._is_seeded
-
-    def __setstate__(self, state: tuple[Server, bool]) -> None:
-        self._adopt(*state)
+    def __setstate__(self, server: Server) -> None:
+        self._adopt(server)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Policy":
         return copy.copy(self)  # `__getstate__` has made a whole copy
@@ -438,11 +431,11 @@ class Policy:
         columns = self.columns
         return f"{title}\n{columns!r}" if columns or columns.left_out else title
 
-    def _adopt(self, server: Server, is_seeded: bool) -> None:
-        self._server, self._trainer, self._is_seeded = server, server.trainer, is_seeded
+    def _adopt(self, server: Server) -> None:
+        self._server, self._trainer = server, server.trainer
         self._ledger, self._feedback = server.trainer.ledger, Feedback(server.trainer.ledger)
-        self.note_copy()
-        guard_against_forks(self)
+        server.note_copy()
+        guard_against_forks(server)
 
     def _update_table(self, frame: pd.DataFrame, arm: Any, reward: Any) -> None:
         arm, reward = aligned(arm, frame.index, "arm"), aligned(reward, frame.index, "reward")
@@ -451,6 +444,7 @@ class Policy:
         if len(frame):
             outcomes = {"arm": np.ravel(np.array(arm, object)), "reward": np.ravel(reward)}
             read = Log.read(pd.DataFrame(outcomes, frame.index).assign(row=0), "arm", "reward")
+            arguments.numbers("reward", read.rewards)  # a log may lack some, but feedback may not
             log = read._replace(features=frame, left_out={})
             learn_log(self._trainer, self._feedback, log, [], is_fit=False)
 

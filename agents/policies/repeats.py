@@ -6,15 +6,15 @@ repeats only where the two agree far better than fresh pulls would.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covbandit_gym.tables.hashing import row_keys
 
-EVIDENCE = 12  # disagreements that fresh pulls would have shown
-CORRECTED = 1 / 4  # of those, which rows in the same order may show, as rewards get corrected
-STRAY = 1 / 50  # of those, which rows in any order may show
+EVIDENCE = 12  # rows on which two logs must have disagreed, had their pulls been different ones
+CORRECTED = 1 / 4  # the share of that disagreement that logs in the same order may show
+STRAY = 1 / 50  # the same for logs in any order
 LOG_ODDS = 9  # against two logs holding the same rows by chance
 FEWEST = 4  # rows, each unlike any other, that are no coincidence in the same order
 PROBE, TRIES = 32, 3  # an overlap is sought by its first rows, at its first few places
@@ -23,15 +23,15 @@ Pairs = tuple[np.ndarray, np.ndarray]  # positions among the known rows, and amo
 NONE = np.zeros(0, int), np.zeros(0, int)
 
 
-class Rows(NamedTuple):
-    """These rows are compared by a hash of their features, their arms and their rewards."""
+class Pulls(NamedTuple):
+    """Pulls are compared by a hash of their features, their arms and their rewards."""
 
     features: np.ndarray
     arms: np.ndarray
     rewards: np.ndarray  # float32, which a CSV file keeps; NaN while missing
 
-    def select(self, rows: np.ndarray) -> "Rows":
-        return Rows(*(column[rows] for column in self))
+    def select(self, rows: np.ndarray) -> "Pulls":
+        return Pulls(*(column[rows] for column in self))
 
     def keys(self, fields: int) -> np.ndarray:
         """Return a hash of each row's first so many fields."""
@@ -39,14 +39,17 @@ class Rows(NamedTuple):
         return row_keys(np.column_stack([c.astype(np.uint64) for c in columns[:fields]]))
 
 
-def repeated_rows(known: Rows, new: Rows, logs: Sequence[np.ndarray]) -> np.ndarray:
+def repeated_rows(known: Pulls, new: Pulls, logs: Sequence[np.ndarray]) -> np.ndarray:
     """Return, for each new row, the position of the known row that it repeats, or -1.
 
     Args:
         logs: the positions of the known rows that came together, as from one log.
     """
     found, is_free = np.full(len(new.arms), -1), np.ones(len(known.arms), bool)
+    is_shared = np.isin(known.features, new.features)
     for log in [np.arange(len(is_free)), *(logs if len(logs) > 1 else ())]:
+        if not is_shared[log].any():
+            continue
         for match in (_in_order, _in_any_order):
             ours, theirs = log[is_free[log]], np.flatnonzero(found < 0)
             if len(ours) and len(theirs):
@@ -55,23 +58,27 @@ def repeated_rows(known: Rows, new: Rows, logs: Sequence[np.ndarray]) -> np.ndar
     return found
 
 
-def _in_order(known: Rows, new: Rows) -> Pairs:
+def _in_order(known: Pulls, new: Pulls) -> Pairs:
     """Pair the rows where one log starts within the other, and runs alike to the end of either."""
     ours, theirs = known.keys(2), new.keys(2)
-    for old, again in [*_overlaps(ours, theirs), *(pair[::-1] for pair in _overlaps(theirs, ours))]:
+    swapped = ((old, again, is_only) for again, old, is_only in _overlaps(theirs, ours))
+    for old, again, is_only in [*_overlaps(ours, theirs), *swapped]:
         before, after = known.rewards[old], new.rewards[again]
         is_known = ~np.isnan(before + after)
         differing = np.count_nonzero((before != after) & is_known)
         by_chance = np.count_nonzero(np.diff(before[is_known]))  # as between neighbouring rows
         if by_chance >= EVIDENCE and differing <= CORRECTED * by_chance:
             return old, again
-        is_whole = not differing and len(old) >= FEWEST and len(old) in (len(ours), len(theirs))
-        if is_whole and np.isin(ours, ours[old]).sum() == len(np.unique(ours[old])):
-            return old, again
+        # Where the rewards hardly vary, the features and arms must show that it is no chance.
+        if not differing and is_only and len(old) >= FEWEST:
+            occurrences = sum(np.isin(keys, ours[old]).sum() for keys in (ours, theirs))
+            if len(old) >= PROBE or occurrences == 2 * len(np.unique(ours[old])):
+                return old, again
     return NONE
 
 
-def _overlaps(outer: np.ndarray, inner: np.ndarray) -> Iterator[Pairs]:
+def _overlaps(outer: np.ndarray, inner: np.ndarray) -> Iterator[tuple[Any, Any, bool]]:
+    """Yield the positions in each where they overlap, and whether only there the start fits."""
     starts = np.flatnonzero(outer == inner[0])
     for step in range(1, min(PROBE, len(inner))):
         starts = starts[starts + step < len(outer)]
@@ -79,10 +86,10 @@ def _overlaps(outer: np.ndarray, inner: np.ndarray) -> Iterator[Pairs]:
     for start in starts[:TRIES].tolist():
         size = min(len(outer) - start, len(inner))
         if np.array_equal(outer[start : start + size], inner[:size]):
-            yield start + np.arange(size), np.arange(size)
+            yield start + np.arange(size), np.arange(size), len(starts) == 1
 
 
-def _in_any_order(known: Rows, new: Rows) -> Pairs:
+def _in_any_order(known: Pulls, new: Pulls) -> Pairs:
     """Pair equal rows, if equal features have equal outcomes and would not after a shuffle."""
     pairs = _equal_rows(known, new)
     if len(pairs[0]) == len(known.arms) == len(new.arms):
@@ -93,10 +100,10 @@ def _in_any_order(known: Rows, new: Rows) -> Pairs:
     # Where the known rows outnumber the new ones, any outcome is found among them.
     ours, theirs = _paired(known.features, new.features)
     surplus = np.delete(known.features, ours)
-    is_telling = np.isin(new.features, new.features[theirs]) & ~np.isin(new.features, surplus)
-    if is_telling.sum() < EVIDENCE:
+    is_evidence = np.isin(new.features, new.features[theirs]) & ~np.isin(new.features, surplus)
+    if is_evidence.sum() < EVIDENCE:
         return NONE
-    new, shuffle = new.select(is_telling), np.random.default_rng(0).permutation
+    new, shuffle = new.select(is_evidence), np.random.default_rng(0).permutation
     arms, rewards = _disagreements(known, new)
     other_arms = _disagreements(known, new._replace(arms=shuffle(new.arms)))[0]
     other_rewards = _disagreements(known, new._replace(rewards=shuffle(new.rewards)))[1]
@@ -104,13 +111,13 @@ def _in_any_order(known: Rows, new: Rows) -> Pairs:
     return pairs if agree and other_arms + other_rewards >= EVIDENCE else NONE
 
 
-def _disagreements(known: Rows, new: Rows) -> tuple[int, int]:
+def _disagreements(known: Pulls, new: Pulls) -> tuple[int, int]:
     """Count the rows with known features but another arm, and those with only another reward."""
     features, arms = (len(_paired(known.keys(n), new.keys(n))[0]) for n in (1, 2))
     return features - arms, arms - len(_equal_rows(known, new)[0])
 
 
-def _equal_rows(known: Rows, new: Rows) -> Pairs:
+def _equal_rows(known: Pulls, new: Pulls) -> Pairs:
     """Pair the rows that are equal, and then those of which one lacks its reward."""
     ours, theirs = _paired(known.keys(3), new.keys(3))
     for lacking in (known, new):

@@ -13,6 +13,8 @@ from covbandit_gym.tables.values import plain
 from .row_keys import MASK, cell_hash, in_column
 from .stored_column import NOTHING, StoredColumn
 
+SINGLY = 16  # rows, up to which reading each alone is quicker than reading them as a table
+
 
 class RowStore:
     """A row store holds rows by column. One thread may append while others read earlier rows.
@@ -118,9 +120,9 @@ class RowStore:
             key += in_column(cell_hash(plain(cell), decimal), name)
         return key & MASK
 
-    def snapshot(self) -> dict[str, Any]:
-        """Return the store as arrays and plain data, which `restored` takes."""
-        size = self.size
+    def snapshot(self, size: int | None = None) -> dict[str, Any]:
+        """Return the store, or its first rows, as arrays and plain data, which `restored` takes."""
+        size = self.size if size is None else size
         columns = {name: column.snapshot(size) for name, column in self._columns.items()}
         return {"size": size, "decimal": (self.decimal, self._decimal_from), "columns": columns}
 

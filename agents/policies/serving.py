@@ -1,7 +1,8 @@
 """A server makes and records a policy's decisions, and answers questions about its agent."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -34,11 +35,30 @@ class Server:
     """
 
     def __init__(
-        self, trainer: Trainer, rng: np.random.Generator, exploration: float | None
+        self, trainer: Trainer, rng: np.random.Generator, exploration: float | None, is_seeded: bool
     ) -> None:
         self.trainer, self.rng, self.exploration = trainer, rng, exploration
-        self.needs_entropy = False
+        self.is_seeded, self.needs_entropy = is_seeded, False
         self._last_features: tuple[object, list[str] | None] = None, None
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Keep every other thread out of the policy, as for copying it."""
+        trainer, ledger = self.trainer, self.trainer.ledger
+        with (
+            trainer.lock,
+            ledger.index_lock,
+            trainer.learner as learner,
+            learner.stand_in or nullcontext(),
+            ledger.lock,
+        ):
+            yield
+
+    def note_copy(self) -> None:
+        """Give this copy of a policy ids of its own and, unless it was seeded, draws of its own."""
+        self.trainer.ledger.new_prefix()
+        self.trainer.note_copy()
+        self.needs_entropy = not self.is_seeded
 
     def features(self, keys: Iterable[Any], kind: str) -> list[str] | None:
         """Return the names of the columns to keep, or None for all. The last answer is cached."""
@@ -69,15 +89,22 @@ class Server:
             return pd.DataFrame([(*c, c.id) for c in made], frame.index, [*Choice._fields, "id"])
         found = self.ask_table(main, frame, barred, Rule.probabilities)
         names, totals, ids = self.features(frame, "decision"), found.cumsum(axis=1), list[str]()
-        arms = (totals <= self.rng.random((len(frame), 1)) * totals[:, -1:]).sum(axis=1)
+        with ledger.lock:
+            draws, size, first = self.rng.random((len(frame), 1)), ledger.size, ledger.made
+        arms = (totals <= draws * totals[:, -1:]).sum(axis=1)
         probabilities = found[np.arange(len(frame)), arms]
-        masks = (barred == 0).view(f"V{barred.shape[1]}").ravel().tolist()
-        for part in ledger.steps(len(frame), is_vectorised=True):
-            ledger.rows.extend(frame.iloc[part], names)
-            first, indices = ledger.made, list(map(ledger.mask_index, masks[part]))
-            ledger.enter(arms[part], probabilities[part], indices)
-            ledger.clock = clock
-            ids += map(ledger.id_of, range(first, ledger.made))
+        masks, added = (barred == 0).view(f"V{barred.shape[1]}").ravel().tolist(), 0
+        try:
+            for part in ledger.steps(len(frame), is_vectorised=True):
+                indices = list(map(ledger.mask_index, masks[part]))
+                ledger.add_table(frame.iloc[part], names, arms[part], probabilities[part], indices)
+                ledger.clock, added = clock, added + len(indices)
+                ids += map(ledger.id_of, range(ledger.made - len(indices), ledger.made))
+        except BaseException:  # nobody gets these decisions, so they must not count as failures
+            with ledger.index_lock, ledger.lock:
+                if ledger.size == size + added:  # no other thread has added a row since
+                    ledger.undo(size, first)
+            raise
         chosen = pd.Series(main.arms.names).take(arms).to_numpy()
         return pd.DataFrame({"arm": chosen, "probability": probabilities, "id": ids}, frame.index)
 
@@ -121,6 +148,7 @@ class Server:
                 self.rng, self.needs_entropy = np.random.default_rng(), False
                 if not learner.agent.has_stateless_act:
                     Copies(learner.agent).reseed()
+                    self.trainer.seed, learner.stand_in = int(self.rng.integers(2**62)), None
         return learner
 
     def _rule(self, main: Learner, learner: Learner) -> Rule:
@@ -141,8 +169,7 @@ class Server:
             arm, probability = choose(learner.agent, point, barred, adjusted, self.rng, calls_act)
             choice = Choice(main.arms.names[arm], probability)
             with ledger.lock:
-                ledger.rows.append(row, names)
-                ledger.enter(arm, probability, ledger.mask_index(mask))
+                ledger.add_row(row, names, arm, probability, ledger.mask_index(mask))
                 ledger.clock, choice.id = ledger.made, ledger.id_of(ledger.made - 1)
                 if calls_act and learner is not self.trainer.learner:
                     self.trainer.learner.missed.append(ledger.made - 1)

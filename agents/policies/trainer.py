@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from covbandit_gym import arguments
 from covbandit_gym.tables import Encoder
 
 from ..core import registry
 from ..exploration.forced import RewardStats
-from ..models.winsorising import REACH
+from ..models.winsorising import FIRST_ROUNDS, REACH
 from ..running.specs import AgentSpec
 from .arms import Arms
 from .columns import Schema
-from .learner import FEW, Learner, agent_for_rows
+from .learner import Learner, agent_for_rows, reward_range
 from .ledger import LOST, MAX_PENDING, REFUSED, RELEASED, Ledger
 from .locks import Lock
 from .logs import check_size
@@ -25,7 +26,7 @@ GROWTH = 1.5  # of the pulls, between reviews of whether the encoder still fits 
 NOVEL, NOVEL_SHARE = 30, 1 / 200  # of the pulls: so many novel rows bring a review forward
 STALE = 0.05  # of the rewards' scatter, or of the pulls: the most that may have been learnt wrongly
 COPY_GROWTH, COPY_FROM, ALWAYS_COPY_FROM = 1.05, 200, 10_000  # pulls, for renewing the stand-in
-PAUSE = 0.1  # seconds after a catching up, in which no thread is started for another
+QUIET = 0.1  # seconds without learning, after which a decision starts a thread for what is due
 
 
 class Trainer:
@@ -51,21 +52,21 @@ class Trainer:
 
     def before_decision(self) -> Learner:
         """Return the learner to decide with. Where threads share it, this waits for no learning."""
-        self._note_thread()
+        self.note_thread()
         if self._is_due():
             if not self._is_shared or self.learner.agent is None:
                 return self.current()
-            if time.monotonic() > self._ended + PAUSE:
+            if time.monotonic() > self._ended + QUIET:
                 self._ended = math.inf
                 threading.Thread(target=self.current, name="covbandit learning").start()
         return self.learner
 
     def after_feedback(self) -> None:
         """Learn what is due, unless another thread is learning. It is then left for the next."""
-        self._note_thread()
+        self.note_thread()
         if self.lock.acquire(False):
             try:
-                self.catch_up(is_asked=False)
+                self.catch_up(ends_burst=False)
             finally:
                 self.lock.release()
 
@@ -74,20 +75,20 @@ class Trainer:
         try:
             if self._is_due():
                 with self.lock:
-                    self.catch_up(is_asked=True)
+                    self.catch_up(ends_burst=True)
         finally:
             self._ended = time.monotonic()
         return self.learner
 
-    def catch_up(self, is_asked: bool) -> None:
-        """Learn what is due. `is_asked` says that a decision or a question ends the feedback."""
+    def catch_up(self, ends_burst: bool) -> None:
+        """Learn what is due. `ends_burst` says that a decision or a question ends the feedback."""
         ledger, learner = self.ledger, self.learner
         if not learner.arms.names:
             raise ValueError("this policy has no arms yet; pass arms=, or fit it to a log")
-        self._note_thread()
-        ledger.advance(is_asked)
+        self.note_thread()
+        ledger.advance(ends_burst)
         rows, encoder = ledger.due.copy(), None
-        must_build = learner.is_behind or (is_asked and self._is_stale())
+        must_build = learner.is_behind or (ends_burst and self._is_stale())
         if rows:
             self.schema.source = self.schema.source or "rows"
             self._ended = math.inf
@@ -105,7 +106,7 @@ class Trainer:
 
     def build(self, arms: Arms, encoder: Encoder | None = None) -> None:
         """Replace the learner by one that has learnt every released row, in order."""
-        self._note_thread()
+        self.note_thread()
         ledger, encoder = self.ledger, encoder or self.review()
         with ledger.lock:
             rows, size, due = ledger.where(RELEASED), ledger.size, len(ledger.due)
@@ -113,6 +114,8 @@ class Trainer:
         try:
             check_size(len(rows), encoder.dim + len(arms.names))
             agent = agent_for_rows(self.spec, encoder.dim, len(arms.names), self.horizon, self.seed)
+            if ledger.default_reward is not None and (limits := reward_range(agent)):
+                arguments.number("default_reward", ledger.default_reward, *limits)
             learner, e = Learner(agent, encoder, arms), ledger.entries
             learner.clip_to(self.limits)
             if agent.has_stateless_act:
@@ -128,8 +131,10 @@ class Trainer:
         self.prepare_for_threads(learner)
         with ledger.lock:
             learner.missed = [] if agent.has_stateless_act else list(range(made, ledger.made))
+            learner.is_behind = True  # until the end, in case of an interrupt
             self.learner, ledger.buffer.stragglers = learner, 0
             del ledger.due[:due]
+            learner.is_behind = False
 
     def prepare_for_threads(self, learner: Learner) -> None:
         """Spare the next decision any learning, and renew the stand-in, if threads may need it."""
@@ -187,7 +192,8 @@ class Trainer:
     def _is_shared(self) -> bool:
         return len(self._threads) > 1
 
-    def _note_thread(self) -> None:
+    def note_thread(self) -> None:
+        """Note that the calling thread uses the policy."""
         if not self._is_shared:
             self._threads.add(threading.get_ident())
 
@@ -224,9 +230,9 @@ class Trainer:
         else:
             self.limits = least, most
         learner.clip_to(self.limits)
-        weights = ledger.entries.weight
-        is_weighted = weights[rows[0]] != 1 if len(rows) == 1 else (weights[rows] != 1).any()
-        return None, bool(is_weighted)
+        weights = ledger.entries.weight  # a fitted row's copies depend on every other's weight
+        is_fitted = any(not math.isnan(weights.item(row)) for row in rows)
+        return None, is_fitted and _are_uneven(weights[: ledger.size])
 
     def review(self, previous: Encoder | None = None) -> Encoder:
         """Return an encoder for all the released rows, and measure their rewards again.
@@ -238,7 +244,7 @@ class Trainer:
         rows = ledger.where(RELEASED)
         self.next_review, self.novel, self.novel_reviews = math.ceil(GROWTH * len(rows)), 0, 0
         self._measure_rewards()
-        frame = ledger.rows.frame(rows[ledger.entries.weight[rows] > 0])
+        frame = ledger.rows.frame(rows[ledger.entries.weight[rows] != 0])
         previous = previous or self.learner.encoder
         return Encoder.inferred(frame, schema.categorical, schema.numeric, previous)
 
@@ -246,11 +252,14 @@ class Trainer:
         """Find the outliers again. Rewards that were clipped otherwise count as corrected."""
         ledger, e = self.ledger, self.ledger.entries
         rows = ledger.where(RELEASED)
-        if not len(rows := rows[e.weight[rows] > 0]):
+        if not len(rows := rows[e.weight[rows] != 0]):
             return
         rewards, old = e.reward[rows], self.limits
         self.limits = float(rewards.min()), float(rewards.max())
-        if len(rows) > FEW and ((rewards > self.limits[0]) & (rewards < self.limits[1])).any():
+        if (
+            len(rows) > FIRST_ROUNDS
+            and ((rewards > self.limits[0]) & (rewards < self.limits[1])).any()
+        ):
             stats = RewardStats.empty(int(e.arm[rows].max()) + 1).recounted(e.arm[rows], rewards)
             self.limits = tuple(stats.winsoriser.limits.tolist())
         clipped = rewards.clip(*self.limits)
@@ -265,16 +274,16 @@ class Trainer:
     def _resampled(self, rows: np.ndarray) -> np.ndarray:
         """Repeat and drop the rows that have weights. Copies are shuffled within their log."""
         e = self.ledger.entries
-        if (e.weight[rows] == 1).all():
+        if not _are_uneven(e.weight[rows]):
             return rows
-        is_logged, counts = (e.log[rows] > 0) | (e.weight[rows] != 1), np.ones(len(rows), int)
+        is_logged, counts = ~np.isnan(e.weight[rows]), np.ones(len(rows), int)
         logged, store = rows[is_logged], self.ledger.rows
         counts[is_logged] = copies(
             e.weight[logged], store.keys(logged, store.names), e.arm[logged], e.reward[logged]
         )
         rows, rng = rows.repeat(counts), np.random.default_rng(self.seed)
-        for log in np.unique(e.log[rows][e.log[rows] > 0]):
-            rows[e.log[rows] == log] = rng.permutation(rows[e.log[rows] == log])
+        for log in np.unique(e.log_number[rows][e.log_number[rows] > 0]):
+            rows[e.log_number[rows] == log] = rng.permutation(rows[e.log_number[rows] == log])
         return rows
 
     def _teach(self, rows: list[int]) -> None:
@@ -286,3 +295,7 @@ class Trainer:
                 del self.ledger.due[: len(rows)]
             learner.is_behind = False
             self.prepare_for_threads(learner)
+
+
+def _are_uneven(weights: np.ndarray) -> bool:
+    return bool((weights[~np.isnan(weights)] != 1).any())

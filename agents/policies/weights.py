@@ -2,8 +2,8 @@
 
 import numpy as np
 
-DISTINCT = 0.1  # the share of rows with features of their own, from which copies would mislead
-MOST_PULLS = 200_000  # that copies may add up to; larger counts are scaled down
+DISTINCT = 0.1  # if this share of the rows have features that no other has, copies mislead
+MOST_PULLS = 200_000  # counts that add up to more than this are scaled down
 
 
 def copies(

@@ -232,8 +232,8 @@ def test_decisions_and_rewards_go_on_while_another_thread_learns(work):
     Slow.gate.clear(), Slow.entered.clear()
 
     def learn():
-        policy.update({"x": 0}, "a", 1)
         if work == "update":
+            policy.update({"x": 0}, "a", 1)
             policy.update({"x": 0}, "a", 7)
         policy.add_arm("c") if work == "add_arm" else policy.fit(clicks(5, 1).assign(reward=7))
 
