@@ -215,7 +215,11 @@ class ReorderBuffer:
     def _measure(self, lateness: int, reward: float) -> None:
         arrivals = self._arrivals
         arrivals.append(complex(lateness, reward))
-        if self._answered - self._measured_at >= max(len(arrivals) // 16, ENOUGH // 4):
+        # The first late rewards end a shortage, and the lateness must be known by then.
+        interval = (
+            4 if lateness and any(s.missing for s in self._shortages) else len(arrivals) // 16
+        )
+        if self._answered - self._measured_at >= max(interval, 4):
             self._measured_at, recent = self._answered, np.array(arrivals)
             if np.ptp(recent.imag):  # equal rewards cannot show which come late
                 self._lateness = Lateness.of(recent.real, recent.imag)

@@ -1,12 +1,14 @@
 """A policy's arms have names, and can be added and retired."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from covbandit_gym import arguments
+from covbandit_gym.tables.read import is_table, read_table
 
 from .allowed import Allowed, allowed_flags
 
@@ -39,8 +41,17 @@ class Arms(NamedTuple):
         """Return a mask with 1 for each arm that is retired or not allowed, or None for none."""
         if allowed is None and not self.retired:
             return None
-        barred = np.zeros(len(self.names)) if allowed is None else np.ones(len(self.names))
-        for arm in () if allowed is None else _listed("allowed", allowed):
+        is_labelled = isinstance(allowed, pd.Series) and set(allowed.index) <= set(self.names)
+        if isinstance(allowed, Mapping) or (is_labelled and _are_flags(allowed)):
+            allowed = [arm for arm, flag in allowed.items() if flag]
+        names = None if allowed is None else _listed("allowed", allowed)
+        if names and _are_flags(names) and not _are_flags(self.names):
+            if len(names) != len(self.active()):
+                wanted = f"a list of arms, or a flag for each of {self.active()}"
+                raise ValueError(arguments.refusal("allowed", wanted, allowed))
+            names = _listed("allowed", list(compress(self.active(), names)))
+        barred = np.zeros(len(self.names)) if names is None else np.ones(len(self.names))
+        for arm in names or ():
             barred[self.index_of(arm)] = 0
         for arm in self.retired:
             barred[self.index_of(arm)] = 1
@@ -53,6 +64,8 @@ class Arms(NamedTuple):
         is_active = np.array([name not in self.retired for name in self.names])
         if allowed is None:
             return np.tile(1.0 - is_active, (len(rows), 1))
+        if is_table(allowed) and not isinstance(allowed, pd.DataFrame):
+            allowed = read_table(allowed, are_new=True)  # type: ignore[arg-type]
         is_unlabelled = isinstance(allowed, np.ndarray | list) and self.retired
         if is_unlabelled and len(allowed) and np.ndim(allowed[0]) == 1:  # type: ignore[arg-type, index]
             flags = np.array(allowed, object)
@@ -81,6 +94,10 @@ class Arms(NamedTuple):
         if self.active() == [name := self.names[self.index_of(arm)]]:
             raise ValueError(f"{arm!r} is the last arm; add another first")
         return self if name in self.retired else self._replace(retired=[*self.retired, name])
+
+
+def _are_flags(values: Iterable[Any]) -> bool:
+    return all(isinstance(value, bool | np.bool_) for value in values)
 
 
 def _listed(argument: str, arms: Any) -> list[Any]:

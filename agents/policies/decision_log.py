@@ -21,6 +21,7 @@ def decision_log(ledger: Ledger, arm_names: Callable[[], list[Any]]) -> pd.DataF
             e, size = ledger.entries, ledger.size
         rows = np.flatnonzero(~np.isnan(e.probability[:size]))
         frame, rewards, names = ledger.rows.frame(rows, lists=True), e.reward[rows], arm_names()
+        is_default = ~(e.is_reported[rows] | np.isnan(rewards))
     columns = {
         "id": pd.Series(list(map(ledger.id_of, e.made[rows].tolist())), dtype=object),
         "arm": pd.Series(names).take(e.arm[rows]).to_numpy(),
@@ -33,6 +34,8 @@ def decision_log(ledger: Ledger, arm_names: Callable[[], list[Any]]) -> pd.DataF
         lists = [[names[arm] for arm, flag in enumerate(mask) if flag] for mask in masks]
         texts = [json.dumps(allowed, ensure_ascii=False) for allowed in lists]
         columns["allowed"] = np.array(texts, object)[indices]
+    if is_default.any():
+        columns["is_default"] = is_default
     roles = {}
     for role, column in columns.items():
         name = role

@@ -13,6 +13,7 @@ from .logs import Log
 from .matching import Unanswered
 from .repeats import Pulls, repeated_rows
 from .rows import RowStore
+from .weights import are_counts
 
 
 class Feedback:
@@ -89,6 +90,9 @@ class Feedback:
             ledger.entries.rank[at[order]] = ledger.entries.rank[at]
         order = order[~np.isnan(log.rewards[order])]
         self._answer(at[order].tolist(), log.rewards[order].tolist())
+        if log.are_defaults is not None:
+            with ledger.lock:
+                ledger.entries.is_reported[at[log.are_defaults]] = False
 
     def _answer(self, rows: list[int], rewards: list[float]) -> None:
         for part in self._ledger.steps(len(rows)):
@@ -137,6 +141,9 @@ class Feedback:
         rewards = np.where(e.is_reported[known], e.reward[known], np.nan).astype(np.float32)
         ours = Pulls(self._ledger.rows.keys(known, own.names), e.arm[known], rewards)
         theirs = Pulls(own.keys(new, own.names), arms[new], log.rewards[new].astype(np.float32))
+        if log.weights is not None and are_counts(theirs.features):  # they are part of the outcome
+            ours.features[:] += np.nan_to_num(e.weight[known], nan=1).view(np.uint64)
+            theirs.features[:] += log.weights[new].view(np.uint64)
         logs = np.split(np.arange(len(known)), np.flatnonzero(np.diff(e.log_number[known])) + 1)
         repeated = repeated_rows(ours, theirs, logs)
         found[new[repeated >= 0]] = known[repeated[repeated >= 0]]
@@ -146,7 +153,12 @@ class Feedback:
         e, rows = self._ledger.entries, np.flatnonzero(found >= 0)
         known, rewards = found[rows], log.rewards[rows]
         is_same = np.isclose(e.reward[known], rewards, rtol=1e-7, atol=0)
-        changes = ~(is_same | np.isnan(rewards))
+        is_default = (
+            np.zeros(len(rows), bool) if log.are_defaults is None else log.are_defaults[rows]
+        )
+        # Only a log that marks its defaults can confirm one, and a default replaces no reward.
+        is_same &= e.is_reported[known] | (not log.is_from_policy) | is_default
+        changes = ~(is_same | np.isnan(rewards) | (is_default & ~np.isnan(e.reward[known])))
         if log.ids is not None and not log.is_from_policy:
             changes |= e.id[known] == 0
         if log.weights is not None:
@@ -162,7 +174,7 @@ class Feedback:
         if log.weights is not None and np.nan_to_num(e.weight[known], nan=1) != log.weights[row]:
             e.weight[known], ledger.corrections = log.weights[row], math.inf
         if not math.isnan(reward := log.rewards.item(row)):
-            ledger.answer(known, reward)
+            ledger.answer(known, reward, log.are_defaults is None or not log.are_defaults[row])
 
 
 def _unknown(id: str) -> str:

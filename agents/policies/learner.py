@@ -77,7 +77,7 @@ class Learner:
             while waiting and e.made[waiting[-1]] < e.released_at[row]:
                 self._repeat(ledger, waiting.pop())
             arm, probability = e.arm.item(row), e.probability.item(row)
-            # The agent may put off a single pull that it did not choose, to shuffle it with others.
+            # The agent may put off a pull that it did not choose, to shuffle it with others.
             was_unchosen, is_unchosen = (
                 is_unchosen,
                 probability != probability and not e.log_number[row],

@@ -38,6 +38,7 @@ class Log(NamedTuple):
     Attributes:
         rewards: NaN where the reward is still missing.
         ids: each decision's id as text, in an array of objects.
+        are_defaults: whether each reward is a policy's default, if the log says so.
         left_out: the reason why each other column is no feature.
     """
 
@@ -49,6 +50,7 @@ class Log(NamedTuple):
     weights: np.ndarray | None = None
     left_out: dict[str, str] = {}  # noqa: RUF012  # it is never changed
     allowed: AllowedArms | None = None
+    are_defaults: np.ndarray | None = None
 
     @classmethod
     def read(
@@ -97,6 +99,7 @@ class Log(NamedTuple):
             _weights(column["weight"], mark) if "weight" in roles else None,
             left_out,
             _allowed(allowed, column.get("allowed"), frame.index, "allowed" in declared),
+            _are_true(frame[declared["is_default"]]) if "is_default" in declared else None,
         )
         return log if log.ids is None else log._without_repeats(log.ids, roles["id"])
 
@@ -107,13 +110,13 @@ class Log(NamedTuple):
 
     def select(self, rows: np.ndarray | slice) -> "Log":
         """Return the log of these rows, given as a mask, as positions or as a slice."""
-        probabilities, ids, weights = (
+        probabilities, ids, weights, are_defaults = (
             None if part is None else part[rows]
-            for part in (self.probabilities, self.ids, self.weights)
+            for part in (self.probabilities, self.ids, self.weights, self.are_defaults)
         )
         allowed = self.allowed and self.allowed._replace(positions=self.allowed.positions[rows])
         known = self.features.iloc[rows], self.arm.iloc[rows], self.rewards[rows]
-        return Log(*known, probabilities, ids, weights, self.left_out, allowed)
+        return Log(*known, probabilities, ids, weights, self.left_out, allowed, are_defaults)
 
     def flags(self, arms: Sequence[Any]) -> np.ndarray | None:
         """Return which of these arms each row allowed, or None if the log does not say."""
@@ -168,8 +171,10 @@ class Log(NamedTuple):
                     f"as does an earlier row with another {cells.name!r}",
                     "Ids must name decisions, not people: give each decision its own",
                 )
-        rewarded = np.flatnonzero(~np.isnan(self.rewards))
-        np.maximum.at(firsts, codes[rewarded], rewarded)
+        is_rewarded = ~np.isnan(self.rewards)
+        for is_better in is_rewarded, is_rewarded & np.logical_not(self.are_defaults):
+            rows = np.flatnonzero(is_better)
+            firsts[codes[rows]] = rows
         return self.select(firsts)
 
 
@@ -177,7 +182,7 @@ def id_text(value: object) -> str:
     """Return the text by which an id is known. 17, 17.0 and "17" are one id, but "007" is not 7."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    text = str(value).strip()
+    text = (value.decode() if isinstance(value, bytes) else str(value)).strip()
     return whole[1] if "." in text and (whole := WHOLE_DECIMAL.fullmatch(text)) else text
 
 
@@ -246,10 +251,17 @@ def _rewards(column: pd.Series, decimal: str | None) -> np.ndarray:
     return rewards
 
 
+def _are_true(column: pd.Series) -> np.ndarray:
+    cells = Cells.of(column)
+    return np.asarray(cells.are_among(frozenset({"true", "1", "1.0"}))[cells.codes])
+
+
 def _weights(column: pd.Series, decimal: str | None) -> np.ndarray:
     weights = _numbers(column, decimal, "weight")[0]
     if (weights < 0).any():
         raise CellError(Cell.first(column, weights < 0), "but a weight cannot be negative")
+    if not weights.any():
+        raise ValueError(f"every weight in column {column.name!r} is 0, so nothing would be learnt")
     return weights
 
 

@@ -157,6 +157,8 @@ class Policy:
             >>> policy.arms, policy.fit(log, "offer", "spend", id="order").pulls
             (['gift', 'letter'], 2)
         """
+        if isinstance(log, pd.DataFrame) and log.empty and {"id", arm, reward} <= set(log):
+            return self  # the log of a policy that has made no decision
         text = self._text_columns()
         read = Log.read(log, arm, reward, None, drop, text, decimal, encoding, id, weight)
         learn_log(self._trainer, self._feedback, read, listed("numeric", numeric), is_fit=True)
@@ -206,9 +208,9 @@ class Policy:
             >>> policy.pulls, policy.pending
             (1, 0)
         """
-        if isinstance(id, Choice):
-            raise TypeError(arguments.refusal("id", "a decision's id, as in choice.id", id))
-        if isinstance(id, str) or not isinstance(id, Iterable):
+        if isinstance(id, Choice | pd.DataFrame):
+            raise TypeError('reward takes ids, as in choice.id or made["id"], not whole decisions')
+        if isinstance(id, str | bytes) or not isinstance(id, Iterable):
             ids, rewards = [id_text(id)], [self._reward(value)]
         else:
             value = aligned(value, id.index, "value") if isinstance(id, pd.Series) else value
@@ -251,7 +253,8 @@ class Policy:
         """Return every decision that this policy made, in order, as `fit` and `evaluate` take it.
 
         The columns are the features, and then `id`, `arm`, `probability` and `reward`, which is
-        NaN where there is none. `allowed` follows if any decision had fewer than today's arms.
+        NaN where there is none. `allowed` follows if any decision had fewer than today's arms,
+        and `is_default` if any has the default reward.
 
         Examples:
             >>> policy = agents.Policy(["letter", "coupon"], agent="linucb", seed=0)

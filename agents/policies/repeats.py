@@ -64,13 +64,11 @@ def _in_order(known: Pulls, new: Pulls) -> Pairs:
     swapped = ((old, again, is_only) for again, old, is_only in _overlaps(theirs, ours))
     for old, again, is_only in [*_overlaps(ours, theirs), *swapped]:
         before, after = known.rewards[old], new.rewards[again]
-        is_known = ~np.isnan(before + after)
-        differing = np.count_nonzero((before != after) & is_known)
-        by_chance = np.count_nonzero(np.diff(before[is_known]))  # as between neighbouring rows
-        if by_chance >= EVIDENCE and differing <= CORRECTED * by_chance:
+        by_chance = _two_way_changes(before, np.roll(after, 1))
+        if by_chance >= EVIDENCE and _two_way_changes(before, after) <= CORRECTED * by_chance:
             return old, again
         # Where the rewards hardly vary, the features and arms must show that it is no chance.
-        if not differing and is_only and len(old) >= FEWEST:
+        if not (abs(before - after) > 0).any() and is_only and len(old) >= FEWEST:
             occurrences = sum(np.isin(keys, ours[old]).sum() for keys in (ours, theirs))
             if len(old) >= PROBE or occurrences == 2 * len(np.unique(ours[old])):
                 return old, again
@@ -103,33 +101,53 @@ def _in_any_order(known: Pulls, new: Pulls) -> Pairs:
     is_evidence = np.isin(new.features, new.features[theirs]) & ~np.isin(new.features, surplus)
     if is_evidence.sum() < EVIDENCE:
         return NONE
-    new, shuffle = new.select(is_evidence), np.random.default_rng(0).permutation
+    whole, new, shuffle = new, new.select(is_evidence), np.random.default_rng(0).permutation
     arms, rewards = _disagreements(known, new)
     other_arms = _disagreements(known, new._replace(arms=shuffle(new.arms)))[0]
     other_rewards = _disagreements(known, new._replace(rewards=shuffle(new.rewards)))[1]
     agree = arms <= STRAY * other_arms and rewards <= STRAY * other_rewards
-    return pairs if agree and other_arms + other_rewards >= EVIDENCE else NONE
+    if not (agree and other_arms + other_rewards >= EVIDENCE):
+        return NONE
+    return _with_corrections(known, whole, pairs) if other_rewards >= EVIDENCE else pairs
 
 
 def _disagreements(known: Pulls, new: Pulls) -> tuple[int, int]:
     """Count the rows with known features but another arm, and those with only another reward."""
-    features, arms = (len(_paired(known.keys(n), new.keys(n))[0]) for n in (1, 2))
-    return features - arms, arms - len(_equal_rows(known, new)[0])
+    old, again = _with_corrections(known, new, _equal_rows(known, new))
+    arms = len(_paired(known.features, new.features)[0]) - len(old)
+    return arms, _two_way_changes(known.rewards[old], new.rewards[again])
+
+
+def _two_way_changes(before: np.ndarray, after: np.ndarray) -> int:
+    """Count the rises and falls that balance each other.
+
+    Fresh rewards move both ways, while corrections mostly move one way, as late purchases do.
+    """
+    return 2 * min(np.count_nonzero(after > before), np.count_nonzero(after < before))
+
+
+def _with_corrections(known: Pulls, new: Pulls, pairs: Pairs) -> Pairs:
+    """Add pairs among the other rows that differ only in their rewards."""
+    return _extended(
+        known, new, pairs, np.ones(len(known.arms), bool), np.ones(len(new.arms), bool)
+    )
+
+
+def _extended(
+    known: Pulls, new: Pulls, pairs: Pairs, ours: np.ndarray, theirs: np.ndarray
+) -> Pairs:
+    """Add pairs with equal features and arms, among the flagged rows that have no partner yet."""
+    ours[pairs[0]] = theirs[pairs[1]] = False
+    left, right = np.flatnonzero(ours), np.flatnonzero(theirs)
+    old, again = _paired(known.select(left).keys(2), new.select(right).keys(2))
+    return np.r_[pairs[0], left[old]], np.r_[pairs[1], right[again]]
 
 
 def _equal_rows(known: Pulls, new: Pulls) -> Pairs:
     """Pair the rows that are equal, and then those of which one lacks its reward."""
-    ours, theirs = _paired(known.keys(3), new.keys(3))
-    for lacking in (known, new):
-        left = np.delete(np.arange(len(known.arms)), ours)
-        right = np.delete(np.arange(len(new.arms)), theirs)
-        if lacking is known:
-            left = left[np.isnan(known.rewards[left])]
-        else:
-            right = right[np.isnan(new.rewards[right])]
-        old, again = _paired(known.select(left).keys(2), new.select(right).keys(2))
-        ours, theirs = np.r_[ours, left[old]], np.r_[theirs, right[again]]
-    return ours, theirs
+    pairs = _paired(known.keys(3), new.keys(3))
+    pairs = _extended(known, new, pairs, np.isnan(known.rewards), np.ones(len(new.arms), bool))
+    return _extended(known, new, pairs, np.ones(len(known.arms), bool), np.isnan(new.rewards))
 
 
 def _paired(ours: np.ndarray, theirs: np.ndarray) -> Pairs:

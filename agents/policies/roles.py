@@ -18,7 +18,7 @@ from ..running.recorder import FIXED, NOT_FEATURES
 
 POLICY_ID = r"d[0-9a-f]{16}-\d+"
 DEFAULTS = {"arm": "arm", "reward": "reward", "probability": "probability"}
-REASONS = {"allowed": "the allowed arms"}
+REASONS = {"allowed": "the allowed arms", "is_default": "marks default rewards"}
 
 
 def declared_roles(frame: pd.DataFrame, attrs: Mapping[Any, Any]) -> dict[str, str]:
@@ -33,9 +33,11 @@ def declared_roles(frame: pd.DataFrame, attrs: Mapping[Any, Any]) -> dict[str, s
     if not ids:
         return roles
     following = names[names.index(ids[-1]) :]  # the features come before the id
-    for role in (*DEFAULTS, "allowed"):
+    for role in (*DEFAULTS, "allowed", "is_default"):
         found = [name for name in spellings(role) if name in following]
-        if not found and (role != "allowed" or _holds_lists(frame.get("allowed"))):
+        if not found and (
+            role in DEFAULTS or (role == "allowed" and _holds_lists(frame.get(role)))
+        ):
             found = spellings(role)[-1:]  # the columns have been reordered
         if found:
             roles.setdefault(role, found[-1])

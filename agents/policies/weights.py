@@ -3,7 +3,14 @@
 import numpy as np
 
 DISTINCT = 0.1  # if this share of the rows have features that no other has, copies mislead
-MOST_PULLS = 200_000  # counts that add up to more than this are scaled down
+SMALL = 100  # rows with features of their own, which are too few for that
+FEWEST_PULLS, MOST_PULLS = 2000, 200_000  # that shares are scaled up to, and counts down to
+
+
+def are_counts(features: np.ndarray) -> bool:
+    """Return whether rows with these hashes of their features may be a table of counts."""
+    singles = (np.unique(features, return_counts=True)[1] == 1).sum()
+    return bool(singles < max(DISTINCT * len(features), SMALL))
 
 
 def copies(
@@ -21,8 +28,10 @@ def copies(
     if not weights.any():
         return np.zeros(len(weights), int)
     unit = (weights / weights.max()) @ weights / (weights / weights.max()).sum()
-    if (np.unique(features, return_counts=True)[1] == 1).sum() < DISTINCT * len(features):
+    if are_counts(features):
         unit = min(unit, max(1, weights.sum() / max(MOST_PULLS, len(weights))))
+        if (weights % 1).any():  # a few pulls could not give these proportions
+            unit = min(unit, weights.sum() / FEWEST_PULLS)
     # In this order the rounding keeps each arm's weighted mean, whatever order the rows came in.
     order, counts = np.lexsort((weights, features, rewards, arms)), np.zeros(len(weights), int)
     counts[order] = np.diff(np.floor((weights[order] / unit).cumsum() + 0.5), prepend=0)
