@@ -123,6 +123,7 @@ def crossing(x):
     return np.column_stack([0.2 + 0.6 * x, 0.8 - 0.6 * x])
 
 
+NEEDS = {"one-armed": "one-armed:known_arm=1"}
 LOGGERS = {  # the probability of arm 0, and the log's length
     "uniform": (lambda x: 0.5 + 0 * x, 600),
     "skewed": (lambda x: 0.9 - 0.8 * x, 2500),  # towards the worse arm
@@ -152,15 +153,18 @@ def replay_and_live(name, logger, seed):
 
 
 def replay(logs):
-    seeds = range(max(logs // 50, 2))
+    count = max(logs // 50, 2)
+    learners = [NEEDS.get(name, name) for name in names() if not agent_class(name).reference]
     for logger in LOGGERS:
-        rows = {}
-        for name in (name for name in names() if not agent_class(name).reference):
-            found = each(replay_and_live, [(name, logger, seed) for seed in seeds])
-            found = found.reindex(columns=["refused", "pulls", "replay", "live"])
-            gaps = found["replay"] - found["live"]
-            rows[name] = found.mean().to_dict() | {"gap": gaps.mean(), "its error": gaps.sem()}
-        show(f"Replay of a {logger} log, over {len(seeds)} seeds", pd.DataFrame(rows).T, ".3f")
+        # Each agent has logs of its own, so that their errors are independent.
+        cases = [(name, logger, seed) for seed, name in enumerate(learners * count)]
+        found = each(replay_and_live, cases).reindex(columns=["refused", "pulls", "replay", "live"])
+        found = found.assign(gap=found["replay"] - found["live"]).set_axis(learners * count)
+        found = pd.concat([found, found.set_axis(["all"] * len(found))]).groupby(
+            level=0, sort=False
+        )
+        table = found.mean().assign(**{"its error": found["gap"].sem()})
+        show(f"Replay of {count} {logger} logs for each agent", table, ".3f")
 
 
 def noise(seed, levels=None, rows=1000, means=(0.5, 0.5)):
