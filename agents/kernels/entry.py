@@ -1,5 +1,6 @@
 """Build an agent's compiled entry points from its kernels, so that they cannot disagree."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
@@ -115,15 +116,18 @@ def entry_points(kernels: Any, home: str, checked: bool, every_arm: bool) -> dic
     def probabilities(
         fields: Any, shared: Any, x: np.ndarray, samples: int, barred: np.ndarray, out: np.ndarray
     ) -> bool:
-        """Fill `out`, and return whether any row had to be sampled."""
+        """Fill `out`, and return whether any row had to be sampled.
+
+        `barred` has a mask for each row, or one for all.
+        """
         state, core, is_sampled = State(*fields), Core(*shared), False
         t = core.clock[UPDATES] + 1
         for row in range(len(x)):
-            key, found = core.rng[0], out[row]
+            key, found, mask = core.rng[0], out[row], barred[min(row, len(barred) - 1)]
             # A user's kernel may do anything with an arm that it draws, so it must really draw.
             recorded = len(found) * (not checked)
             for draw in range(samples + 1):
-                turn = Turn(t, True, core.scores, core.rng, found[:recorded], barred)
+                turn = Turn(t, True, core.scores, core.rng, found[:recorded], mask)
                 arm = act(state, x[row], turn)
                 if not 0 <= arm < len(found):
                     raise InvalidAction(NO_ARM)
@@ -196,4 +200,6 @@ def entry_points(kernels: Any, home: str, checked: bool, every_arm: bool) -> dic
     functions: list[Any] = [act_once, update_once, predict, probabilities, estimate, play]
     for function in functions:
         function.__qualname__ = f"{home}.{function.__name__}"
-    return {f.__name__: compiled(f, cache=False) if checked else in_place(f) for f in functions}
+    compile_ = partial(compiled, cache=False) if checked else in_place
+    # They keep the GIL, so that two threads cannot be in one agent's kernels at once.
+    return {function.__name__: compile_(function, nogil=False) for function in functions}
