@@ -17,6 +17,7 @@ nav:
       - Using and choosing: agents.md
       - The auto agent: auto.md
       - decisions.md
+      - evaluation.md
       - storage.md
   - Reinforcement learning:
       - sb3.md

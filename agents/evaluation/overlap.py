@@ -49,8 +49,10 @@ class Rows(NamedTuple):
 
     def keys(self) -> np.ndarray:
         """Return a hash of each row."""
-        table = np.nan_to_num(np.column_stack([self.points, *self.numbers]), nan=-0.123)
-        return row_keys((table.astype(np.float32, "C") + 0).view(np.uint32))
+        keys = row_keys(np.ascontiguousarray(self.points + 0, np.float32).view(np.uint32))
+        for column in self.numbers:  # adding 0 makes -0.0 and 0.0 alike
+            keys = 31 * keys + pd.util.hash_array(np.nan_to_num(column + 0, nan=-0.123))
+        return np.asarray(keys)
 
 
 def overlap_with_policy(policy: PolicyAccess, sample: Sample, held_out: bool) -> Overlap:
