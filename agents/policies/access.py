@@ -84,11 +84,15 @@ class PolicyAccess:
         return replay.probabilities, replay.feed
 
     def _settled_copy(self) -> Policy:
-        """Return a copy that waits for none of its pending decisions."""
+        """Return a copy that gives up its pending decisions, and the rewards held behind them."""
         twin = copy.deepcopy(self._policy)
-        twin._ledger.wait = None
-        twin._ledger.buffer.pass_over(twin._ledger.made - 1)
-        twin._ledger.advance(is_asked=True)
+        ledger = twin._ledger
+        ledger.advance(is_asked=True)
+        # The rewards that are still held came early, and may be only the clicks.
+        ledger.wait, early = None, ledger.where(HELD).tolist()
+        ledger.buffer.pass_over(ledger.made - 1)
+        ledger.advance(is_asked=True)
+        ledger.refuse(early)
         return twin
 
 

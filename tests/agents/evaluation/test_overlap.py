@@ -7,6 +7,7 @@ from example_logs import evaluate, halves
 from helpers import make
 
 import agents
+from agents.policies.access import PolicyAccess
 
 pytestmark = pytest.mark.xdist_group("auto")
 
@@ -118,3 +119,19 @@ def test_a_bare_agent_is_refused_on_its_own_rows_only(name):
         evaluate(agent, log.assign(reward=20 * log["reward"]))
     found = evaluate(agent, noise(1))
     assert found.low < 0.5 < found.high
+
+
+def test_a_refit_does_not_learn_the_clicks_that_the_policy_holds_back():
+    rng, policy = (
+        np.random.default_rng(0),
+        agents.Policy(["a", "b"], "linucb", seed=0, exploration=1.0),
+    )
+    for share in (1, 0):  # of the misses that have been reported
+        for x in rng.random(400):
+            choice = policy.decide({"x": x})
+            if (click := rng.random() < 0.2) or share:
+                policy.reward(choice.id, float(click))
+    access = PolicyAccess(policy)
+    refitted = access.without(np.zeros(len(access.training_rows().rewards), bool))
+    own, refits = (one.estimate({"x": 0.5})[0].tolist() for one in (policy, refitted))
+    assert refits == pytest.approx(own, abs=0.02)
