@@ -21,7 +21,6 @@ from ..policies.access import PolicyAccess
 from ..policies.allowed import indices_among
 from ..policies.roles import POLICY_ID
 from .estimators import Unanswerable
-from .pending import are_policy_ids
 from .sample import Sample
 
 SHARES = np.array([1 / 64, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])  # of copies, as alternatives
@@ -49,22 +48,23 @@ class Rows(NamedTuple):
 
     def keys(self) -> np.ndarray:
         """Return a hash of each row."""
-        table = np.nan_to_num(np.column_stack([self.points, *self.numbers]), nan=-0.123)
-        return row_keys((table.astype(np.float32, "C") + 0).view(np.uint32))
+        keys = row_keys(np.ascontiguousarray(self.points + 0, np.float32).view(np.uint32))
+        for column in self.numbers:  # adding 0 makes -0.0 and 0.0 alike
+            keys = 31 * keys + pd.util.hash_array(np.nan_to_num(column + 0, nan=-0.123))
+        return np.asarray(keys)
 
 
 def overlap_with_policy(policy: PolicyAccess, sample: Sample, held_out: bool) -> Overlap:
     """Return the rows that a policy has learnt, or raise `Unanswerable` if they cannot be found."""
-    ids = sample.log.ids
-    training = policy.training_rows(prefers_own_ids=ids is not None and are_policy_ids(ids))
+    ids, is_policys = sample.log.ids, sample.log.is_from_policy
+    training = policy.training_rows(prefers_own_ids=is_policys)
     own_ids = np.full(len(training.rewards), None) if training.ids is None else training.ids
     is_open = np.ones(len(own_ids), bool)  # the training rows that ids do not rule out
     if ids is not None:
         training_groups = pd.Index(ids).get_indexer(pd.Index(own_ids))
         if (training_groups >= 0).any():
-            return _by_ids(ids, training_groups)
+            return _by_ids(sample, training_groups)
         # A policy's ids and a user's could name one decision in two ways.
-        is_policys = are_policy_ids(ids)
         is_open[:] = [i is None or bool(re.fullmatch(POLICY_ID, i)) != is_policys for i in own_ids]
     training_groups = np.full(len(own_ids), -1)
     if held_out or not is_open.any():
@@ -103,11 +103,11 @@ def optimism_of_agent(
     return found.optimism
 
 
-def _by_ids(ids: np.ndarray, training_groups: np.ndarray) -> Overlap:
-    groups, learnt = np.full(len(ids), -1), training_groups[training_groups >= 0]
+def _by_ids(sample: Sample, training_groups: np.ndarray) -> Overlap:
+    groups, learnt = np.full(len(sample), -1), training_groups[training_groups >= 0]
     groups[learnt] = learnt
     # A policy in service learns a reward when it comes, so what it has skipped may be the misses.
-    has_skipped = are_policy_ids(ids) and (groups[: learnt.max()] < 0).any()
+    has_skipped = sample.log.is_from_policy and (groups[: learnt.max()] < 0).any()
     return Overlap(groups, training_groups, not has_skipped)
 
 

@@ -4,27 +4,19 @@ Clicks are often reported before misses, so the rewards that have come for recen
 fair sample. Those decisions are all left out, with a reward or without.
 """
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from ..policies.logs import Log
-from ..policies.roles import POLICY_ID
 from .estimators import SURE, Unanswerable
 
 MOST_MISSING = 0.5  # of the rewards of the decisions that are scored
 
 
-def are_policy_ids(ids: np.ndarray | None) -> bool:
-    """Return whether these ids come from a policy, which numbers its decisions."""
-    return ids is not None and all(re.fullmatch(POLICY_ID, str(id)) for id in ids)
-
-
 def decision_order(log: Log) -> np.ndarray:
     """Return the rows in the order of the decisions: by a policy's ids, or else as they stand."""
     order = np.arange(len(log.rewards))
-    if log.ids is not None and are_policy_ids(log.ids):
+    if log.ids is not None and log.is_from_policy:
         sources, _, numbers = zip(*(id.partition("-") for id in log.ids), strict=True)
         codes = pd.factorize(np.array(sources, object))[0]
         # Each process numbers its own decisions, so each is sorted within the rows that it has.

@@ -15,7 +15,7 @@ from covbandit_gym.tables.read import Names
 from ..policies.allowed import aligned, indices_among
 from ..policies.logs import Log, check_size
 from .leakage import refuse_leakage
-from .pending import are_policy_ids, decision_order, old_enough
+from .pending import decision_order, old_enough
 from .propensities import NEGLIGIBLE, estimated_probabilities
 from .reward_model import fitted_means, has_trend
 
@@ -42,7 +42,7 @@ class Sample:
         self.whole, self.arms, self._kinds = whole, whole.arms(), (categorical, numeric)
         check_size(len(whole.rewards), whole.features.shape[1] + len(self.arms))
         order, pulled = decision_order(whole), whole.arm_indices(self.arms)
-        is_in_order = are_policy_ids(whole.ids) or not any(
+        is_in_order = whole.is_from_policy or not any(
             _is_sorted(column) for column in (pulled, whole.rewards[~np.isnan(whole.rewards)])
         )
         self.positions = order[: old_enough(whole.rewards[order], is_in_order)]
@@ -73,7 +73,10 @@ class Sample:
     @cached_property
     def points(self) -> np.ndarray:
         """The rows' features, as points of the unit cube."""
-        return points_of(self.log.features, *self._kinds, len(self.arms))
+        features, is_strict = self.log.features, not self.whole.is_from_policy
+        encoder = Encoder.inferred(features, *self._kinds, strict=is_strict)
+        check_size(len(features), encoder.dim + len(self.arms))
+        return encoder.points(features, check=is_strict)
 
     def taken(self, values: np.ndarray) -> np.ndarray:
         """Return the sample's rows of an array that has the whole log's."""
@@ -111,15 +114,6 @@ class Sample:
         if (means := arguments.numbers("model", given)).shape != shape:
             raise ValueError(f"model must be a regressor, or have shape {shape}; got {means.shape}")
         return self.taken(means)[:, self.columns_among(arms)]
-
-
-def points_of(
-    features: pd.DataFrame, categorical: list[str], numeric: Names, n_arms: int
-) -> np.ndarray:
-    """Return a log's features as points of the unit cube."""
-    encoder = Encoder.inferred(features, categorical, numeric, strict=True)
-    check_size(len(features), encoder.dim + n_arms)
-    return encoder.points(features)
 
 
 def _is_sorted(column: np.ndarray) -> bool:

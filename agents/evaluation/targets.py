@@ -141,7 +141,7 @@ def _steps_of(agent: Agent, batch: np.ndarray) -> tuple[Probabilities, Feed]:
 
 
 def _of_policy(policy: Policy, sample: Sample, options: Options) -> TargetDecisions:
-    access = PolicyAccess(policy)
+    (access := PolicyAccess(policy)).check(sample.log)
     arms = sample.whole.arms_beside(access.arms)
     found = TargetDecisions(arms, np.zeros((len(sample), len(arms))))
     if not policy.pulls:

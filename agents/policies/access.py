@@ -35,6 +35,12 @@ class PolicyAccess:
         self.text_columns = policy._text_columns()
         self._learnt = np.zeros(0, int)
 
+    def check(self, log: Log) -> None:
+        """Refuse a log that lacks one of the policy's columns, or has a cell that suits none."""
+        self._trainer.schema.check(list(log.features))
+        if not log.is_from_policy:
+            self._trainer.learner.encoder.points(log.features)
+
     def training_rows(self, prefers_own_ids: bool = False) -> Log:
         """Return the pulls that the policy has learnt. A row that had no id has None.
 
@@ -66,9 +72,10 @@ class PolicyAccess:
     def probabilities(self, features: pd.DataFrame, flags: np.ndarray | None) -> np.ndarray:
         """Return each arm's probability on each row, as (rows, arms), among the flagged arms."""
         main = self._trainer.current()
-        self._trainer.schema.check(list(features))
         barred = main.arms.barred_by_row(flags, features.index)
-        return self._policy._server.ask_table(main, features, barred, Rule.probabilities)
+        return self._policy._server.ask_table(
+            main, self.features_of(features), barred, Rule.probabilities
+        )
 
     def replaying(
         self, features: pd.DataFrame, arms: list[Any], afresh: bool
@@ -84,11 +91,15 @@ class PolicyAccess:
         return replay.probabilities, replay.feed
 
     def _settled_copy(self) -> Policy:
-        """Return a copy that waits for none of its pending decisions."""
+        """Return a copy that gives up its pending decisions, and the rewards held behind them."""
         twin = copy.deepcopy(self._policy)
-        twin._ledger.wait = None
-        twin._ledger.buffer.pass_over(twin._ledger.made - 1)
-        twin._ledger.advance(ends_burst=True)
+        ledger = twin._ledger
+        ledger.advance(ends_burst=True)
+        # The rewards that are still held came early, and may be only the clicks.
+        ledger.wait, early = None, ledger.where(HELD).tolist()
+        ledger.buffer.pass_over(ledger.made - 1)
+        ledger.advance(ends_burst=True)
+        ledger.refuse(early)
         return twin
 
 
@@ -101,7 +112,6 @@ class _Replay:
         policy._ledger.rows.decimal = policy._ledger.rows.decimal or features.attrs.get("decimal")
         self._cells = {name: cells.to_numpy() for name, cells in features.items()}
         self._encoder, self._points, self._barred = Encoder([]), np.zeros(0), np.zeros((1, 0))
-        self._trainer.current().encoder.points(features)  # to refuse a cell that does not suit
 
     def probabilities(self, rows: np.ndarray, flags: np.ndarray | None) -> np.ndarray:
         main = self._trainer.current()

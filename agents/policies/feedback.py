@@ -153,9 +153,7 @@ class Feedback:
         e, rows = self._ledger.entries, np.flatnonzero(found >= 0)
         known, rewards = found[rows], log.rewards[rows]
         is_same = np.isclose(e.reward[known], rewards, rtol=1e-7, atol=0)
-        is_default = (
-            np.zeros(len(rows), bool) if log.are_defaults is None else log.are_defaults[rows]
-        )
+        is_default = log.is_default[rows]
         # Only a log that marks its defaults can confirm one, and a default replaces no reward.
         is_same &= e.is_reported[known] | (not log.is_from_policy) | is_default
         changes = ~(is_same | np.isnan(rewards) | (is_default & ~np.isnan(e.reward[known])))

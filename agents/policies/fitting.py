@@ -75,7 +75,8 @@ def _checked(
         encoder = Encoder.inferred(features, schema.categorical, numeric, strict=is_strict)
         schema.source, schema.required = "log", names
     else:
-        encoder.points(features)  # to refuse a cell that does not suit its column
+        if not log.is_from_policy:
+            encoder.points(features)  # to refuse a cell that does not suit its column
         schema.note(names)
     return log._replace(features=features), encoder
 

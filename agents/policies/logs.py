@@ -108,6 +108,11 @@ class Log(NamedTuple):
         """Whether a policy wrote this log, as its ids show. It has then taken every cell."""
         return self.ids is not None and all(map(re.compile(POLICY_ID).fullmatch, self.ids))
 
+    @property
+    def is_default(self) -> np.ndarray:
+        """Whether each reward is known to be a policy's default."""
+        return np.zeros(len(self.rewards), bool) if self.are_defaults is None else self.are_defaults
+
     def select(self, rows: np.ndarray | slice) -> "Log":
         """Return the log of these rows, given as a mask, as positions or as a slice."""
         probabilities, ids, weights, are_defaults = (
@@ -172,7 +177,7 @@ class Log(NamedTuple):
                     "Ids must name decisions, not people: give each decision its own",
                 )
         is_rewarded = ~np.isnan(self.rewards)
-        for is_better in is_rewarded, is_rewarded & np.logical_not(self.are_defaults):
+        for is_better in is_rewarded, is_rewarded & ~self.is_default:
             rows = np.flatnonzero(is_better)
             firsts[codes[rows]] = rows
         return self.select(firsts)

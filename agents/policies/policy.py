@@ -478,7 +478,8 @@ class Policy:
             return found, None, main.arms
         frame = self._table(rows)
         barred = main.arms.barred_by_row(allowed, frame.index)
-        return self._server.ask_table(main, frame, barred, question), frame.index, main.arms
+        found = self._server.ask_table(main, main.encoder.points(frame), barred, question)
+        return found, frame.index, main.arms
 
 
 def _ledger(wait: Any, default_reward: Any) -> Ledger:

@@ -123,7 +123,7 @@ def _two_way_changes(before: np.ndarray, after: np.ndarray) -> int:
 
     Fresh rewards move both ways, while corrections mostly move one way, as late purchases do.
     """
-    return 2 * min(np.count_nonzero(after > before), np.count_nonzero(after < before))
+    return 2 * int(min((after > before).sum(), (after < before).sum()))
 
 
 def _with_corrections(known: Pulls, new: Pulls, pairs: Pairs) -> Pairs:

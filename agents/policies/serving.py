@@ -87,7 +87,7 @@ class Server:
             made = list(map(partial(self._decide, main), rows, masks))
             ledger.clock = clock
             return pd.DataFrame([(*c, c.id) for c in made], frame.index, [*Choice._fields, "id"])
-        found = self.ask_table(main, frame, barred, Rule.probabilities)
+        found = self.ask_table(main, main.encoder.points(frame), barred, Rule.probabilities)
         names, totals, ids = self.features(frame, "decision"), found.cumsum(axis=1), list[str]()
         with ledger.lock:
             draws, size, first = self.rng.random((len(frame), 1)), ledger.size, ledger.made
@@ -115,11 +115,10 @@ class Server:
         return self.ask_points(main, main.encoder.point(row)[None], barred, question)
 
     def ask_table(
-        self, main: Learner, frame: pd.DataFrame, barred: np.ndarray, question: Question
+        self, main: Learner, points: np.ndarray, barred: np.ndarray, question: Question
     ) -> np.ndarray:
-        """Return the answers to a question about each row. Equal rows are asked about once."""
-        points, is_barred = main.encoder.points(frame), barred.any()
-        keys = row_keys(points.view(np.uint32))
+        """Answer a question about each encoded row. Equal rows are asked about once."""
+        keys, is_barred = row_keys(points.view(np.uint32)), barred.any()
         if is_barred:
             keys = row_keys(np.column_stack([keys, row_keys(barred.astype(np.uint8))]))
         _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
@@ -133,7 +132,7 @@ class Server:
     def ask_points(
         self, main: Learner, points: np.ndarray, barred: np.ndarray | None, question: Question
     ) -> np.ndarray:
-        """Return the answers to a question about rows that are encoded already."""
+        """Return the answers to a question about a few encoded rows."""
         learner = main.acquire()
         try:
             learner.repeat_missed(self.trainer.ledger)

@@ -48,7 +48,7 @@ class Trainer:
         self.ledger, self.learner, self.schema = ledger, learner, Schema([])
         self.next_review = self.novel = self.novel_reviews = 0
         self.misses, self.scatter, self.limits = 1.0, 0.0, (-math.inf, math.inf)
-        self.lock, self._threads, self._ended, self._copied_at = Lock(), set[int](), 0.0, 0
+        self.lock, self._threads, self._ended, self._next_copy = Lock(), set[int](), 0.0, 0.0
 
     def before_decision(self) -> Learner:
         """Return the learner to decide with. Where threads share it, this waits for no learning."""
@@ -127,7 +127,7 @@ class Trainer:
         except BaseException:
             ledger.corrections += corrections
             raise
-        self._copied_at = 0
+        self._next_copy = 0.0
         self.prepare_for_threads(learner)
         with ledger.lock:
             learner.missed = [] if agent.has_stateless_act else list(range(made, ledger.made))
@@ -144,8 +144,8 @@ class Trainer:
                 learner.renew_stand_in(is_urgent=False)
             return
         learner.warm_up()
-        if pulls >= max(COPY_GROWTH * self._copied_at, self._copied_at + COPY_FROM):
-            self._copied_at = pulls
+        if pulls >= self._next_copy:
+            self._next_copy = max(COPY_GROWTH * pulls, pulls + COPY_FROM)
             learner.renew_stand_in(is_urgent=True)
 
     def snapshot(self) -> dict[str, Any]:
@@ -186,7 +186,7 @@ class Trainer:
 
     def note_copy(self) -> None:
         """Forget the threads of the process that this trainer was copied from."""
-        self._threads, self._ended, self._copied_at = set(), 0.0, 0
+        self._threads, self._ended, self._next_copy = set(), 0.0, 0.0
 
     @property
     def _is_shared(self) -> bool:
@@ -288,6 +288,8 @@ class Trainer:
 
     def _teach(self, rows: list[int]) -> None:
         with (learner := self.learner):
+            if self._is_shared and not self._next_copy:
+                self.prepare_for_threads(learner)
             learner.is_behind = True  # until the end, in case of an interrupt
             learner.repeat_missed(self.ledger)
             learner.learn(self.ledger, rows, [])

@@ -70,6 +70,26 @@ def test_the_same_people_with_the_same_arms_and_new_outcomes_are_new_pulls():
     assert knows_exactly(new_policy().fit(first).fit(second), pd.concat([first, second]))
 
 
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_many_late_purchases_correct_a_log_without_ids(is_shuffled):
+    early = month(0)
+    late = early.assign(reward=np.maximum(early["reward"], month(1)["reward"].to_numpy()))
+    policy = new_policy().fit(early)
+    assert knows_exactly(
+        policy.fit(late.sample(frac=1, random_state=0) if is_shuffled else late), late
+    )
+
+
+def test_rare_clicks_and_small_batches_do_not_confuse_the_search_for_repeats():
+    log = pd.concat([month(0, "alike"), month(1, "alike")]).assign(reward=0.0)
+    log.loc[[5, 300], "reward"] = 1.0
+    assert knows_exactly(new_policy().fit(log[:ROWS]).fit(log), log)
+    policy, batches = agents.Policy(["a", "b"], "ucb"), month(2, "alike")[:200]
+    for _, batch in batches.groupby(np.arange(200) // 4):
+        policy.update(batch[["x"]], batch["arm"], batch["reward"])
+    assert knows_exactly(policy.fit(month(3, "alike")), pd.concat([batches, month(3, "alike")]))
+
+
 @pytest.mark.parametrize("id", ["order", None])
 def test_missing_rewards_wait_and_corrected_ones_replace_the_old(id):
     log, policy = month(0).assign(order=range(ROWS)), new_policy()
@@ -142,6 +162,17 @@ def test_a_table_of_counts_is_as_good_as_its_rows():
     counts = log.value_counts().rename("n").reset_index()
     ours, theirs = new_policy().fit(counts, weight="n"), new_policy().fit(log)
     assert np.allclose(ours.estimate({"x": 1}), theirs.estimate({"x": 1}), rtol=0.05)
+    assert ours.fit(counts, weight="n").pulls == len(counts)
+    shares = new_policy().fit(counts.assign(n=counts["n"] / ROWS), weight="n")
+    assert np.allclose(shares.estimate({"x": 1})[0], theirs.estimate({"x": 1})[0], atol=0.003)
+
+
+def test_pulls_that_follow_a_weighted_log_count_once_each_also_after_a_rebuild():
+    policy, later = new_policy().fit(month(0).assign(w=1000), weight="w"), month(1)
+    policy.update(later[["x"]], later["arm"], later["reward"] + 1)
+    policy.add_arm("c")
+    policy.retire_arm("c")
+    assert knows_exactly(policy, pd.concat([month(0), later.assign(reward=later["reward"] + 1)]))
 
 
 @pytest.mark.parametrize("agent", ["linucb", "gp-ucb", "forest"])

@@ -1,10 +1,12 @@
 """A policy in service gets its feedback late, twice or never, and is copied, forked and shared."""
 
 import copy
+import itertools
 import multiprocessing
 import pickle
+import sys
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from datetime import timedelta
 
 import numpy as np
@@ -13,6 +15,7 @@ import pytest
 from helpers import agree
 
 import agents
+from agents.core.ordering import ReorderBuffer
 from agents.policies import ledger
 
 pytestmark = pytest.mark.xdist_group("auto")
@@ -89,6 +92,26 @@ def test_an_outcome_that_is_reported_first_misleads_nobody(early, form, fitted):
     assert policy.estimate({"x": 0.5})[0]["a"] == pytest.approx(RATES["a"], abs=0.06)
 
 
+@pytest.mark.parametrize("delay", [300, 3000, 40_000])
+@pytest.mark.parametrize("is_nightly", [False, True])
+def test_clicks_are_never_released_long_before_their_misses(delay, is_nightly):
+    buffer, rng, misses, released = ReorderBuffer(), np.random.default_rng(0), deque(), []
+    buffer.observe((rng.random(4000) < 0.2).astype(float))
+    rewards = (rng.random(int(2.2 * delay)) < 0.2).astype(float).tolist()
+    for t, reward in enumerate(rewards):
+        arrived = [t] * int(reward)
+        misses.extend([t] * int(1 - reward))
+        while misses and (t % delay == delay - 1 if is_nightly else misses[0] <= t - delay):
+            arrived.append(misses.popleft())
+        for order in arrived:
+            if not buffer.holds(order, rewards[order], t + 1):
+                released.append(rewards[order])
+        while buffer.is_due(t + 2):
+            released.append(rewards[buffer.pop()])
+    assert len(released) >= delay
+    assert np.convolve(released, np.ones(100), "valid").max() < 42
+
+
 @pytest.mark.parametrize("lost", [0.05, 0.8])
 def test_lost_rewards_hold_nothing_up(lost):
     policy, rng, sent = agents.Policy(["a"], Listener, 0), np.random.default_rng(0), []
@@ -158,6 +181,64 @@ def test_a_bad_reward_or_id_changes_nothing():
         agents.Policy(default_reward=1)
 
 
+def test_a_default_in_an_old_log_replaces_no_reward():
+    policy = agents.Policy(["a"], "ucb", wait=0)
+    ids = [policy.decide({"x": x}).id for x in range(4)]
+    old = policy.log()
+    policy.reward(ids[0], 7)
+    policy.fit(old).update({"x": 1}, "a", 8)
+    assert policy.log()["reward"].tolist()[:3] == [7, 8, 0]
+    pooled = agents.Policy(agent="ucb").fit(pd.concat([policy.log(), old]))
+    assert (pooled.estimate({"x": 0})[0]["a"], pooled.columns) == (5, ["x"])
+
+
+@pytest.mark.parametrize("arms", [[0, 1, 2], ["a", "b", "c"]])
+def test_flags_for_one_row(arms):
+    policy, flags = agents.Policy(arms, "uniform"), [False, False, True]
+    for allowed in (
+        flags,
+        np.array(flags),
+        pd.Series(flags, arms),
+        dict(zip(arms, flags, strict=True)),
+    ):
+        assert policy.decide({}, allowed) == (arms[2], 1)
+
+
+@pytest.mark.parametrize("wait", [None, 2])
+def test_an_interrupt_at_any_line_loses_at_most_the_call_in_hand(wait):
+    def interrupted(line):
+        policy, count = copy.deepcopy(start), itertools.count()
+
+        def trace(frame, event, _):
+            if event == "line" and next(count) == line:
+                raise KeyboardInterrupt
+            return (
+                trace if frame.f_code.co_filename.endswith(("ledger.py", "ordering.py")) else None
+            )
+
+        sys.settrace(trace)
+        try:
+            policy.reward(policy.decide({"x": 10}).id, 10)
+            policy.reward(ids[-1], 3)
+            policy.decide({"x": 11})
+        except KeyboardInterrupt:
+            return policy
+        finally:
+            sys.settrace(None)
+
+    start = agents.Policy(["a"], Listener, 0, wait=wait)
+    ids = [start.decide({"x": x}).id for x in range(4)]
+    start.reward(ids[0], 0)
+    start.probabilities({"x": 0})
+    policies = itertools.takewhile(bool, map(interrupted, itertools.count(0, 5)))
+    for policy in policies:
+        last = policy.decide({"x": 12})
+        log = policy.log()
+        policy.reward(log["id"], log["x"])
+        assert log.set_index("id")["x"][last.id] == 12
+        assert sorted(heard(policy)) == log["x"].tolist()
+
+
 def test_a_choice_still_unpacks_as_a_pair_and_keeps_its_id():
     choice = agents.Policy(["a"], "ucb").decide({})
     arm, probability = choice
@@ -210,6 +291,12 @@ def test_copies_draw_alike_only_if_seeded_and_never_share_an_id(agent, seed, tmp
         choices = [twin().decide({}) for _ in range(30)]
         assert len({choice.arm for choice in choices}) == (2 if seed is None else 1)
         assert len({choice.id for choice in choices}) == 30
+    twins = [copy.deepcopy(policy) for _ in range(2)]
+    for twin in twins:
+        twin.reward(twin.decide({}).id, 1)
+        twin.add_arm("c") if agent == "uniform" else twin.update({"x": 1}, "a", 0)
+    first, second = ([twin.decide({}).arm for _ in range(40)] for twin in twins)
+    assert (first == second) == (seed is not None)
 
 
 class Slow(Listener):
