@@ -21,10 +21,12 @@ from .history import LONGEST_WAIT
 T = TypeVar("T")
 WINDOW = 4096  # recent rewards, on which the allowed lateness and the usual reward are measured
 SIGNIFICANT = 4.0  # the z-score from which late rewards differ from the others
-BIAS_LEFT = 0.1  # the share of the early rewards' bias that the allowed lateness leaves
+BIAS_LEFT = 0.02  # the share of the early rewards' bias that the allowed lateness leaves
 SCARCE = 0.1  # of its usual rate, below which an outcome is missing from the feedback
 ALARM = math.log(1000)  # the log likelihood ratio at which that is believed
 ENOUGH = 16  # rewards with a missing outcome, from which their lateness can be measured
+KEPT = 3  # times itself: for so many decisions, an allowed lateness does not fall
+JUMP = 1.5  # of the allowed lateness, from which what was released is taken back
 TRUST = 100  # decisions, all answered, that make the prior for the share that is answered
 
 
@@ -47,14 +49,16 @@ class Lateness(NamedTuple):
     def of(cls, lateness: np.ndarray, rewards: np.ndarray) -> "Lateness":
         """Return the shortest wait that removes most of the bias, or none if there is no bias."""
         waits, groups = np.unique(lateness, return_inverse=True)
-        mean, n = rewards.mean(), len(rewards)
-        biases, counts = np.bincount(groups, rewards - mean).cumsum(), np.bincount(groups).cumsum()
-        errors = rewards.std() * np.sqrt(counts * (n - counts) / n)
+        _, values, ties = np.unique(rewards, return_inverse=True, return_counts=True)
+        ranks, n = (ties.cumsum() - ties / 2)[values], len(rewards)  # a long tail must not hide it
+        biases, counts = np.bincount(groups, ranks - n / 2).cumsum(), np.bincount(groups).cumsum()
+        errors = ranks.std() * np.sqrt(counts * (n - counts) / n)
+        errors = np.maximum(errors, n / 2)  # one rare reward is no evidence, whatever its z-score
         if not (abs(biases) > SIGNIFICANT * errors)[:-1].any():
             return cls()
         worst = biases[abs(biases).argmax()]
         last = np.flatnonzero(abs(biases[:-1]) >= BIAS_LEFT * abs(worst))[-1]
-        return cls(int(waits[last + 1]), float(mean), float(np.sign(worst)))
+        return cls(int(waits[last + 1]), float(rewards.mean()), float(np.sign(worst)))
 
 
 @dataclass
@@ -101,10 +105,12 @@ class ReorderBuffer:
         next: every earlier decision has been released or passed over.
         held: a heap of the decisions whose rewards wait for earlier ones.
         stragglers: how many rewards came after they were passed over, although lateness mattered.
+        assumed_lateness: the allowed lateness under which the earlier rewards count as released.
     """
 
     def __init__(self, is_strict: bool = False) -> None:
         self.is_strict, self.next, self.held, self.stragglers = is_strict, 0, list[int](), 0
+        self.assumed_lateness = self._kept_until = 0
         self._answered = self._reached = self._measured_at = self._calm_from = 0
         self._burst, self._lateness = Burst(), Lateness()
         self._held_rewards: dict[int, float] = {}
@@ -143,6 +149,23 @@ class ReorderBuffer:
     def hold_only(self, rewards: dict[int, float]) -> None:
         """Replace what is held by these decisions' rewards."""
         self.held, self._held_rewards = sorted(rewards), rewards
+
+    @property
+    def allowed_lateness(self) -> int:
+        """The number of decisions for which a reward is awaited, once later ones have theirs."""
+        return self._lateness.allowed
+
+    def rewind(self) -> int | None:
+        """If rewards have proved far later than assumed, await them again.
+
+        Returns:
+            The earliest decision whose reward should be held again, or None.
+        """
+        if self._lateness.allowed <= JUMP * self.assumed_lateness:
+            return None
+        self.assumed_lateness = self._lateness.allowed
+        self.next = min(self.next, max(self._reached - 1 - self._lateness.allowed, 0))
+        return self.next
 
     def pass_over(self, order: int) -> None:
         """Wait no longer for this decision, nor for earlier ones."""
@@ -221,8 +244,10 @@ class ReorderBuffer:
         )
         if self._answered - self._measured_at >= max(interval, 4):
             self._measured_at, recent = self._answered, np.array(arrivals)
-            if np.ptp(recent.imag):  # equal rewards cannot show which come late
-                self._lateness = Lateness.of(recent.real, recent.imag)
+            found = Lateness.of(recent.real, recent.imag)
+            # It falls only after a while, since the window may hold just a part of a nightly cycle.
+            if found.allowed >= self.allowed_lateness or self._burst.made >= self._kept_until:
+                self._lateness, self._kept_until = found, self._burst.made + KEPT * found.allowed
             if not any(map(self._is_overtaken, self._shortages)):
                 self._usual = None
         self._usual = self._usual or _commonest(np.array(self._rewards))

@@ -198,6 +198,17 @@ class Ledger:
                     raise
             time.sleep(HANDOVER)
 
+    def rewind(self) -> bool:
+        """Hold again the rewards that prove to have been released early. Say if there are any."""
+        if (first := self.buffer.rewind()) is None:
+            return False
+        e, rows = self.entries, self.where(RELEASED)
+        early = rows[(e.made[rows] >= first) & ~np.isnan(e.probability[rows])]
+        e.status[early] = HELD
+        self.due = [row for row in self.due if e.status[row] == RELEASED]
+        self._recount_held()
+        return len(early) > 0
+
     def refuse(self, rows: list[int]) -> None:
         """Take back rewards that the agent cannot learn. A decision may then get another."""
         e, gone = self.entries, set(rows)
@@ -294,12 +305,15 @@ class Ledger:
         e, size = self.entries, self.size
         rows = np.flatnonzero(~np.isnan(e.reward[:size]) & (e.status[:size] != RELEASED))
         e.status[rows] = np.where(np.isnan(e.probability[rows]), RELEASED, HELD)
-        held = self.where(HELD)
+        self.corrections = math.inf  # `due` may lack a row, so the agent is built again
+        self._recount_held()
+
+    def _recount_held(self) -> None:
+        e, held = self.entries, self.where(HELD)
         self.buffer.hold_only(
             dict(zip(e.made[held].tolist(), e.reward[held].tolist(), strict=True))
         )
-        self.corrections = math.inf  # `due` may lack a row, so the agent is built again
-        self._count(size)
+        self.counts = np.bincount(e.status[: self.size], minlength=5).tolist()
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {name: column for name, column in self.entries._asdict().items() if name != "id"}

@@ -86,6 +86,8 @@ class Trainer:
         if not learner.arms.names:
             raise ValueError("this policy has no arms yet; pass arms=, or fit it to a log")
         self.note_thread()
+        with ledger.lock:
+            learner.is_behind |= ledger.rewind()
         ledger.advance(ends_burst)
         rows, encoder = ledger.due.copy(), None
         must_build = learner.is_behind or (ends_burst and self._is_stale())
@@ -220,6 +222,8 @@ class Trainer:
             if not is_scheduled:
                 self.next_review, self.novel_reviews = next_review, reviews
             is_wrong = ledger.corrections > 0 or ledger.buffer.stragglers > STALE * pulls
+            if is_scheduled:
+                ledger.buffer.assumed_lateness = ledger.buffer.allowed_lateness
             if is_wrong or learner.encoder.differs(encoder):
                 return encoder, True
             learner.encoder = learner.encoder.updated(encoder)

@@ -22,6 +22,8 @@ FEEDBACK = {
     "tidy": f"every reward, in order, {DELAY:,} decisions later",
     "ids": "clicks at once and misses late, by `reward`; 3% lost, 3% sent twice",
     "rows": "clicks at once and misses late, by `update`; 3% lost",
+    "nightly": "clicks at once and misses every night; 3% lost, 3% sent twice",
+    "random": f"every reward after a log-normal delay with a mean of {DELAY:,}; 3% lost, 3% sent twice",
     "clicks": f"clicks alone, with `wait={DELAY}`; 3% sent twice",
 }
 
@@ -59,7 +61,7 @@ def regret_of_a_year(feedback, seed, days=365):
         choice, rates = policy.decide(row, allowed), click_rates(row, day)
         regret += max(rates[arm] for arm in allowed) - rates[choice.arm]
         click = float(draw < rates[choice.arm])
-        for delay in delays(feedback, click, post):
+        for delay in delays(feedback, click, t, post):
             heapq.heappush(on_their_way, (t + delay, t, choice.id, choice.arm, click, row))
         while on_their_way and on_their_way[0][0] <= t:
             *_, id, arm, click, row = heapq.heappop(on_their_way)
@@ -67,12 +69,16 @@ def regret_of_a_year(feedback, seed, days=365):
     return regret
 
 
-def delays(feedback, click, rng):
+def delays(feedback, click, t, rng):
     """Return after how many decisions each report of a reward arrives."""
     if feedback == "tidy":
         return [DELAY]
     is_lost, is_repeated = rng.random(2) < 0.03
     first = int(rng.exponential(5)) if click else DELAY
+    if feedback == "nightly" and not click:
+        first = VISITS - 1 - t % VISITS
+    if feedback == "random":
+        first = int(DELAY * rng.lognormal(-0.5, 1))
     if not click if feedback == "clicks" else is_lost:
         return []
     return [first, first + 50][: 1 + (is_repeated and feedback != "rows")]

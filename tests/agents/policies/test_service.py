@@ -112,6 +112,20 @@ def test_clicks_are_never_released_long_before_their_misses(delay, is_nightly):
     assert np.convolve(released, np.ones(100), "valid").max() < 42
 
 
+def test_rewards_that_prove_to_have_come_early_are_unlearnt():
+    """Purchases all differ, so nothing shows that the zeros are missing until one comes."""
+    policy, rng = agents.Policy(["a"], Listener, 0), np.random.default_rng(0)
+    spends, ids = (rng.random(700) < 0.3) * rng.lognormal(size=700), []
+    for t, spend in enumerate(spends):
+        ids.append(policy.decide({"x": 0}).id)
+        if spend:
+            policy.reward(ids[t], spend)
+        if t >= 500 and not spends[t - 500]:
+            policy.reward(ids[t - 500], 0)
+    assert heard(policy)[:190] == spends[:190].tolist()
+    assert len(heard(policy)) < 220
+
+
 @pytest.mark.parametrize("lost", [0.05, 0.8])
 def test_lost_rewards_hold_nothing_up(lost):
     policy, rng, sent = agents.Policy(["a"], Listener, 0), np.random.default_rng(0), []
