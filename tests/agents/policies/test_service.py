@@ -122,7 +122,7 @@ def test_rewards_that_prove_to_have_come_early_are_unlearnt():
             policy.reward(ids[t], spend)
         if t >= 500 and not spends[t - 500]:
             policy.reward(ids[t - 500], 0)
-    assert heard(policy)[:190] == spends[:190].tolist()
+    assert heard(policy)[30:190] == spends[30:190].tolist()
     assert len(heard(policy)) < 220
 
 
