@@ -265,7 +265,8 @@ def evaluate(
     options: Any = kinds | {"method": method, "decimal": decimal, "encoding": encoding}
     options |= {"id": id, "allowed": allowed, "held_out": held_out}
     found = library.evaluate(targets, log, arm, reward, probability, **options)
-    publish(found, out or default_folder("evaluate", str(log), list(targets), method), "rewards")
+    settings = str(log), list(targets), arm, reward, probability, options
+    publish(found, out or default_folder("evaluate", *settings), "rewards")
     if len(found.reasons) == len(targets):
         raise ValueError("the log cannot answer for any of them")
 

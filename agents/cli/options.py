@@ -27,7 +27,8 @@ Agents = Annotated[
     ),
 ]
 Columns = Annotated[
-    list[str] | None, option("As for DatasetBandit-v0. Repeatable.", metavar="COLUMN")
+    list[str] | None,
+    option("A column to leave out, or to read as that kind. Repeatable.", metavar="COLUMN"),
 ]
 Horizon = Annotated[float | None, option("Pulls in a run; 1e6 works too.", metavar="N")]
 Seeds = Annotated[int, option("Runs of each agent.")]

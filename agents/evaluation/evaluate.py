@@ -121,6 +121,8 @@ def evaluate(  # type: ignore[misc]  # the overloads leave the options to this s
             "a log can be evaluated only with the probability of each pulled arm; if it has none, "
             'pass probability="estimate"'
         )
+    if isinstance(probability, float):
+        raise TypeError(f"probability names a column; add one, as in log.assign(p={probability:g})")
     is_one = not isinstance(target, Mapping | list | tuple)
     targets, codes = _labelled([target] if is_one else target), listed("categorical", categorical)
     policies = [PolicyAccess(one) for one in targets.values() if isinstance(one, Policy)]
@@ -177,6 +179,6 @@ def _labelled(targets: Any) -> dict[str, Any]:
         return {str(label): target for label, target in targets.items()}
     labelled: dict[str, Any] = {}
     for target in targets:
-        label = getattr(target, "label", None) or named(target)
+        label = (getattr(target, "label", None) or named(target)).splitlines()[0]
         labelled[f"{label} #{len(labelled) + 1}" if label in labelled else label] = target
     return labelled

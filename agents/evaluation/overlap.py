@@ -6,7 +6,6 @@ probability, whatever the target has seen, while a copy's arm is that of the row
 """
 
 import math
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from ..core.probabilities import NoModel
 from ..policies.access import PolicyAccess
 from ..policies.allowed import indices_among
 from ..policies.roles import POLICY_ID
-from .estimators import Unanswerable
+from .estimators import SURE, Unanswerable
 from .sample import Sample
 
 SHARES = np.array([1 / 64, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])  # of copies, as alternatives
@@ -40,8 +39,8 @@ class Overlap(NamedTuple):
     optimism: float = 0.0  # the most that unproven copies add to a value, in standard deviations
 
 
-class Rows(NamedTuple):
-    """Rows are compared as an agent's points, and by their numbers, which points may clip."""
+class Features(NamedTuple):
+    """Features are compared as an agent's points, and by their numbers, which points may clip."""
 
     points: np.ndarray
     numbers: tuple[np.ndarray, ...] = ()  # by column
@@ -54,31 +53,61 @@ class Rows(NamedTuple):
         return np.asarray(keys)
 
 
+class Draws(NamedTuple):
+    """The draws are the arms that some of a log's rows pulled, with their probabilities."""
+
+    pulled: np.ndarray
+    logged: np.ndarray
+    n_arms: int
+
+
 def overlap_with_policy(policy: PolicyAccess, sample: Sample, held_out: bool) -> Overlap:
-    """Return the rows that a policy has learnt, or raise `Unanswerable` if they cannot be found."""
-    ids, is_policys = sample.log.ids, sample.log.is_from_policy
-    training = policy.training_rows(prefers_own_ids=is_policys)
+    """Return the rows that a policy has seen, or raise `Unanswerable` if they cannot be found."""
+    log, training = sample.log, policy.training_rows(prefers_own_ids=sample.log.is_from_policy)
     own_ids = np.full(len(training.rewards), None) if training.ids is None else training.ids
-    is_open = np.ones(len(own_ids), bool)  # the training rows that ids do not rule out
-    if ids is not None:
-        training_groups = pd.Index(ids).get_indexer(pd.Index(own_ids))
-        if (training_groups >= 0).any():
-            return _by_ids(sample, training_groups)
+    groups, training_groups = np.full(len(sample), -1), np.full(len(own_ids), -1)
+    is_unsettled = np.ones(len(own_ids), bool)  # the training rows that ids do not rule out
+    if log.ids is not None:
+        training_groups = pd.Index(log.ids).get_indexer(pd.Index(own_ids))
+        groups[training_groups[training_groups >= 0]] = training_groups[training_groups >= 0]
         # A policy's ids and a user's could name one decision in two ways.
-        is_open[:] = [i is None or bool(re.fullmatch(POLICY_ID, i)) != is_policys for i in own_ids]
-    training_groups = np.full(len(own_ids), -1)
-    if held_out or not is_open.any():
-        return Overlap(np.full(len(sample), -1), training_groups)
-    known, points = _comparable(policy, training.features[is_open], sample.log.features)
-    found = _by_features(known, points, indices_among(training.arm[is_open], sample.arms), sample)
-    if found is None:
-        raise Unanswerable(
-            "the policy seems to have learnt rows of this log, and their features do not tell "
-            "which. Give fit and evaluate a column of ids with id=, or score it on other rows; "
-            "if these are others, pass held_out=True"
-        )
-    training_groups[is_open] = found.training_groups
-    return found._replace(training_groups=training_groups)
+        is_policys = pd.Series(own_ids, dtype=object).str.fullmatch(POLICY_ID, na=False)
+        is_unsettled = (is_policys != log.is_from_policy).to_numpy() | pd.isna(own_ids)
+        is_unsettled &= training_groups < 0
+    overlap, rows = Overlap(groups, training_groups), np.flatnonzero(groups < 0)
+    # Where no id matches, they may have been spelt otherwise. Plain copies are still found.
+    trusts_ids = not is_unsettled.any() and len(rows) == len(sample) and not log.is_from_policy
+    known = np.flatnonzero(is_unsettled | trusts_ids)
+    if not held_out and len(known) and len(rows):
+        ours, theirs = _comparable(policy, training.features.iloc[known], log.features.iloc[rows])
+        draws = Draws(sample.pulled[rows], sample.logged[rows], len(sample.arms))
+        arms = indices_among(training.arm.iloc[known], sample.arms)
+        found = _by_features(ours, theirs, arms, draws)
+        if found is None and not trusts_ids:
+            raise Unanswerable(
+                "the policy seems to have learnt rows of this log, and their features do not tell "
+                "which. Give fit and evaluate a column of ids with id=, or score it on other rows; "
+                "if these are others, pass held_out=True"
+            )
+        if found is not None:
+            for own, at, more in (groups, rows, found[0]), (training_groups, known, found[1]):
+                own[at] = np.where(more < 0, -1, len(sample) + more)
+            overlap = Overlap(groups, training_groups, found[2], found.optimism * (not trusts_ids))
+    is_fair = overlap.may_leave_out and not _is_selected(groups >= 0, log.rewards)
+    return overlap._replace(may_leave_out=is_fair)
+
+
+def _is_selected(is_seen: np.ndarray, rewards: np.ndarray) -> bool:
+    """Return whether a policy was given scattered rows that were picked by their outcomes.
+
+    That happens when a log is fitted without the rows whose rewards are late. The others are then
+    no fair sample. A block of rows, such as one month's, may differ for other reasons.
+    """
+    is_seen, rewards = is_seen[~np.isnan(rewards)], rewards[~np.isnan(rewards)]
+    if np.count_nonzero(np.diff(is_seen)) <= 2 or not np.ptp(rewards):
+        return False
+    ranks = pd.Series(rewards).rank().to_numpy()
+    return bool(abs(np.corrcoef(is_seen, ranks)[0, 1]) * math.sqrt(len(ranks)) > SURE)
 
 
 def optimism_of_agent(
@@ -94,7 +123,12 @@ def optimism_of_agent(
     if kept := _kept_pulls(agent):
         points = agent.preprocessing.scaling.unit_cube(batch)  # type: ignore[attr-defined]
         arms = pd.Index(columns).get_indexer(pd.Index(kept[1]))
-        found = _by_features(Rows(kept[0]), Rows(points), arms, sample)
+        found = _by_features(
+            Features(kept[0]),
+            Features(points),
+            arms,
+            Draws(sample.pulled, sample.logged, len(sample.arms)),
+        )
     if found is None or (found.groups >= 0).any() or _knows_the_arms(agent, batch, columns, sample):
         raise Unanswerable(
             "the agent seems to have learnt rows of this log. Score it on other rows, give its "
@@ -103,51 +137,52 @@ def optimism_of_agent(
     return found.optimism
 
 
-def _by_ids(sample: Sample, training_groups: np.ndarray) -> Overlap:
-    groups, learnt = np.full(len(sample), -1), training_groups[training_groups >= 0]
-    groups[learnt] = learnt
-    # A policy in service learns a reward when it comes, so what it has skipped may be the misses.
-    has_skipped = sample.log.is_from_policy and (groups[: learnt.max()] < 0).any()
-    return Overlap(groups, training_groups, not has_skipped)
-
-
-def _by_features(known: Rows, rows: Rows, known_arms: np.ndarray, sample: Sample) -> Overlap | None:
+def _by_features(
+    known: Features, rows: Features, known_arms: np.ndarray, draws: Draws
+) -> Overlap | None:
     """Link rows with equal features. Return None if there are copies that cannot be singled out."""
     training_groups, distinct = pd.factorize(known.keys())
-    groups, n_arms = pd.Index(distinct).get_indexer(rows.keys()), len(sample.arms)
-    nothing = Overlap(np.full(len(groups), -1), np.full(len(known_arms), -1))
+    groups, n_arms = pd.Index(distinct).get_indexer(rows.keys()), draws.n_arms
+    unlinked = Overlap(np.full(len(groups), -1), np.full(len(known_arms), -1))
     # A cell is a group with an arm. An arm that the log lacks has the index -1.
     own_cells = training_groups * (n_arms + 1) + known_arms + 1
-    cells = groups * (n_arms + 1) + sample.pulled + 1
-    if len(own_cells) + FEW_ROWS <= len(cells):  # a log that has grown since it was fitted
-        for end in (slice(len(own_cells)), slice(-len(own_cells), None)):
-            if np.array_equal(np.sort(cells[end]), np.sort(own_cells)):
-                nothing.groups[end] = 0
-                return nothing
+    cells = groups * (n_arms + 1) + draws.pulled + 1
+    if len(own_cells) + FEW_ROWS <= len(cells):  # a log may have grown since it was fitted
+        for end in (np.arange(len(own_cells)), np.arange(len(cells) - len(own_cells), len(cells))):
+            ours, theirs = (
+                np.argsort(own_cells, kind="stable"),
+                np.argsort(cells[end], kind="stable"),
+            )
+            if np.array_equal(own_cells[ours], cells[end][theirs]):
+                rest = np.setdiff1d(np.flatnonzero(groups >= 0), end)
+                shares = _counts(own_cells, cells[rest]) / _counts(training_groups, groups[rest])
+                if not _is_proof(_log_likelihood_ratios(shares, draws.logged[rest])):
+                    unlinked.training_groups[ours] = unlinked.groups[end[theirs]] = range(len(end))
+                    return unlinked
     is_linked = groups >= 0
-    if _has_near_copies(known.points, known_arms, rows.points, np.flatnonzero(~is_linked), sample):
+    if _has_near_copies(known.points, known_arms, rows.points, np.flatnonzero(~is_linked), draws):
         return None
     if not is_linked.any():
-        return nothing
-    linked, cells, logged = groups[is_linked], cells[is_linked], sample.logged[is_linked]
+        return unlinked
+    linked, cells, logged = groups[is_linked], cells[is_linked], draws.logged[is_linked]
     alike, sizes = _counts(own_cells, cells), _counts(training_groups, linked)
     counts, ratios = _counts(linked, linked), _log_likelihood_ratios(alike / sizes, logged)
     are_the_same = is_linked.mean() > 0.5 and np.array_equal(alike, _counts(cells, cells))
     if _is_proof(ratios) or are_the_same:
         if np.median(sizes) > 2:  # a refit without whole groups would be another policy
             return None
-        # Rows that only share their features with a copy must not be lost to the sample.
-        strangers = np.sum((counts > sizes) | (alike == 0))
-        return Overlap(groups, training_groups, strangers <= 0.01 * np.sum(~is_linked))
+        # Rows that only share their features with a copy must not be lost to the draws.
+        bystanders = np.sum((counts > sizes) | (alike == 0))
+        return Overlap(groups, training_groups, bystanders <= 0.01 * np.sum(~is_linked))
     if (share := SHARES[ratios > DOUBT].max(initial=0)) < NOTABLE:
-        return nothing
+        return unlinked
     # At worst, the target picks in each group the arm whose rewards were luckiest.
     variances = np.bincount(linked, logged**-2.0)[linked] / counts / n_arms
-    luck = ndtri((n_arms - 0.375) / (n_arms + 0.25))  # the expected maximum of normal draws (Blom)
+    expected_maximum = ndtri((n_arms - 0.375) / (n_arms + 0.25))  # of normal draws (Blom)
     errors = np.sqrt(variances / np.maximum(counts, sizes))
-    optimism = float(share * luck * errors.sum() / len(groups))
+    optimism = float(share * expected_maximum * errors.sum() / len(groups))
     # A few chance matches move the value by less than a tenth of its standard error.
-    return nothing._replace(optimism=optimism * (optimism > 0.1 / math.sqrt(len(groups))))
+    return unlinked._replace(optimism=optimism * (optimism > 0.1 / math.sqrt(len(groups))))
 
 
 def _counts(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -156,7 +191,7 @@ def _counts(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _has_near_copies(
-    known: np.ndarray, known_arms: np.ndarray, points: np.ndarray, rows: np.ndarray, sample: Sample
+    known: np.ndarray, known_arms: np.ndarray, points: np.ndarray, rows: np.ndarray, draws: Draws
 ) -> bool:
     """Return whether rows copy the arms of their nearest training rows, as altered copies do."""
     from sklearn.metrics import pairwise_distances_argmin
@@ -166,8 +201,8 @@ def _has_near_copies(
     count = min(max(DISTANCES // len(known), 100), NEIGHBOURS)
     rows = np.random.default_rng(0).permutation(rows)[:count]
     nearest = pairwise_distances_argmin(points[rows], known)
-    agree = known_arms[nearest] == sample.pulled[rows]
-    return _is_proof(_log_likelihood_ratios(agree, sample.logged[rows]))
+    agree = known_arms[nearest] == draws.pulled[rows]
+    return _is_proof(_log_likelihood_ratios(agree, draws.logged[rows]))
 
 
 def _knows_the_arms(agent: Agent, batch: np.ndarray, columns: np.ndarray, sample: Sample) -> bool:
@@ -203,7 +238,7 @@ def _kept_pulls(agent: Agent) -> tuple[np.ndarray, np.ndarray] | None:
     return None
 
 
-def _comparable(policy: PolicyAccess, known: pd.DataFrame, log: pd.DataFrame) -> list[Rows]:
+def _comparable(policy: PolicyAccess, known: pd.DataFrame, log: pd.DataFrame) -> list[Features]:
     """Return both tables' rows, with numbers rounded alike, since exports round them."""
     frames, names = [known.copy(deep=False), log.copy(deep=False)], []
     for name in known.columns.intersection(log.columns).difference(policy.text_columns):
@@ -215,7 +250,7 @@ def _comparable(policy: PolicyAccess, known: pd.DataFrame, log: pd.DataFrame) ->
                 rounded = values.round(decimals) if decimals <= DECIMALS else values
                 frame[name] = rounded.clip(-1e38, 1e38).astype(np.float32)
     return [
-        Rows(policy.features_of(f), tuple(f[name].to_numpy() for name in names)) for f in frames
+        Features(policy.features_of(f), tuple(f[name].to_numpy() for name in names)) for f in frames
     ]
 
 

@@ -20,12 +20,23 @@ def rule_probabilities(rule: Rule, log: Log, logged: list[Any]) -> tuple[list[An
     """Return the arms, which are the log's and any that the rule names, and their probabilities."""
     arms, returned = logged, _in_order(rule, log.features)
     is_labelled = isinstance(returned, pd.DataFrame) and _has_labels(returned.columns, len(arms))
-    if is_labelled:
+    if isinstance(returned, pd.DataFrame) and not is_labelled:
+        if any(arm in range(len(arms)) and arm != index for index, arm in enumerate(arms)):
+            raise ValueError(
+                f"target's columns {list(returned)} could be arms, or places among the log's arms "
+                f"{arms}; label them with just those arms, or return an array"
+            )
+    elif is_labelled:
         arms = log.arms_beside(list(returned))
         if len(arms) == len(returned.columns) + len(logged):  # no label is an arm of the log
             raise ValueError(f"target's columns {list(returned)} must be arms, as in {logged}")
         # Segments that name different arms leave empty cells when they are joined.
         returned = returned.astype(float).reindex(columns=arms).fillna(0.0)
+    if np.ndim(returned) == 1:
+        raise ValueError(
+            "target must return each arm's probability on each row, not one value for a row; "
+            "for chosen arms, return pd.get_dummies(arms)"
+        )
     probabilities = arguments.numbers("the result of target", returned)
     if probabilities.shape != (shape := (len(log.rewards), len(arms))):
         raise ValueError(

@@ -1,11 +1,13 @@
 """Turn a target's decisions into its `Evaluation`, beside the logging policy and the best arm."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .baseline import Ranking, SingleArm
+from .drift import has_drift
 from .estimators import (
     Estimate,
     Estimator,
@@ -25,7 +27,9 @@ CROSS_FITTING = 2.0
 ONE_RUN = (
     "The interval is for this one run of the learner; with another seed it may fare otherwise."
 )
-Rows = np.ndarray | slice
+STABILISED = "The logging policy seems to learn, so rows count for more where it explored."
+DRIFTS = "The features or the rewards drift along the log, so these are plain means over it."
+Selection = np.ndarray | slice
 
 
 class Rivals(NamedTuple):
@@ -54,8 +58,19 @@ class Scorer:
             )
         if missing := np.isnan(rewards).sum():
             self.notes.append(
-                f"{missing:,} {'earlier ' * bool(recent)}rows are left out, since their rewards "
+                f"{missing:,} of the {'earlier ' * bool(recent)}rows are left out, since their rewards "
                 "are missing; the intervals allow for any there, from 0 to the log's extremes."
+            )
+        if estimator.stabilises:
+            self._estimator = estimator._replace(stabilises=not has_drift(sample))
+            self.notes.append(STABILISED if self._estimator.stabilises else DRIFTS)
+        if defaults := sample.log.is_default.sum():
+            self.notes.append(f"{defaults:,} of the rewards are the policy's default, not reports.")
+        if sample.flags is not None and (barred := (~sample.flags).sum(axis=0)).any():
+            self.notes.append(
+                f"{sample.arms[barred.argmax()]!r} was not allowed on {barred.max():,} of the "
+                f"{len(sample):,} rows. Every value is under the arms that each row allowed; for "
+                "today's arms, pass only the rows since they were added."
             )
         self._arm, self._rivals = self._best_arm()
 
@@ -64,12 +79,13 @@ class Scorer:
         if not self._rivals.single:
             return None
         own = self._rivals.single[0]
-        return self._evaluation(own, self._rivals._replace(single=[own]), slice(None), None, ())
+        found = self._evaluation(own, self._rivals._replace(single=[own]), slice(None), None, ())
+        return replace(found, lead_low=0.0, lead_high=0.0)
 
     def of_target(self, decisions: TargetDecisions) -> Evaluation:
         """Return a target's evaluation, or raise `Unanswerable`."""
         sample, means, table = self._sample, self._means, decisions.probabilities
-        rows: Rows = slice(None) if decisions.is_new is None else decisions.is_new
+        rows: Selection = slice(None) if decisions.is_new is None else decisions.is_new
         if decisions.arms != sample.arms:
             table = table[:, sample.columns_among(decisions.arms)]
         lacking = 1 - table.sum(axis=1) if len(decisions.arms) > len(sample.arms) else 0.0
@@ -97,7 +113,7 @@ class Scorer:
         self,
         own: Estimate,
         rivals: Rivals,
-        rows: Rows,
+        rows: Selection,
         replayed: int | None,
         notes: tuple[str, ...],
     ) -> Evaluation:
@@ -140,11 +156,11 @@ class Scorer:
             self.notes.append("The log has too little overlap with any single arm to score it.")
         elif excluded:
             names = ", ".join(map(repr, excluded[:5])) + " and others" * (len(excluded) > 5)
-            self.notes.append(f"The log has too little overlap with {names} as the single arm.")
+            self.notes.append(f"The lead ignores {names}, with too little overlap in the log.")
         return arm, Rivals(logging_policy(self._sample.log.rewards), single)
 
-    def _single(self, arm: SingleArm, rows: Rows) -> tuple[list[Estimate], np.ndarray]:
-        """Return `Rivals.single`. If it is empty, the choices that the log cannot score follow."""
+    def _single(self, arm: SingleArm, rows: Selection) -> tuple[list[Estimate], np.ndarray]:
+        """Return `Rivals.single`, or none if the log cannot score it, and the arm on each row."""
         sample, everything, found = self._sample, np.arange(len(self._sample)), []
         for chosen in arm[: 1 if np.array_equal(arm.cross_fitted, arm.overall) else 2]:
             direct = None if self._means is None else self._means[everything, chosen]
@@ -159,7 +175,11 @@ class Scorer:
         return found, arm.overall
 
     def _pulls(
-        self, target: np.ndarray, direct: np.ndarray | None, lacking: np.ndarray | float, rows: Rows
+        self,
+        target: np.ndarray,
+        direct: np.ndarray | None,
+        lacking: np.ndarray | float,
+        rows: Selection,
     ) -> Pulls:
         sample = self._sample
         if self._means is None or direct is None:

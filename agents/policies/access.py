@@ -12,7 +12,7 @@ from covbandit_gym.tables import Encoder
 from ..core.decision import Decision
 from .choices import Rule
 from .learner import Learner
-from .ledger import HELD, RELEASED
+from .ledger import HELD, LOST, PENDING, RELEASED
 from .logs import Log
 from .policy import Policy
 
@@ -33,7 +33,7 @@ class PolicyAccess:
         self._policy, self._trainer, self._ledger = policy, policy._trainer, policy._ledger
         self.arms: list[Any] = self._trainer.learner.arms.names
         self.text_columns = policy._text_columns()
-        self._learnt = np.zeros(0, int)
+        self._seen = self._ledger.where(PENDING, HELD, RELEASED, LOST)
 
     def check(self, log: Log) -> None:
         """Refuse a log that lacks one of the policy's columns, or has a cell that suits none."""
@@ -42,14 +42,14 @@ class PolicyAccess:
             self._trainer.learner.encoder.points(log.features)
 
     def training_rows(self, prefers_own_ids: bool = False) -> Log:
-        """Return the pulls that the policy has learnt. A row that had no id has None.
+        """Return the rows that the policy has seen, also without a reward. A missing id is None.
 
         Args:
             prefers_own_ids: give a decision the policy's id, even if a log has given it another.
         """
         ledger = self._ledger
         with ledger.index_lock:
-            rows = self._learnt = ledger.where(HELD, RELEASED)
+            rows = self._seen
             e, features = ledger.entries, ledger.rows.frame(rows)
         ids = e.id[rows]
         ids[ids == 0] = None
@@ -65,7 +65,7 @@ class PolicyAccess:
     def without(self, mask: np.ndarray) -> Policy:
         """Return the policy as it would be had it not learnt the flagged training rows."""
         twin = self._settled_copy()
-        twin._ledger.refuse(self._learnt[mask].tolist())
+        twin._ledger.refuse(self._seen[mask].tolist())
         twin._trainer.build(twin._trainer.learner.arms)
         return twin
 

@@ -19,7 +19,7 @@ Values = TypeVar("Values")
 
 COLLECTIONS = list, tuple, set, frozenset, np.ndarray, pd.Index, range
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-WRAPPER = re.compile(rf"\b(?:np\.\w+|frozenset|set)\(((?:{QUOTED}|[^()])*)\)")
+WRAPPER = re.compile(rf"\b(?:np\.\w+|frozenset|set)\(((?:{QUOTED}|[^()\'\"])*)\)")
 
 
 def aligned(values: Values, index: pd.Index, argument: str) -> Values:

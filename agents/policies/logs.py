@@ -84,6 +84,8 @@ class Log(NamedTuple):
         frame = read_table(data, needed, [*texts, "arm_", "allowed_", *text], decimal, encoding)
         declared = declared_roles(frame, attrs)
         roles = role_columns(frame, given, declared)
+        if id is None and "id" in roles and Cells.of(frame[roles["id"]]).texts.eq("").any():
+            del roles["id"]  # a policy's log was joined to one without ids
         # A column of probabilities is no feature, whether or not the caller has a use for it.
         unused = {"probability": "probability"} | declared
         left_out = left_out_columns(frame, [*unused.items(), *roles.items()], drop, attrs)
@@ -140,7 +142,12 @@ class Log(NamedTuple):
             raise CellError(cells.first(cells.texts == ""), "but every row needs its arm")
         if self.arm.dtype.kind in "biuf":
             return sorted(self.arm.unique().tolist())
-        names = Categories.fitted(cells).categories
+        firsts = self.arm.iloc[np.unique(cells.codes, return_index=True)[1]]
+        spelt = {
+            text: " ".join(str(cell).split())
+            for text, cell in zip(cells.texts, firsts, strict=True)
+        }
+        names = [spelt[text] for text in Categories.fitted(cells).categories]
         return sorted(names) if any(name[:1].isalpha() for name in names) else list(names)
 
     def arms_beside(self, known: Sequence[Any]) -> list[Any]:

@@ -52,17 +52,21 @@ class RowStore:
             raise
 
     def extend(self, frame: pd.DataFrame, names: Iterable[str] | None = None) -> None:
-        """Add a DataFrame's rows, or only their cells in the columns `names`."""
+        """Add a DataFrame's rows, or only their cells in the columns `names`.
+
+        Amounts are respelt to suit `decimal`, apart from the columns in `frame.attrs["text"]`.
+        """
         if not len(frame):
             return
         try:
             given = self._by_column(dict(frame.items()), names)
             mark = frame.attrs.get("decimal") or mark_of(given.values())
+            texts = {*map(name_key, frame.attrs.get("text", ()))}
             for name, column in self._columns.items():
                 if (cells := given.get(name)) is None:
                     column.records += NOTHING * len(frame)
                     continue
-                if mark and mark != (self.decimal or mark):
+                if mark and mark != (self.decimal or mark) and name_key(name) not in texts:
                     cells = with_other_mark(cells)
                 column.extend(cells)
             if not self.decimal:

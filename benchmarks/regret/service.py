@@ -23,7 +23,7 @@ FEEDBACK = {
     "ids": "clicks at once and misses late, by `reward`; 3% lost, 3% sent twice",
     "rows": "clicks at once and misses late, by `update`; 3% lost",
     "nightly": "clicks at once and misses every night; 3% lost, 3% sent twice",
-    "random": f"every reward after a log-normal delay with a mean of {DELAY:,}; 3% lost, 3% sent twice",
+    "random": f"log-normal delays with a mean of {DELAY:,}; 3% lost, 3% sent twice",
     "clicks": f"clicks alone, with `wait={DELAY}`; 3% sent twice",
 }
 

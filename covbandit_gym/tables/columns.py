@@ -242,6 +242,8 @@ class Categories:
         """Return the index of a cell's category, or -1 for an unseen one."""
         by_text, by_key, by_meaning = self._indices
         text = cell if type(cell) is str and cell in by_text else text_of(cell)
+        if type(cell) is not str and (stored := text_of(plain(cell))) in by_text:
+            text = stored  # a policy of 0.2.0 may also have the category under its other text
         if (index := by_text.get(text)) is None and (index := by_key.get(key_of(text))) is None:
             if isinstance(cell, str) and self.is_exact:
                 return by_key.get(key_of(text_of(plain(cell))), -1)

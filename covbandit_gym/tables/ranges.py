@@ -7,7 +7,7 @@ from .cells import FEW
 LARGEST = 1e150  # a larger value counts as this one, so that differences stay finite
 TAILS = 0.02  # beyond these quantiles, values may be outliers
 GAP = 5  # a placeholder lies this many times the other values' range away from them
-LEVEL_GAP = 1000  # or this many, if it is common in a column with few distinct values
+LEVEL_GAPS = 100, 1000  # or this many among few distinct values, if it is rare or common
 PLACEHOLDERS = 10  # distinct ones at most, on either side
 SAMPLE = 2**16  # values at most, evenly spaced, that give a long table's median
 ENOUGH = 8  # values, to call any of them an outlier
@@ -24,7 +24,7 @@ def without_placeholders(ordered: np.ndarray) -> np.ndarray:
     first, end, kept = starts[below], starts[count - above], count - below - above
     low, high = ordered[first], ordered[end - 1]
     are_rare = np.maximum(first, len(ordered) - end) <= np.ceil(TAILS * len(ordered))
-    reach = np.where(are_rare | (kept > FEW), GAP, LEVEL_GAP) * (high - low)
+    reach = np.where(kept > FEW, GAP, np.where(are_rare, *LEVEL_GAPS)) * (high - low)
     is_valid = kept >= np.maximum(below + above, 2)
     is_valid &= (below == 0) | (low - ordered[first - 1] > reach)
     is_valid &= (above == 0) | (ordered[end % len(ordered)] - high > reach)

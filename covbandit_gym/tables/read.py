@@ -75,7 +75,7 @@ def read_table(
     frame = pd.DataFrame({name: _typed(frame[name]) for name in frame}, frame.index, copy=False)
     if not are_new:
         _refuse_summaries(frame, isinstance(data, str | os.PathLike))
-    frame.attrs = {"decimal": decimal}
+    frame.attrs = {"decimal": decimal, "text": tuple(text)}
     return frame
 
 

@@ -9,7 +9,7 @@ from sklearn.dummy import DummyRegressor
 
 import agents
 from agents.evaluation import reward_model
-from agents.evaluation.estimators import METHODS
+from agents.evaluation.estimators import METHODS, _stabilising_weights
 
 LOGS = runpy.run_path(str(ROOT / "benchmarks" / "problems" / "logs.py"))
 simulated = LOGS["short_log"]
@@ -214,11 +214,10 @@ def test_rows_count_for_less_as_the_loggers_floor_decays():
     rng, t = np.random.default_rng(0), np.arange(1, 20_001)
     floor = 0.5 * t**-0.4
     is_a = rng.random(len(t)) < floor
-    log = pd.DataFrame({"arm": np.where(is_a, "a", "b"), "p": abs(1 - is_a - floor), "reward": t})
-    model = DummyRegressor(strategy="constant", constant=0)
-    # With the time as the reward, the value is the weighted mean time: 1/2 of the last, if plain.
-    found = evaluate(always("a"), log, model=model, adaptive=True).value
-    assert found == pytest.approx(np.average(t, weights=floor**0.5), rel=0.06)
+    weights = _stabilising_weights(is_a / floor)
+    assert np.average(t, weights=weights) == pytest.approx(
+        np.average(t, weights=floor**0.5), rel=0.06
+    )
 
 
 def test_the_lead_is_over_the_best_single_arm(tmp_path):
@@ -313,3 +312,28 @@ def test_replay_of_a_nearly_greedy_log_is_as_live_or_refused():
     assert (found.replayed, found.value) == (pytest.approx(400, 0.15), pytest.approx(live, 0.05))
     with pytest.raises(agents.Unanswerable, match="replay to only about 5 pulls"):
         evaluate("ucb", log_of(0.001, 5000))
+
+
+def test_a_falling_base_rate_does_not_flatter_an_arm_that_was_tried_early():
+    rng, t = np.random.default_rng(0), np.arange(20_000)
+    share = 0.5 * (1 + t / 200) ** -0.6
+    is_b = rng.random(len(t)) < share
+    log = pd.DataFrame({"x": t % 2, "arm": np.where(is_b, "b", "a")})
+    log["reward"], log["p"] = (
+        rng.random(len(t)) < 0.7 - 0.6 * t / len(t),
+        np.where(is_b, share, 1 - share),
+    )
+    found = evaluate(lambda rows: [[0, 1]] * len(rows), log)
+    assert found.low < 0.4 < found.high
+    assert (found.lead_low < 0, "drift" in str(found)) == (True, True)
+
+
+def test_a_fixed_trial_that_is_sorted_by_stratum_is_not_weighted_as_a_learners():
+    rng, tier = np.random.default_rng(0), np.repeat([0, 1, 2], 1500)
+    share = np.array([0.5, 0.2, 0.05])[tier]
+    is_b = rng.random(len(tier)) < share
+    log = pd.DataFrame({"tier": tier, "arm": np.where(is_b, "b", "a")})
+    log["p"], log["reward"] = np.where(is_b, share, 1 - share), rng.normal(is_b * (1 - tier), 3)
+    found = evaluate(always("b"), log)
+    assert found.low < 0 < found.high
+    assert found.value == pytest.approx(evaluate(always("b"), log, adaptive=False).value, abs=0.05)

@@ -101,7 +101,35 @@ def test_ids_settle_it_whatever_became_of_the_features():
     assert evaluate(policy, changed, id="n").left_out == {"learnt": 500}
     found = evaluate(policy, changed[::2], id="n")
     assert (found.low < 0.5 < found.high, "cross-fitted" in str(found)) == (True, True)
-    assert evaluate(policy, log.assign(n=log["n"] + 1000), id="n").notes == ()
+    assert evaluate(policy, noise(1).assign(n=log["n"] + 1000), id="n").notes == ()
+    assert (
+        evaluate(policy, log.assign(n=log["n"].map("{:06}".format)[1:]).dropna(), id="n").rows
+        == 500
+    )
+
+
+def test_rows_with_ids_and_rows_without_are_both_found():
+    log = noise().assign(n=range(1000))
+    policy = fitted(noise()[:300]).fit(log[300:600], drop="p", id="n")
+    assert evaluate(policy, log, id="n").left_out == {"learnt": 600}
+
+
+def test_overlapping_exports_are_not_taken_for_a_grown_log():
+    found = evaluate(fitted(noise()[:600]), pd.concat([noise()[:600], noise()]))
+    assert found.low < 0.5 < found.high
+
+
+@pytest.mark.parametrize("are_dropped", [False, True])
+@pytest.mark.parametrize("id", ["n", None])
+def test_rewards_that_came_after_the_fit_are_no_fair_sample(are_dropped, id):
+    log = noise().assign(**{"n": range(1000)} if id else {})
+    then = log.assign(reward=log["reward"].mask((log.index >= 300) & (log["reward"] == 0)))[:800]
+    policy = agents.Policy(agent="linucb").fit(
+        then.dropna() if are_dropped else then, drop="p", id=id
+    )
+    found = evaluate(policy, log, id=id)
+    assert found.value == pytest.approx(log["reward"][-found.rows :].mean(), abs=0.05)
+    assert found.rows == (1000 if are_dropped else 200)
 
 
 def test_what_a_policy_in_service_has_skipped_is_no_fair_sample():
@@ -132,6 +160,6 @@ def test_a_refit_does_not_learn_the_clicks_that_the_policy_holds_back():
             if (click := rng.random() < 0.2) or share:
                 policy.reward(choice.id, float(click))
     access = PolicyAccess(policy)
-    refitted = access.without(np.zeros(len(access.training_rows().rewards), bool))
+    refitted = access.without(np.zeros(800, bool))
     own, refits = (one.estimate({"x": 0.5})[0].tolist() for one in (policy, refitted))
     assert refits == pytest.approx(own, abs=0.02)
