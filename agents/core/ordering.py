@@ -239,9 +239,8 @@ class ReorderBuffer:
         arrivals = self._arrivals
         arrivals.append(complex(lateness, reward))
         # The first late rewards end a shortage, and the lateness must be known by then.
-        interval = (
-            4 if lateness and any(s.missing for s in self._shortages) else len(arrivals) // 16
-        )
+        is_usual = self._usual is not None and reward == self._usual[0]
+        interval = 4 if lateness and self._shortages[is_usual].missing else len(arrivals) // 16
         if self._answered - self._measured_at >= max(interval, 4):
             self._measured_at, recent = self._answered, np.array(arrivals)
             found = Lateness.of(recent.real, recent.imag)
@@ -252,9 +251,9 @@ class ReorderBuffer:
                 self._usual = None
         self._usual = self._usual or _commonest(np.array(self._rewards))
         usual, share = self._usual
-        for is_usual, shortage in enumerate(self._shortages if share else ()):
-            is_outcome = (reward == usual) == is_usual
-            shortage.add(is_outcome, share if is_usual else 1 - share, self._burst)
+        for of_usual, shortage in enumerate(self._shortages if share else ()):
+            is_outcome = (reward == usual) == of_usual
+            shortage.add(is_outcome, share if of_usual else 1 - share, self._burst)
             if not self._lateness.allowed and self._is_overtaken(shortage):
                 for _ in range(len(arrivals) - shortage.rewards):
                     arrivals.popleft()  # it is from before the feedback changed

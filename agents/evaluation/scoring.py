@@ -58,8 +58,8 @@ class Scorer:
             )
         if missing := np.isnan(rewards).sum():
             self.notes.append(
-                f"{missing:,} of the {'earlier ' * bool(recent)}rows are left out, since their rewards "
-                "are missing; the intervals allow for any there, from 0 to the log's extremes."
+                f"{missing:,} of the {'earlier ' * bool(recent)}rows are left out, since they "
+                "have no reward; the intervals allow for any there, from 0 to the log's extremes."
             )
         if estimator.stabilises:
             self._estimator = estimator._replace(stabilises=not has_drift(sample))

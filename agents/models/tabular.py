@@ -90,19 +90,33 @@ class TabularModels(NamedTuple):
 
 
 @long_kernel
-def predict(s: TabularModels, x: np.ndarray, means: np.ndarray, sds: np.ndarray) -> None:
-    """Fill a row of `means` for each head, and `sds` with the neighbours' relative deviations."""
+def predict_quickly(s: TabularModels, x: np.ndarray, means: np.ndarray, sds: np.ndarray) -> None:
+    """Fill a row of `means` for each head. The neighbours' rows, and `sds`, are left at 0."""
     find_features(s.squash, x, s.z)
     heads.predict_per_arm(s.per_arm, s.z, means[FOREST])
     predict_heads(s.network, s.z, means[NETWORK], means[MULTICLASS_NETWORK])
+    if len(s.multiclass.cuts):
+        heads.predict_multiclass(s.multiclass, s.z, means[MULTICLASS_FOREST])
+    for arm in range(len(sds)):
+        means[NEIGHBOURS, arm] = means[MULTICLASS_NEIGHBOURS, arm] = sds[arm] = 0.0
+    _clip(means)
+
+
+@long_kernel
+def predict_neighbours(s: TabularModels, means: np.ndarray, sds: np.ndarray) -> None:
+    """Complete the last quick prediction, and fill `sds` with the relative deviations."""
     size = neighbours.find_nearest(s.neighbours, s.z)
     neighbours.find_covariances(s.neighbours, size)
     neighbours.predict_per_arm(s.neighbours, size, s.prior, s.nugget, means[NEIGHBOURS], sds)
     if len(s.multiclass.cuts):
-        heads.predict_multiclass(s.multiclass, s.z, means[MULTICLASS_FOREST])
         neighbours.predict_multiclass(s.neighbours, size, s.nugget, means[MULTICLASS_NEIGHBOURS])
-    for model in range(len(means)):
-        for arm in range(len(sds)):
+    _clip(means)
+
+
+@kernel
+def _clip(means: np.ndarray) -> None:
+    for model in range(means.shape[0]):
+        for arm in range(means.shape[1]):
             means[model, arm] = min(max(means[model, arm], 0.0), 1.0)
 
 

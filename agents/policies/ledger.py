@@ -23,7 +23,7 @@ from .rows import RowStore
 # A row awaits its reward, is held for earlier decisions, may be learnt, or was given up.
 PENDING, HELD, RELEASED, LOST, REFUSED = range(5)
 MAX_PENDING = 10**6  # rows that await a reward; beyond that, the oldest wait no longer
-STEP, VECTORISED_STEP = 1000, 5000  # rows at a time, so that no thread waits long for the lock
+STEP, VECTORISED_STEP = 200, 5000  # rows at a time, so that no thread waits long for the lock
 HANDOVER = 1e-4  # seconds between steps, since a lock is not fair to a thread that waits
 
 

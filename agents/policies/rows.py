@@ -60,8 +60,9 @@ class RowStore:
             return
         try:
             given = self._by_column(dict(frame.items()), names)
-            mark = frame.attrs.get("decimal") or mark_of(given.values())
             texts = {*map(name_key, frame.attrs.get("text", ()))}
+            others = [cells for name, cells in given.items() if name_key(name) not in texts]
+            mark = frame.attrs.get("decimal") or mark_of(others)
             for name, column in self._columns.items():
                 if (cells := given.get(name)) is None:
                     column.records += NOTHING * len(frame)

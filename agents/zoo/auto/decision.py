@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler import long_kernel
+from ...core.probabilities import ROUNDING
 from ...exploration.forced import PULLS, RewardStats, add_reward, forced_arm, limits_moved
 from ...kernels import History, Turn, best_arm, kernel, record
+from ...kernels.turn import bar_arms
 from ...models import tabular
 from ...models.ranks import Ranks, transform
 from ...models.spectral_process import prediction
@@ -18,6 +20,7 @@ from .uncertainty_sampling import UncertaintySampler, may_move_cusum, uncertain_
 
 # The weights of an estimate's variances, fitted so that intervals cover on random fields.
 POSTERIOR, AXES_POWER, DISAGREEMENT, LOCAL_VARIANCE = 1.45, 0.18, 1.6, 0.1
+IN_FULL, IN_PART = 0.0, 0.5  # added to the round in `cache_key`
 
 
 class AutoState(NamedTuple):
@@ -49,20 +52,28 @@ class AutoState(NamedTuple):
 
 
 @long_kernel
-def estimate(s: AutoState, x: np.ndarray, t: int) -> None:
-    """Fill the mixture's `means` at x, unless this round's decision has done so already."""
-    is_ready = s.cache_key[len(x)] == t
+def estimate(s: AutoState, x: np.ndarray, t: int, in_full: bool) -> None:
+    """Fill the mixture's `means` at x, unless this round's decision has done so already.
+
+    Args:
+        in_full: include the neighbours, which take most of the time.
+    """
+    done, means = s.cache_key[len(x)] - t, s.mixture.means[PROCESS + 1 : MODELS]
     for axis in range(len(x)):
-        is_ready &= s.cache_key[axis] == x[axis]
+        done = done if s.cache_key[axis] == x[axis] else -1.0
         s.cache_key[axis] = x[axis]
-    s.cache_key[len(x)] = t
-    if not is_ready:
-        if len(s.process.means):
-            transform(s.ranks, x)
-            prediction.predict(s.process, s.ranks.point, s.mixture.means[PROCESS])
-        if len(s.tabular.per_arm.cuts):
-            tabular.predict(s.tabular, x, s.mixture.means[PROCESS + 1 : MODELS], s.local_sds)
-        blend(s.mixture)
+    if done == IN_FULL:
+        return
+    has_tabular = len(s.tabular.per_arm.cuts) > 0
+    if done != IN_PART and len(s.process.means):
+        transform(s.ranks, x)
+        prediction.predict(s.process, s.ranks.point, s.mixture.means[PROCESS])
+    if done != IN_PART and has_tabular:
+        tabular.predict_quickly(s.tabular, x, means, s.local_sds)
+    if in_full and has_tabular:
+        tabular.predict_neighbours(s.tabular, means, s.local_sds)
+    s.cache_key[len(x)] = t + (IN_FULL if in_full else IN_PART)
+    blend(s.mixture)
 
 
 @kernel
@@ -87,9 +98,8 @@ def find_bonuses(s: AutoState, means: np.ndarray, bonuses: np.ndarray) -> None:
 
 
 @long_kernel
-def find_scores(s: AutoState, x: np.ndarray, t: int, explore: bool, scores: np.ndarray) -> None:
-    """Fill `scores` with each arm's estimate at x, plus its bonus if the agent explores."""
-    estimate(s, x, t)
+def find_scores(s: AutoState, explore: bool, scores: np.ndarray) -> None:
+    """Fill `scores` with each arm's latest estimate, plus its bonus if the agent explores."""
     means = s.mixture.means[MODELS]
     share = s.process_bonus * explore
     if share:
@@ -107,12 +117,30 @@ def find_scores(s: AutoState, x: np.ndarray, t: int, explore: bool, scores: np.n
 
 
 @kernel
+def leads_whatever_the_neighbours_say(s: AutoState, turn: Turn) -> bool:
+    """Return whether the best score's lead exceeds all that their means and bonus can add."""
+    bar_arms(turn)
+    best = second = -math.inf
+    for value in turn.scores:
+        best, second = max(best, value), max(second, min(best, value))
+    weights = s.mixture.weights[PROCESS + 1 :]
+    reach = weights[tabular.NEIGHBOURS] + weights[tabular.MULTICLASS_NEIGHBOURS]
+    return bool(best - second > reach + s.local_bonus + s.miss_bonus + ROUNDING)
+
+
+@kernel
 def act(s: AutoState, x: np.ndarray, turn: Turn) -> int:
     """Choose a forced arm, else one by uncertainty sampling, else the one with the best score."""
     arm = forced_arm(s.reward_stats.tallies, turn) if turn.explore and not s.is_warming else -1
     if arm >= 0:
         return arm
-    find_scores(s, x, turn.t, turn.explore, turn.scores)
+    if len(turn.probabilities) and not len(s.process.means):  # only the choice is wanted
+        estimate(s, x, turn.t, False)
+        find_scores(s, turn.explore, turn.scores)
+        if leads_whatever_the_neighbours_say(s, turn):
+            return best_arm(turn)
+    estimate(s, x, turn.t, True)
+    find_scores(s, turn.explore, turn.scores)
     if turn.explore and s.process_bonus and not s.is_warming:
         arm = uncertain_arm(s.sampler, s.process.variances, turn)
     return arm if arm >= 0 else best_arm(turn)
@@ -146,7 +174,7 @@ def spread(s: AutoState, x: np.ndarray, arm: int) -> float:
 @long_kernel
 def update(s: AutoState, x: np.ndarray, arm: int, reward: float, t: int) -> None:
     """Score the models' predictions of a reward, then let the tabular models learn it."""
-    estimate(s, x, t)
+    estimate(s, x, t, True)
     record(s.history, x, arm, reward)
     y = min(max((add_reward(s.reward_stats, arm, reward) - s.low) / s.unit, -1.0), 2.0)
     residual = score(s.mixture, arm, y)
