@@ -384,7 +384,7 @@ def test_a_file_of_each_later_revision_opens(name):
 
 
 def test_probabilities_that_skip_the_neighbours_are_those_of_act():
-    env = make("DatasetBandit-v0", name="segment")
+    env = gym.make("DatasetBandit-v0", name="segment")
     agent, x = agents.make("auto", env, 0).learn(1500), np.random.default_rng(0).random((300, 1))
     rows = np.array([env.step(0)[0] for _ in range(300)])
     rows = (x * rows + (1 - x) * rows[::-1]).astype(np.float32).clip(0, 1)  # some are near a border
