@@ -21,12 +21,13 @@ from .history import LONGEST_WAIT
 T = TypeVar("T")
 WINDOW = 4096  # recent rewards, on which the allowed lateness and the usual reward are measured
 SIGNIFICANT = 4.0  # the z-score from which late rewards differ from the others
+CORRELATION = 0.2  # the least that counts: a drift also makes late rewards differ, as they are old
 BIAS_LEFT = 0.02  # the share of the early rewards' bias that the allowed lateness leaves
 SCARCE = 0.1  # of its usual rate, below which an outcome is missing from the feedback
 ALARM = math.log(1000)  # the log likelihood ratio at which that is believed
 ENOUGH = 16  # rewards with a missing outcome, from which their lateness can be measured
-KEPT = 3  # times itself: for so many decisions, an allowed lateness does not fall
-JUMP = 1.5  # of the allowed lateness, from which what was released is taken back
+KEPT = 3  # an allowed lateness of L decisions does not fall for KEPT × L decisions
+JUMP = 1.5  # when the allowed lateness grows by this factor, early releases are taken back
 TRUST = 100  # decisions, all answered, that make the prior for the share that is answered
 
 
@@ -53,8 +54,9 @@ class Lateness(NamedTuple):
         ranks, n = (ties.cumsum() - ties / 2)[values], len(rewards)  # a long tail must not hide it
         biases, counts = np.bincount(groups, ranks - n / 2).cumsum(), np.bincount(groups).cumsum()
         errors = ranks.std() * np.sqrt(counts * (n - counts) / n)
-        errors = np.maximum(errors, n / 2)  # one rare reward is no evidence, whatever its z-score
-        if not (abs(biases) > SIGNIFICANT * errors)[:-1].any():
+        bounds = max(SIGNIFICANT, CORRELATION * math.sqrt(n)) * errors
+        # A few rare rewards are no evidence, whatever their z-score.
+        if not (abs(biases) > np.maximum(bounds, SIGNIFICANT * n / 2))[:-1].any():
             return cls()
         worst = biases[abs(biases).argmax()]
         last = np.flatnonzero(abs(biases[:-1]) >= BIAS_LEFT * abs(worst))[-1]

@@ -100,7 +100,7 @@ def morning(policy, day, is_untidy):
 
 if __name__ == "__main__":
     parser = parser_for(__doc__)
-    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--seeds", type=int, default=3)
     seeds = range(parser.parse_args().seeds)
     regrets = np.array(on_every_core(regret_of_a_year, list(FEEDBACK), seeds))
     for meaning, own in zip(FEEDBACK.values(), regrets, strict=True):

@@ -112,6 +112,15 @@ def test_clicks_are_never_released_long_before_their_misses(delay, is_nightly):
     assert np.convolve(released, np.ones(100), "valid").max() < 42
 
 
+def test_a_drift_is_not_taken_for_an_outcome_that_comes_late():
+    buffer, rng, t = ReorderBuffer(), np.random.default_rng(0), np.arange(12_000)
+    rewards = (rng.random(len(t)) < np.where(t < 6000, 0.1, 0.22)).astype(float)
+    arrivals = t + rng.exponential(1500, len(t)).astype(int)
+    for order in np.argsort(arrivals)[: (arrivals < len(t)).sum()].tolist():
+        buffer.holds(order, rewards[order], int(arrivals[order]) + 1)
+        assert buffer.allowed_lateness == 0
+
+
 def test_rewards_that_prove_to_have_come_early_are_unlearnt():
     """Purchases all differ, so nothing shows that the zeros are missing until one comes."""
     policy, rng = agents.Policy(["a"], Listener, 0), np.random.default_rng(0)
