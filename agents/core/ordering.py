@@ -241,7 +241,7 @@ class ReorderBuffer:
         arrivals = self._arrivals
         arrivals.append(complex(lateness, reward))
         # The first late rewards end a shortage, and the lateness must be known by then.
-        is_usual = self._usual is not None and reward == self._usual[0]
+        is_usual = bool(self._usual and reward == self._usual[0])
         interval = 4 if lateness and self._shortages[is_usual].missing else len(arrivals) // 16
         if self._answered - self._measured_at >= max(interval, 4):
             self._measured_at, recent = self._answered, np.array(arrivals)

@@ -8,7 +8,7 @@ import numpy as np
 
 from covbandit_gym.tables.cells import name_key
 
-from .ledger import MAX_PENDING, REFUSED, Ledger
+from .ledger import MAX_PENDING, PENDING, REFUSED, Ledger
 from .logs import Log
 from .matching import Unanswered
 from .repeats import Pulls, repeated_rows
@@ -31,7 +31,9 @@ class Feedback:
                 rows[part] = map(ledger.row_of, ids[part])
             if -1 in rows:
                 raise ValueError(_unknown(ids[rows.index(-1)]))
-            self._answer(rows, rewards)
+            for part in ledger.steps(len(rows)):
+                for row, reward in zip(rows[part], rewards[part], strict=True):
+                    ledger.answer(row, reward)
 
     def by_row(self, row: Mapping[Any, Any], arm: int, reward: float, required: list[str]) -> bool:
         """Record a pull as the reward of a row that awaits one, and return whether there is one."""
@@ -89,15 +91,14 @@ class Feedback:
         with ledger.lock:
             ledger.entries.rank[at[order]] = ledger.entries.rank[at]
         order = order[~np.isnan(log.rewards[order])]
-        self._answer(at[order].tolist(), log.rewards[order].tolist())
+        for part in ledger.steps(len(order), is_vectorised=True):
+            own = order[part][ledger.entries.status[at[order[part]]] == PENDING]
+            ledger.answer_logged(at[own], log.rewards[own])
+            for row in np.setdiff1d(order[part], own).tolist():  # its wait has ended meanwhile
+                ledger.answer(at.item(row), log.rewards.item(row))
         if log.are_defaults is not None:
             with ledger.lock:
                 ledger.entries.is_reported[at[log.are_defaults]] = False
-
-    def _answer(self, rows: list[int], rewards: list[float]) -> None:
-        for part in self._ledger.steps(len(rows)):
-            for row, reward in zip(rows[part], rewards[part], strict=True):
-                self._ledger.answer(row, reward)
 
     def _indices_for(self, keys: list[Any], required: list[str]) -> Iterator[Unanswered]:
         """Yield the index on all features, and on the required ones if the row lacks some."""

@@ -178,6 +178,21 @@ class Ledger:
             self._repair()
             raise
 
+    def answer_logged(self, rows: np.ndarray, rewards: np.ndarray) -> None:
+        """Record and release the rewards of a log's pending rows, far faster than `answer`."""
+        e, count = self.entries, len(rows)
+        try:
+            e.reward[rows], e.is_reported[rows], e.released_at[rows] = rewards, True, self.made
+            e.status[rows] = RELEASED
+            self.counts[PENDING] -= count
+            self.counts[RELEASED] += count
+            self.answered += count
+            self.due += rows.tolist()
+            self.buffer.observe(rewards.tolist())
+        except BaseException:
+            self._repair()
+            raise
+
     def is_due(self) -> bool:
         """Return whether `advance` has work to do before a decision."""
         return self._has_expired(self.made) or self.buffer.is_due(self.made + 1)

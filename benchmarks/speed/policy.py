@@ -61,6 +61,8 @@ if __name__ == "__main__":
     flags = np.random.default_rng(0).random((len(table), 2)) < 0.9
     flags[:, 0] |= ~flags[:, 1]
     print(f"decide on 100,000 rows: {seconds(policy.decide, table, flags):.1f} s")
+    table["fnlwgt"] += np.arange(len(table))
+    print(f"decide on 100,000 rows that all differ: {seconds(policy.decide, table, flags):.1f} s")
     more, singles = logged(110_000, 2), logged(60_000, 3)
     with tempfile.TemporaryDirectory() as folder:
         for what, work in {
