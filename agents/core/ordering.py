@@ -130,7 +130,10 @@ class ReorderBuffer:
         return self.next >= made - 1 and made >= self._calm_from and not self.held
 
     def holds(self, order: int, reward: float, made: int) -> bool:
-        """Take a reward that arrived after `made` decisions, and return whether to await `pop`."""
+        """Take a reward that arrived after `made` decisions, and return whether it is held.
+
+        A held reward may be learnt once `pop` has released it. Any other may be learnt at once.
+        """
         is_prompt = order == self.next == made - 1 and not self.held
         if is_prompt and made >= self._calm_from:
             self.next = self._reached = made
@@ -144,7 +147,7 @@ class ReorderBuffer:
         self._answered, self._reached = self._answered + 1, max(self._reached, order + 1)
         if not self.is_strict:
             self._calm_from = self._calm_from if is_prompt else made + WINDOW
-            self.stragglers += order < self.next and self._lateness.allowed > 0
+            self.stragglers += order < self.next and self.allowed_lateness > 0
             self._measure(max(self._burst.reached - 1 - order, 0), reward)
         return True
 
@@ -163,10 +166,10 @@ class ReorderBuffer:
         Returns:
             The earliest decision whose reward should be held again, or None.
         """
-        if self._lateness.allowed <= JUMP * self.assumed_lateness:
+        if self.allowed_lateness <= JUMP * self.assumed_lateness:
             return None
-        self.assumed_lateness = self._lateness.allowed
-        self.next = min(self.next, max(self._reached - 1 - self._lateness.allowed, 0))
+        self.assumed_lateness = self.allowed_lateness
+        self.next = min(self.next, max(self._reached - 1 - self.allowed_lateness, 0))
         return self.next
 
     def pass_over(self, order: int) -> None:
@@ -181,7 +184,7 @@ class ReorderBuffer:
         if not self.held or self.held[0] <= self.next:
             return bool(self.held)
         reached = self._burst.reached if made == self._burst.made else self._reached
-        if self.is_strict or self.held[0] >= reached - self._lateness.allowed:
+        if self.is_strict or self.held[0] >= reached - self.allowed_lateness:
             return False
         return not any(map(self._is_overtaken, self._shortages))
 
@@ -256,7 +259,7 @@ class ReorderBuffer:
         for of_usual, shortage in enumerate(self._shortages if share else ()):
             is_outcome = (reward == usual) == of_usual
             shortage.add(is_outcome, share if of_usual else 1 - share, self._burst)
-            if not self._lateness.allowed and self._is_overtaken(shortage):
+            if not self.allowed_lateness and self._is_overtaken(shortage):
                 for _ in range(len(arrivals) - shortage.rewards):
                     arrivals.popleft()  # it is from before the feedback changed
 

@@ -63,7 +63,8 @@ class Draws(NamedTuple):
 
 def overlap_with_policy(policy: PolicyAccess, sample: Sample, held_out: bool) -> Overlap:
     """Return the rows that a policy has seen, or raise `Unanswerable` if they cannot be found."""
-    log, training = sample.log, policy.training_rows(prefers_own_ids=sample.log.is_from_policy)
+    log, is_from_policy = sample.log, sample.log.is_from_policy
+    training = policy.training_rows(prefers_own_ids=is_from_policy)
     own_ids = np.full(len(training.rewards), None) if training.ids is None else training.ids
     groups, training_groups = np.full(len(sample), -1), np.full(len(own_ids), -1)
     is_unsettled = np.ones(len(own_ids), bool)  # the training rows that ids do not rule out
@@ -71,12 +72,12 @@ def overlap_with_policy(policy: PolicyAccess, sample: Sample, held_out: bool) ->
         training_groups = pd.Index(log.ids).get_indexer(pd.Index(own_ids))
         groups[training_groups[training_groups >= 0]] = training_groups[training_groups >= 0]
         # A policy's ids and a user's could name one decision in two ways.
-        is_policys = pd.Series(own_ids, dtype=object).str.fullmatch(POLICY_ID, na=False)
-        is_unsettled = (is_policys != log.is_from_policy).to_numpy() | pd.isna(own_ids)
+        is_policy_id = pd.Series(own_ids, dtype=object).str.fullmatch(POLICY_ID, na=False)
+        is_unsettled = (is_policy_id != is_from_policy).to_numpy() | pd.isna(own_ids)
         is_unsettled &= training_groups < 0
     overlap, rows = Overlap(groups, training_groups), np.flatnonzero(groups < 0)
     # Where no id matches, they may have been spelt otherwise. Plain copies are still found.
-    trusts_ids = not is_unsettled.any() and len(rows) == len(sample) and not log.is_from_policy
+    trusts_ids = not is_unsettled.any() and len(rows) == len(sample) and not is_from_policy
     known = np.flatnonzero(is_unsettled | trusts_ids)
     if not held_out and len(known) and len(rows):
         ours, theirs = _comparable(policy, training.features.iloc[known], log.features.iloc[rows])
@@ -90,11 +91,17 @@ def overlap_with_policy(policy: PolicyAccess, sample: Sample, held_out: bool) ->
                 "if these are others, pass held_out=True"
             )
         if found is not None:
-            for own, at, more in (groups, rows, found[0]), (training_groups, known, found[1]):
-                own[at] = np.where(more < 0, -1, len(sample) + more)
-            overlap = Overlap(groups, training_groups, found[2], found.optimism * (not trusts_ids))
+            groups[rows] = _numbered_from(len(sample), found.groups)
+            training_groups[known] = _numbered_from(len(sample), found.training_groups)
+            optimism = 0.0 if trusts_ids else found.optimism
+            overlap = Overlap(groups, training_groups, found.may_leave_out, optimism)
     is_fair = overlap.may_leave_out and not _is_selected(groups >= 0, log.rewards)
     return overlap._replace(may_leave_out=is_fair)
+
+
+def _numbered_from(first: int, groups: np.ndarray) -> np.ndarray:
+    """Return the groups under numbers that those found by ids do not use. -1 stays."""
+    return np.where(groups < 0, -1, first + groups)
 
 
 def _is_selected(is_seen: np.ndarray, rewards: np.ndarray) -> bool:
@@ -171,7 +178,7 @@ def _by_features(
     if _is_proof(ratios) or are_the_same:
         if np.median(sizes) > 2:  # a refit without whole groups would be another policy
             return None
-        # Rows that only share their features with a copy must not be lost to the draws.
+        # Rows that only share their features with a copy must not be lost to the sample.
         bystanders = np.sum((counts > sizes) | (alike == 0))
         return Overlap(groups, training_groups, bystanders <= 0.01 * np.sum(~is_linked))
     if (share := SHARES[ratios > DOUBT].max(initial=0)) < NOTABLE:

@@ -42,10 +42,10 @@ class Arms(NamedTuple):
         if allowed is None and not self.retired:
             return None
         is_labelled = isinstance(allowed, pd.Series) and set(allowed.index) <= set(self.names)
-        if isinstance(allowed, Mapping) or (is_labelled and _are_flags(allowed)):
+        if isinstance(allowed, Mapping) or (is_labelled and _are_booleans(allowed)):
             allowed = [arm for arm, flag in allowed.items() if flag]
         names = None if allowed is None else _listed("allowed", allowed)
-        if names and _are_flags(names) and not _are_flags(self.names):
+        if names and _are_booleans(names) and not _are_booleans(self.names):
             if len(names) != len(self.active()):
                 wanted = f"a list of arms, or a flag for each of {self.active()}"
                 raise ValueError(arguments.refusal("allowed", wanted, allowed))
@@ -96,7 +96,7 @@ class Arms(NamedTuple):
         return self if name in self.retired else self._replace(retired=[*self.retired, name])
 
 
-def _are_flags(values: Iterable[Any]) -> bool:
+def _are_booleans(values: Iterable[Any]) -> bool:
     return all(isinstance(value, bool | np.bool_) for value in values)
 
 

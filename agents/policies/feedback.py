@@ -131,7 +131,7 @@ class Feedback:
         return found
 
     def _find_repeats(self, log: Log, own: RowStore, arms: np.ndarray, found: np.ndarray) -> None:
-        """Fill in `found` for rows that repeat ones which no id tells apart from them."""
+        """Fill in `found` for the repeated rows that their ids have not identified."""
         e, size = self._ledger.entries, self._ledger.size
         may_repeat = e.status[:size] != REFUSED
         may_repeat[found[found >= 0]] = False
@@ -154,11 +154,12 @@ class Feedback:
         e, rows = self._ledger.entries, np.flatnonzero(found >= 0)
         known, rewards = found[rows], log.rewards[rows]
         is_same = np.isclose(e.reward[known], rewards, rtol=1e-7, atol=0)
-        is_default = log.is_default[rows]
-        # Only a log that marks its defaults can confirm one, and a default replaces no reward.
-        is_same &= e.is_reported[known] | (not log.is_from_policy) | is_default
+        is_default, is_users_log = log.is_default[rows], not log.is_from_policy
+        # Only a policy's log marks its defaults, so only there does an equal reward confirm one.
+        is_same &= e.is_reported[known] | is_users_log | is_default
+        # A default never replaces a reward.
         changes = ~(is_same | np.isnan(rewards) | (is_default & ~np.isnan(e.reward[known])))
-        if log.ids is not None and not log.is_from_policy:
+        if log.ids is not None and is_users_log:
             changes |= e.id[known] == 0
         if log.weights is not None:
             changes |= np.nan_to_num(e.weight[known], nan=1) != log.weights[rows]
@@ -167,6 +168,7 @@ class Feedback:
                 self._adopt(found.item(row), log, row)
 
     def _adopt(self, known: int, log: Log, row: int) -> None:
+        """Give the ledger's row `known` the id, the weight and the reward of the log's `row`."""
         ledger, e = self._ledger, self._ledger.entries
         if log.ids is not None and not e.id[known] and ledger.row_of(log.ids[row]) < 0:
             e.id[known], ledger.ids[log.ids[row]] = log.ids[row], known

@@ -1,6 +1,7 @@
 """A learner is an agent that takes raw rows, through the encoder that it was built for."""
 
 import copy
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -77,16 +78,13 @@ class Learner:
             while waiting and e.made[waiting[-1]] < e.released_at[row]:
                 self._repeat(ledger, waiting.pop())
             arm, probability = e.arm.item(row), e.probability.item(row)
+            is_decision, was_unchosen = not math.isnan(probability), is_unchosen
             # The agent may put off a pull that it did not choose, to shuffle it with others.
-            was_unchosen, is_unchosen = (
-                is_unchosen,
-                probability != probability and not e.log_number[row],
-            )
+            is_unchosen = not (is_decision or e.log_number[row])
             if was_unchosen and not is_unchosen:
                 self.warm_up()
             if is_stateless and not is_unchosen:  # a log is shuffled already, and counts as uniform
-                is_known = probability == probability
-                agent.note_decision(point, arm, probability if is_known else 1 / agent.n_arms)
+                agent.note_decision(point, arm, probability if is_decision else 1 / agent.n_arms)
             try:
                 agent.update(point, arm, min(max(e.reward.item(row), low), high))
             except Exception as error:

@@ -57,9 +57,11 @@ class Ledger:
 
     Attributes:
         index_lock: held, before `lock`, by a caller that keeps rows' positions between its steps.
-        clock: the decisions that count towards `wait`. Those of the latest table do not yet.
+        clock: the number of decisions against which `wait` is measured while rewards arrive. It
+            leaves out the latest table, whose rows must not expire before their rewards come.
         version: it rises whenever rows are dropped, so that positions from before are void.
         made, answered: the numbers of decisions and of rewards so far.
+        ranked, logs: the numbers of ranks and of log numbers that have been given out.
         counts: the number of rows with each status.
         due: the rows that have been released, and that the agent has not learnt yet.
         corrections: the sum of the squared changes to rewards that had been released.
@@ -133,7 +135,7 @@ class Ledger:
         if self.rows.size > self.size:  # an interrupt left a row behind
             self.rows.truncate(self.size)
         self.rows.append(row, names)
-        self._enter(at := self.size, 0, arm, probability, allowed, probability == probability)
+        self._enter(at := self.size, 0, arm, probability, allowed, not math.isnan(probability))
         return at
 
     def add_table(
@@ -202,6 +204,7 @@ class Ledger:
 
         Args:
             ends_burst: a decision or a question follows, which ends the burst of rewards.
+            releases: if False, it only ends the waits.
         """
         while True:
             with self.lock:
@@ -214,7 +217,7 @@ class Ledger:
             time.sleep(HANDOVER)
 
     def rewind(self) -> bool:
-        """Hold again the rewards that prove to have been released early. Say if there are any."""
+        """Hold again the rewards that were released too early, and return whether any were."""
         if (first := self.buffer.rewind()) is None:
             return False
         e, rows = self.entries, self.where(RELEASED)
@@ -274,7 +277,7 @@ class Ledger:
         }
 
     def completed(self, snapshot: dict[str, Any]) -> dict[str, Any]:
-        """Add the cells and texts to a snapshot. Only `index_lock` must have been held since."""
+        """Add the cells, ids and masks to a snapshot, with `index_lock` held since it was taken."""
         size = len(snapshot["entries"]["arm"])
         return snapshot | {
             "rows": self.rows.snapshot(size),

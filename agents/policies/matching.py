@@ -15,7 +15,7 @@ GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly between 0 and 1
 
 
 class Unanswered:
-    """An index finds a ledger's rows without a reported reward, by some columns and the arm."""
+    """This index finds the rows that lack a reported reward, by their features and their arm."""
 
     def __init__(self, ledger: Ledger, names: list[str]) -> None:
         self._ledger, self.version, self.names = ledger, ledger.version, names

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any, TypeAlias, overload
@@ -16,6 +16,7 @@ from covbandit_gym.stream import seed_key
 from covbandit_gym.tables import Encoder
 from covbandit_gym.tables.read import Names, Rows, Table, is_table, listed, read_table
 
+from ..core.agent import Agent
 from ..core.importance import MOST_ROWS, importances
 from ..running.specs import AgentLike, AgentSpec
 from ..saving import archive
@@ -308,9 +309,7 @@ class Policy:
             >>> agents.Policy(agent="linucb").fit(log).rank({"age": 20})
             ['b', 'c', 'a']
         """
-        merits, index, arms = self._asked(
-            rows, allowed, lambda rule, x, barred: rule.merits(x, barred)
-        )
+        merits, index, arms = self._asked(rows, allowed, Rule.merits)
         counts = (merits > -np.inf).sum(axis=1)
         order = np.argsort(-merits, kind="stable")[:, : max(counts, default=len(self.arms))]
         names = np.array(arms.names, object)[order]
@@ -353,7 +352,8 @@ class Policy:
             if len(arms.names) == len(old.names):
                 trainer.learner.arms = arms
             else:
-                trainer.build(arms._replace(new=old.new + [len(old.names)] * bool(self.pulls)))
+                new = [*old.new, len(old.names)] if self.pulls else old.new
+                trainer.build(arms._replace(new=new))
 
     def retire_arm(self, arm: ArmName) -> None:
         """Stop choosing an arm. What it taught stays, and late feedback on it still counts."""
@@ -408,7 +408,11 @@ class Policy:
 
     @classmethod
     def restored(
-        cls, version: int, saved: dict[str, Any], load_agent: Any, agent: Any = None
+        cls,
+        version: int,
+        saved: dict[str, Any],
+        load_agent: Callable[[object], Agent | None],
+        agent: AgentLike | None = None,
     ) -> "Policy":
         """Return the policy that a file of this format's version holds."""
         saved = upgraded_policy(saved) if version == 2 else saved
@@ -474,11 +478,11 @@ class Policy:
         main = self._trainer.current()
         if isinstance(rows, Mapping | pd.Series):
             self._trainer.schema.check(row := _mapping(rows))
-            found = self._server.ask_row(main, row, main.arms.barred(allowed), question)
-            return found, None, main.arms
+            barred, point = main.arms.barred(allowed), main.encoder.point(row)[None]
+            return self._server.ask_points(main, point, barred, question), None, main.arms
         frame = self._table(rows)
-        barred = main.arms.barred_by_row(allowed, frame.index)
-        found = self._server.ask_table(main, main.encoder.points(frame), barred, question)
+        masks = main.arms.barred_by_row(allowed, frame.index)
+        found = self._server.ask_table(main, main.encoder.points(frame), masks, question)
         return found, frame.index, main.arms
 
 

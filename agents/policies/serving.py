@@ -108,12 +108,6 @@ class Server:
         chosen = pd.Series(main.arms.names).take(arms).to_numpy()
         return pd.DataFrame({"arm": chosen, "probability": probabilities, "id": ids}, frame.index)
 
-    def ask_row(
-        self, main: Learner, row: Mapping[Any, Any], barred: np.ndarray | None, question: Question
-    ) -> np.ndarray:
-        """Return the answer to a question about one row, as a batch of one."""
-        return self.ask_points(main, main.encoder.point(row)[None], barred, question)
-
     def ask_table(
         self, main: Learner, points: np.ndarray, barred: np.ndarray, question: Question
     ) -> np.ndarray:

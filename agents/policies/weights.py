@@ -3,8 +3,8 @@
 import numpy as np
 
 DISTINCT = 0.1  # if this share of the rows have features that no other has, copies mislead
-SMALL = 100  # rows with features of their own, which are too few for that
-FEWEST_PULLS, MOST_PULLS = 2000, 200_000  # that shares are scaled up to, and counts down to
+SMALL = 100  # with fewer such rows than this, copies do no harm
+FEWEST_PULLS, MOST_PULLS = 2000, 200_000  # fractions are scaled up, and counts down, to these
 
 
 def are_counts(features: np.ndarray) -> bool:
@@ -27,7 +27,8 @@ def copies(
     """
     if not weights.any():
         return np.zeros(len(weights), int)
-    unit = (weights / weights.max()) @ weights / (weights / weights.max()).sum()
+    relative = weights / weights.max()  # so that the squares cannot overflow
+    unit = relative @ weights / relative.sum()  # the weight of one pull
     if are_counts(features):
         unit = min(unit, max(1, weights.sum() / max(MOST_PULLS, len(weights))))
         if (weights % 1).any():  # a few pulls could not give these proportions
